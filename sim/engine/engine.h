@@ -1,0 +1,25 @@
+/* engine.h: what runs a world through time. */
+#pragma once
+
+#include "sim/engine/ranks.h"
+#include "sim/engine/referee.h"
+
+struct observer;
+
+struct engine_run {
+    /* Its plan and options are set. The engine sets its rank and hooks, begins it and frees it. */
+    struct world world;
+    struct ranks ranks;        /* No more than there are nodes. */
+    struct observer *observer; /* On rank 0 alone. The engine feeds it, and closes it. */
+    /* Optional. Asked now and then on every rank; true on any ends the run as `stopped`. */
+    bool (*should_stop)(void *context);
+    void *stop_context;
+
+    /* The results, on rank 0. */
+    struct verdict verdict;
+    uint64_t messages;
+    uint64_t mpi_messages;
+};
+
+/* A conservative parallel simulation, whose result is the same on any number of ranks. */
+void virtual_engine_run(struct engine_run *run);

@@ -1,0 +1,135 @@
+/* The ranks agree on the earliest pending time T, and each runs its events in [T, T + lookahead).
+ * No message is faster than the lookahead, so none sent in a window is due in it. One rank alone
+ * goes through the same windows, and so ends a run at the same event. */
+#include "sim/engine/window_exchange.h"
+#include "sim/observe/observer.h"
+#include "src/base/duration.h"
+
+enum { WINDOWS_PER_STOP_CHECK = 64 };
+
+struct engine {
+    struct engine_run *run;
+    struct referee referee;
+    struct window_exchange *exchange; /* NULL on one rank. */
+    uint64_t windows;
+};
+
+static void export_message(struct world *world, const struct event *event)
+{
+    window_exchange_export(((struct engine *)world->engine)->exchange, event);
+}
+
+static void drain(struct world *world)
+{
+    struct engine *engine = world->engine;
+    for (size_t i = 0; world->saw_lifecycle && i < world->observations.count; i++)
+        referee_observe(&engine->referee, &world->observations.items[i]);
+    observer_take(engine->run->observer, world->observations.items, world->observations.count);
+    world->observations.count = 0;
+    world->saw_lifecycle = false;
+}
+
+static struct outlook look_around(struct engine *engine)
+{
+    struct engine_run *run = engine->run;
+    struct world *world = &run->world;
+    struct outlook outlook = {world->signs,    world_next_time(world),   world->now_ns,
+                              world->messages, world->exported_messages, false};
+    if (run->should_stop && engine->windows++ % WINDOWS_PER_STOP_CHECK == 0)
+        outlook.wants_stop = run->should_stop(run->stop_context);
+    if (engine->exchange)
+        window_exchange_run(engine->exchange, &outlook);
+    else if (world->saw_lifecycle)
+        drain(world);
+    return outlook;
+}
+
+/* What a completed job still sees through, so that servers and heters hear that it is over. */
+static bool is_farewell(const struct event *event)
+{
+    return event_is_message(event) &&
+           (event->message.kind == MESSAGE_COMPLETE || event->message.kind == MESSAGE_COMMAND);
+}
+
+static void run_window(struct engine *engine, int64_t end_ns, bool farewells_only)
+{
+    struct world *world = &engine->run->world;
+    while (world_next_time(world) < end_ns) {
+        const struct event_key key = world->queue.earliest->key;
+        if (farewells_only && !is_farewell(world->queue.earliest)) {
+            world_skip_next(world);
+            continue;
+        }
+        world_run_next(world, key.time_ns);
+        if (engine->exchange) window_exchange_stamp(engine->exchange, key);
+    }
+}
+
+/* A stop at t is known to all ranks only after t's window, so everything before t + lookahead
+ * runs, on one rank too. */
+static void run_to_verdict(struct engine *engine)
+{
+    const struct plan *plan = engine->run->world.plan;
+    const struct verdict *verdict = &engine->referee.verdict;
+    const int64_t past_limit_ns = MIN(plan->scenario->time_limit_ns, TIME_MAX) + 1;
+    for (;;) {
+        const struct outlook outlook = look_around(engine);
+        if (verdict->outcome == OUTCOME_OPEN) {
+            referee_look_ahead(&engine->referee, &outlook.signs, outlook.next_ns);
+            if (outlook.wants_stop)
+                referee_rule(&engine->referee, OUTCOME_STOPPED, outlook.last_ns);
+            if (verdict->outcome != OUTCOME_OPEN) return;
+        }
+        const int64_t from_ns =
+            verdict->outcome == OUTCOME_OPEN ? outlook.next_ns : verdict->time_ns;
+        const int64_t end_ns = MIN(past_limit_ns, from_ns + plan->lookahead_ns);
+        if (outlook.next_ns >= end_ns) return;
+        run_window(engine, end_ns, false);
+    }
+}
+
+static void say_farewells(struct engine *engine)
+{
+    for (int64_t next_ns; (next_ns = look_around(engine).next_ns) < TIME_MAX;)
+        run_window(engine, next_ns + engine->run->world.plan->lookahead_ns, true);
+}
+
+static void disclose(struct engine *engine)
+{
+    struct world *world = &engine->run->world;
+    const uint32_t nodes = cluster_size(&world->plan->job.cluster);
+    for (uint32_t node = world->rank; node < nodes; node += world->ranks) {
+        world_disclose(world, node, engine->referee.verdict.time_ns);
+        if (engine->exchange)
+            window_exchange_stamp(engine->exchange, (struct event_key){NEVER, node});
+    }
+}
+
+void virtual_engine_run(struct engine_run *run)
+{
+    static const struct engine_hooks alone = {.drain = drain};
+    static const struct engine_hooks together = {.export_message = export_message};
+    struct world *world = &run->world;
+    struct engine engine = {.run = run, .referee = referee_make(world->plan)};
+    if (run->ranks.count > 1) engine.exchange = window_exchange_create(run, &engine.referee);
+    world->engine = &engine;
+    world->hooks = engine.exchange ? &together : &alone;
+    world->rank = run->ranks.rank;
+    world->ranks = run->ranks.count;
+    world_begin(world);
+
+    run_to_verdict(&engine);
+    run->verdict = engine.referee.verdict;
+    if (!engine.exchange) drain(world);
+    if (run->observer) observer_close(run->observer, run->verdict);
+    if (run->verdict.outcome == OUTCOME_COMPLETED) say_farewells(&engine);
+    disclose(&engine);
+    const struct outlook outlook = look_around(&engine);
+    if (!engine.exchange) drain(world);
+    run->messages = outlook.messages;
+    run->mpi_messages = outlook.mpi_messages;
+
+    world_free(world);
+    if (engine.exchange) window_exchange_destroy(engine.exchange);
+    referee_free(&engine.referee);
+}

@@ -1,0 +1,89 @@
+#include "sim/engine/wire.h"
+
+#include <string.h>
+
+/* What an event says of a message, beyond the message. */
+struct envelope {
+    struct event_key key;
+    uint16_t type;
+    uint16_t keeps_alive;
+    uint32_t is_delayed;
+};
+
+void wire_put(struct wire_writer *writer, const void *bytes, size_t size)
+{
+    if (size == 0) return;
+    VECTOR_RESERVE(*writer, writer->count + size);
+    memcpy(writer->items + writer->count, bytes, size);
+    writer->count += size;
+}
+
+bool wire_get(struct wire_reader *reader, void *bytes, size_t size)
+{
+    if (size > reader->left) return false;
+    memcpy(bytes, reader->bytes, size);
+    reader->bytes += size;
+    reader->left -= size;
+    return true;
+}
+
+static void put_parcel(struct wire_writer *writer, const struct parcel *parcel)
+{
+    const uint64_t size = parcel ? parcel_bytes(&parcel->shape) : 0;
+    wire_put(writer, &size, sizeof size);
+    wire_put(writer, parcel, size);
+}
+
+static bool get_parcel(struct wire_reader *reader, struct parcel **parcel)
+{
+    uint64_t size = 0;
+    *parcel = NULL;
+    if (!wire_get(reader, &size, sizeof size) || size > reader->left) return false;
+    if (size == 0) return true;
+    *parcel = parcel_decode(reader->bytes, size);
+    reader->bytes += size;
+    reader->left -= size;
+    return *parcel != NULL;
+}
+
+void wire_put_message(struct wire_writer *writer, const struct event *event)
+{
+    const struct envelope envelope = {event->key, event->type, event->keeps_alive,
+                                      event->is_delayed};
+    wire_put(writer, &envelope, sizeof envelope);
+    wire_put(writer, &event->message, offsetof(struct message, parcel));
+    put_parcel(writer, event->message.parcel);
+}
+
+bool wire_get_message(struct wire_reader *reader, uint32_t nodes, struct event *event)
+{
+    struct envelope envelope;
+    struct message message = {0};
+    if (!wire_get(reader, &envelope, sizeof envelope) ||
+        !wire_get(reader, &message, offsetof(struct message, parcel)))
+        return false;
+    if ((envelope.type != EVENT_FIRST_BYTE && envelope.type != EVENT_ARRIVAL) ||
+        message.from >= nodes || message.to >= nodes || message.kind >= MESSAGE_KINDS ||
+        !get_parcel(reader, &message.parcel))
+        return false;
+    *event = (struct event){.key = envelope.key,
+                            .node = message.to,
+                            .type = (uint8_t)envelope.type,
+                            .keeps_alive = envelope.keeps_alive,
+                            .is_delayed = envelope.is_delayed,
+                            .message = message};
+    return true;
+}
+
+void wire_put_observation(struct wire_writer *writer, const struct observation *observation)
+{
+    wire_put(writer, observation, sizeof *observation);
+    if (observation->kind == OBS_SNAPSHOT) put_parcel(writer, observation->parcel);
+}
+
+bool wire_get_observation(struct wire_reader *reader, struct observation *observation)
+{
+    if (!wire_get(reader, observation, sizeof *observation) || observation->kind >= OBS_KINDS)
+        return false;
+    return observation->kind != OBS_SNAPSHOT || get_parcel(reader, &observation->parcel);
+}

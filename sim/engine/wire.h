@@ -1,0 +1,24 @@
+/* wire.h: events and observations as bytes between ranks, which all run the same program. */
+#pragma once
+
+#include "sim/world/event.h"
+
+struct wire_writer {
+    char *items;
+    size_t count;
+    size_t capacity;
+};
+
+struct wire_reader {
+    const char *bytes;
+    size_t left;
+};
+
+void wire_put(struct wire_writer *writer, const void *bytes, size_t size);
+void wire_put_message(struct wire_writer *writer, const struct event *event);
+void wire_put_observation(struct wire_writer *writer, const struct observation *observation);
+
+/* These return false, and leave nothing to release, if the bytes are short or make no sense. */
+bool wire_get(struct wire_reader *reader, void *bytes, size_t size);
+bool wire_get_message(struct wire_reader *reader, uint32_t nodes, struct event *event);
+bool wire_get_observation(struct wire_reader *reader, struct observation *observation);

@@ -1,0 +1,208 @@
+#include "sim/observe/activity.h"
+
+#include "src/base/duration.h"
+
+struct activities activities_make(const struct plan *plan, struct listener *listeners)
+{
+    struct activities activities = {
+        .plan = plan,
+        .listeners = listeners,
+        .nodes = NEW_ARRAY(struct activity, cluster_size(&plan->job.cluster))};
+    for (const struct listener *each = listeners; each; each = each->next)
+        activities.reports_spans |= each->span != NULL;
+    return activities;
+}
+
+void activities_free(struct activities *activities)
+{
+    free(activities->nodes);
+    free(activities->rarities.items);
+    id_map_free(&activities->rarity_numbers);
+}
+
+const struct rarities *activities_rarities(const struct activities *activities, uint32_t node)
+{
+    static const struct rarities none = {0};
+    const int64_t number = id_map_get(&activities->rarity_numbers, node);
+    return number ? &activities->rarities.items[number - 1] : &none;
+}
+
+static struct rarities *rarities_of(struct activities *activities, uint32_t node)
+{
+    int64_t *number = id_map_at(&activities->rarity_numbers, node);
+    if (*number == 0) {
+        VECTOR_PUSH(activities->rarities, (struct rarities){0});
+        *number = (int64_t)activities->rarities.count;
+    }
+    return &activities->rarities.items[*number - 1];
+}
+
+static enum pursuit pursuit_of(const struct activity *activity)
+{
+    static const uint8_t pursuits[] = {
+        [DOING_NOT_STARTED] = PURSUIT_ABSENT,   [DOING_NOTHING] = PURSUIT_WAITING,
+        [DOING_WORK] = PURSUIT_COMPUTING,       [DOING_REQUEST] = PURSUIT_WAITING,
+        [DOING_HELD_REQUEST] = PURSUIT_WAITING, [DOING_BLOCKED] = PURSUIT_WAITING,
+        [DOING_PAUSED] = PURSUIT_DOWN,          [DOING_CRASHED] = PURSUIT_DOWN,
+        [DOING_FINISHED] = PURSUIT_ABSENT,      [DOING_GAVE_UP] = PURSUIT_ABSENT};
+    const bool carries_values =
+        activity->detail == MESSAGE_PUSH || activity->detail == MESSAGE_PULL;
+    return activity->doing == DOING_REQUEST && carries_values ? PURSUIT_TRANSFERRING
+                                                              : pursuits[activity->doing];
+}
+
+static void account(struct activities *activities, uint32_t node, int64_t now_ns)
+{
+    struct activity *activity = &activities->nodes[node];
+    const enum pursuit pursuit = pursuit_of(activity);
+    if (pursuit == PURSUIT_ABSENT || activities->is_closed) return;
+    activity->spent_ns[pursuit] += now_ns - activity->since_ns;
+    if (!activities->reports_spans || now_ns <= activity->since_ns) return;
+    const struct span span = {node, activity->step, pursuit, activity->since_ns, now_ns};
+    TELL_LISTENERS(activities->listeners, span, &span);
+}
+
+static struct activity *turn_to(struct activities *activities, uint32_t node, enum doing doing,
+                                int64_t now_ns)
+{
+    struct activity *activity = &activities->nodes[node];
+    account(activities, node, now_ns);
+    activity->doing = (uint8_t)doing;
+    activity->since_ns = now_ns;
+    return activity;
+}
+
+static void begin(struct activities *activities, const struct observation *observation,
+                  enum doing doing)
+{
+    struct activity *activity = turn_to(activities, observation->node, doing, observation->time_ns);
+    activity->until_ns = observation->value;
+    activity->peer = observation->peer;
+    activity->fault = observation->fault;
+    activity->detail = observation->detail;
+}
+
+/* A wait that only moves on to the next server is still the same wait. */
+static void await(struct activities *activities, const struct observation *observation,
+                  enum doing doing)
+{
+    struct activity *activity = &activities->nodes[observation->node];
+    const bool is_same = activity->doing == doing && activity->detail == observation->detail &&
+                         activity->peer < observation->peer;
+    if (is_same)
+        activity->peer = observation->peer;
+    else
+        begin(activities, observation, doing);
+}
+
+static void resume(struct activities *activities, const struct observation *observation)
+{
+    const struct activity *before = &rarities_of(activities, observation->node)->before_pause;
+    const int64_t paused_ns = observation->time_ns - activities->nodes[observation->node].since_ns;
+    begin(activities,
+          &(struct observation){.time_ns = observation->time_ns,
+                                .value = time_add(before->until_ns, paused_ns),
+                                .node = observation->node,
+                                .peer = before->peer,
+                                .fault = before->fault,
+                                .detail = before->detail},
+          before->doing);
+}
+
+static void pause_node(struct activities *activities, const struct observation *observation)
+{
+    struct activity *activity = &activities->nodes[observation->node];
+    if (activity->doing == DOING_PAUSED) {
+        activity->until_ns = observation->value;
+        activity->fault = observation->fault;
+        return;
+    }
+    rarities_of(activities, observation->node)->before_pause = *activity;
+    begin(activities, observation, DOING_PAUSED);
+}
+
+static void give_up(struct activities *activities, const struct observation *observation)
+{
+    struct activity *activity = &activities->nodes[observation->node];
+    /* A request in the background is not what the node was last seen to wait for. */
+    const bool was_awaited =
+        activity->doing == DOING_REQUEST && activity->detail == observation->detail;
+    const int64_t began_ns = was_awaited ? activity->since_ns : 0;
+    begin(activities, observation, DOING_GAVE_UP);
+    activity->until_ns = began_ns;
+}
+
+static void note_mishap(struct activities *activities, const struct observation *observation)
+{
+    const enum message_kind kind = observation->detail / 2;
+    const bool is_at_requester = observation->count == observation->detail % 2;
+    uint32_t node = is_at_requester ? observation->node : observation->peer;
+    uint32_t peer = is_at_requester ? observation->peer : observation->node;
+    struct mishap mishap = {observation->time_ns,
+                            observation->kind == OBS_DROPPED ? NEVER : observation->value,
+                            peer,
+                            observation->step,
+                            observation->fault,
+                            observation->detail};
+    rarities_of(activities, node)
+        ->mishaps[kind == MESSAGE_HEARTBEAT ? TRACK_HEARTBEATS : TRACK_REQUESTS] = mishap;
+    if (kind != MESSAGE_COMMAND || observation->detail % 2 == 1) return;
+    mishap.peer = node;
+    rarities_of(activities, peer)->mishaps[TRACK_COMMANDS_TO_IT] = mishap;
+}
+
+static void observe_rare(struct activities *activities, const struct observation *observation)
+{
+    const uint32_t node = observation->node;
+    switch (observation->kind) {
+    case OBS_CRASHED:
+        rarities_of(activities, node)->crashed_by = observation->fault;
+        rarities_of(activities, node)->crashed_step = activities->nodes[node].step;
+        rarities_of(activities, node)->crashed_ns = observation->time_ns;
+        begin(activities, observation, DOING_CRASHED);
+        break;
+    case OBS_PAUSED: pause_node(activities, observation); break;
+    case OBS_RESUMED: resume(activities, observation); break;
+    case OBS_FINISHED: begin(activities, observation, DOING_FINISHED); break;
+    case OBS_GAVE_UP: give_up(activities, observation); break;
+    case OBS_PARKED:
+        if (observation->detail == AT_SSP_BOUND &&
+            activities->nodes[observation->peer].doing == DOING_REQUEST)
+            turn_to(activities, observation->peer, DOING_HELD_REQUEST, observation->time_ns)->peer =
+                node;
+        break;
+    case OBS_CARRIED:
+        rarities_of(activities, node)->link_busy_ns[observation->count] += observation->value;
+        break;
+    case OBS_DROPPED:
+    case OBS_DELAYED: note_mishap(activities, observation); break;
+    default: begin(activities, observation, DOING_NOTHING);
+    }
+}
+
+void activities_observe(struct activities *activities, const struct observation *observation)
+{
+    if (observation->kind == OBS_WAITING) {
+        await(activities, observation, DOING_REQUEST);
+    } else if (observation->kind == OBS_WORKING) {
+        begin(activities, observation, DOING_WORK);
+    } else if (observation->kind == OBS_STEP) {
+        /* So that the span that ends here keeps the step it belongs to. */
+        if (observation->node >= activities->plan->job.cluster.servers)
+            turn_to(activities, observation->node, activities->nodes[observation->node].doing,
+                    observation->time_ns);
+        activities->nodes[observation->node].step = observation->step;
+    } else if (observation->kind == OBS_BLOCKED) {
+        if (activities->nodes[observation->node].doing != DOING_BLOCKED)
+            begin(activities, observation, DOING_BLOCKED);
+    } else {
+        observe_rare(activities, observation);
+    }
+}
+
+void activities_close(struct activities *activities, int64_t end_ns)
+{
+    for (uint32_t node = 0; node < cluster_size(&activities->plan->job.cluster); node++)
+        account(activities, node, end_ns);
+    activities->is_closed = true;
+}

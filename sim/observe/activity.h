@@ -1,0 +1,83 @@
+/* activity.h: what each node is doing, since when, and where its time has gone. */
+#pragma once
+
+#include "sim/observe/listener.h"
+#include "src/base/id_map.h"
+
+enum doing {
+    DOING_NOT_STARTED,
+    DOING_NOTHING, /* A server or heter between requests. */
+    DOING_WORK,
+    DOING_REQUEST,      /* Waits for `peer`'s reply. */
+    DOING_HELD_REQUEST, /* The same, and ssp's bound is the reason. */
+    DOING_BLOCKED,      /* Waits for `peer` to act. */
+    DOING_PAUSED,
+    DOING_CRASHED,
+    DOING_FINISHED,
+    DOING_GAVE_UP, /* On a request to `peer`. */
+};
+
+struct activity {
+    int64_t since_ns;
+    int64_t
+        until_ns; /* When its work or absence should end; having given up, when it began to wait. */
+    int64_t spent_ns[PURSUIT_ABSENT];
+    uint32_t peer;
+    uint32_t step;
+    uint16_t fault; /* What has crashed, paused or slowed it. */
+    uint8_t doing;  /* enum doing */
+    uint8_t detail; /* The kind of its request, or of its work. */
+};
+
+/* The last thing that a fault did to one of a node's requests, or to the reply. */
+struct mishap {
+    int64_t time_ns;
+    int64_t until_ns; /* When a delayed message arrives; NEVER for a lost one. */
+    uint32_t peer;
+    uint32_t step;
+    uint16_t fault; /* 0 if there has been none. */
+    uint8_t type;
+};
+
+/* A node's heartbeats and commands run beside its other requests, and are tracked apart. */
+enum mishap_track { TRACK_REQUESTS, TRACK_HEARTBEATS, TRACK_COMMANDS_TO_IT, TRACK_COUNT };
+
+/* What only some nodes ever need. */
+struct rarities {
+    struct activity before_pause;
+    struct mishap mishaps[TRACK_COUNT];
+    int64_t link_busy_ns[2]; /* Out, in. */
+    uint16_t crashed_by;     /* Its last crash, even if it has restarted since. */
+    uint32_t crashed_step;
+    int64_t crashed_ns;
+};
+
+struct activities {
+    const struct plan *plan;
+    struct listener *listeners;
+    bool reports_spans;
+    bool is_closed; /* Time no longer counts. */
+    struct activity *nodes;
+    struct id_map rarity_numbers;
+    VECTOR(struct rarities) rarities;
+};
+
+#define ACTIVITY_KINDS                                                                          \
+    (OBS_BIT(OBS_STARTED) | OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_PAUSED) | OBS_BIT(OBS_RESUMED) | \
+     OBS_BIT(OBS_FINISHED) | OBS_BIT(OBS_GAVE_UP) | OBS_BIT(OBS_STEP) | OBS_BIT(OBS_WORKING) |  \
+     OBS_BIT(OBS_WAITING) | OBS_BIT(OBS_BLOCKED) | OBS_BIT(OBS_IDLE) | OBS_BIT(OBS_PARKED) |    \
+     OBS_BIT(OBS_DROPPED) | OBS_BIT(OBS_DELAYED) | OBS_BIT(OBS_CARRIED) | OBS_BIT(OBS_RECOVERING))
+
+struct activities activities_make(const struct plan *plan, struct listener *listeners);
+void activities_free(struct activities *activities);
+void activities_observe(struct activities *activities, const struct observation *observation);
+void activities_close(struct activities *activities, int64_t end_ns);
+
+/* All zeros for a node that has had none. */
+const struct rarities *activities_rarities(const struct activities *activities, uint32_t node);
+
+static inline bool activity_is_down(const struct activity *activity)
+{
+    return activity->doing == DOING_CRASHED || activity->doing == DOING_PAUSED ||
+           activity->doing == DOING_NOT_STARTED;
+}

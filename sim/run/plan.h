@@ -1,0 +1,34 @@
+/* plan.h: a scenario with its files loaded and its model built: all that a run needs. */
+#pragma once
+
+#include "sim/data/inputs.h"
+
+/* What [train], [network] and the [node] sections come to for one node. */
+struct node_setup {
+    const struct distribution *work; /* Its compute; for a server, its update. */
+    double bandwidth;
+    int64_t start_ns;
+};
+
+struct input_file {
+    const char *path;
+    uint64_t hash;
+};
+
+struct plan {
+    const struct scenario *scenario;
+    const struct corpus *corpus; /* NULL if the model is none. */
+    struct model model;
+    struct job job;
+    VECTOR(struct input_file) files; /* Every file that the scenario names. */
+    int64_t lookahead_ns;            /* No message is faster. */
+    uint64_t expected_updates;       /* server:0's, if nothing goes wrong. */
+};
+
+/* NULL after an error. Attaches its traces to the scenario, which, like `inputs`, must outlive the
+ * plan. Making another plan from `inputs` ends this one's life. */
+struct plan *plan_create(struct scenario *scenario, struct inputs *inputs,
+                         struct problems *problems);
+void plan_destroy(struct plan *plan);
+
+struct node_setup plan_node_setup(const struct plan *plan, uint32_t node);

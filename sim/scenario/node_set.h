@@ -1,0 +1,36 @@
+/* node_set.h: a set of nodes, written "trainer:0-3, server:0". */
+#pragma once
+
+#include "sim/text/text.h"
+#include "src/protocol/job.h"
+
+struct node_range {
+    uint32_t first;
+    uint32_t last;
+};
+
+/* All zeros is empty. */
+struct node_set {
+    VECTOR(struct node_range) ranges; /* Ascending, and none touches the next. */
+    uint32_t count;
+};
+
+const char *role_name(enum role role);
+struct label node_label(const struct cluster *cluster, uint32_t node);
+
+bool node_set_parse(const char *text, const struct cluster *cluster, struct node_set *set,
+                    struct text *why);
+/* After `most_ranges` it says how many more there are. The empty set is "none". */
+char *node_set_print(const struct node_set *set, const struct cluster *cluster, size_t most_ranges);
+
+/* `node` is beyond all that the set holds. */
+void node_set_append(struct node_set *set, uint32_t node);
+bool node_set_has(const struct node_set *set, uint32_t node);
+bool node_set_has_role(const struct node_set *set, const struct cluster *cluster, enum role role);
+/* The least node of the set that is `from` or more, or NO_NODE. */
+uint32_t node_set_next(const struct node_set *set, uint32_t from);
+void node_set_free(struct node_set *set);
+
+#define FOR_EACH_NODE(node, set)                                   \
+    for (uint32_t node = node_set_next(set, 0); (node) != NO_NODE; \
+         (node) = node_set_next(set, (node) + 1))

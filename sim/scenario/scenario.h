@@ -1,0 +1,160 @@
+/* scenario.h: what a scenario file says, checked and with its defaults filled in. It has read no
+ * other file yet; sim/run/plan.h does that. */
+#pragma once
+
+#include "sim/scenario/distribution.h"
+#include "sim/scenario/document.h"
+#include "sim/scenario/node_set.h"
+#include "src/protocol/host.h"
+
+enum { NODES_MAX = 4000000, FAULTS_MAX = 10000, LIST_MAX = 15 };
+
+/* What a count holds when it was written as its key's one word, such as `all`. */
+#define COUNT_WORD UINT32_MAX
+
+enum clock { CLOCK_VIRTUAL, CLOCK_WALL };
+enum data_format { FORMAT_DETECTED, FORMAT_CSV, FORMAT_LIBSVM, FORMAT_SLOTS };
+enum synthetic { SYNTHETIC_UNIFORM, SYNTHETIC_TEACHER };
+
+enum fault_kind {
+    FAULT_CRASH,
+    FAULT_PAUSE,
+    FAULT_SLOW,
+    FAULT_LEAVE,
+    FAULT_DELAY, /* From here on they act on messages. */
+    FAULT_DROP,
+    FAULT_DUPLICATE,
+    FAULT_PARTITION,
+    FAULT_KINDS,
+};
+
+enum direction { DIRECTION_OUT, DIRECTION_IN, DIRECTION_BOTH };
+
+struct moment {
+    enum { MOMENT_TIME, MOMENT_STEP, MOMENT_BEFORE, MOMENT_AFTER } kind;
+    int64_t time_ns;
+    uint32_t step;
+    uint32_t messages; /* A bit per message type. */
+};
+
+/* Neither `steps` nor `recurs` is set for something that happens once. */
+struct recurrence {
+    uint32_t steps;
+    bool recurs;
+    struct distribution interval;
+};
+
+struct fault {
+    char *name;
+    uint32_t line;
+    enum fault_kind kind;
+    struct node_set nodes;
+    struct moment at;
+    struct period lasts; /* NEVER nanoseconds is for good. */
+    struct recurrence every;
+    double probability;
+    uint32_t count;
+
+    int64_t restart_after_ns;
+    double factor;
+    struct distribution by;
+    uint32_t messages; /* A bit per message type. */
+    struct node_set peers;
+    enum direction direction;
+};
+
+/* A [node] section. Where several name a node, the last to give a key decides it. */
+struct node_override {
+    struct node_set nodes;
+    bool has_compute, has_steps, has_bandwidth, has_start;
+    struct distribution compute;
+    uint32_t steps;
+    double bandwidth;
+    int64_t start_ns;
+};
+
+struct count_list {
+    uint32_t count;
+    uint32_t items[LIST_MAX];
+};
+
+struct data_settings {
+    char *file; /* Like every path here, absolute or NULL. */
+    char *test_file;
+    enum data_format format;
+    char *label;
+    char *ignore;
+    bool standardize;
+    bool shuffle;
+    enum synthetic synthetic;
+    uint32_t rows;
+    uint32_t features;
+    uint32_t slots;
+};
+
+enum task_choice { TASK_DETECTED, TASK_REGRESSION, TASK_CLASSIFICATION };
+
+struct model_settings {
+    char *kind;
+    const struct psim_model_type *type; /* NULL for `none`. */
+    enum task_choice task;
+    double l2;
+    struct count_list hidden;
+    uint32_t embedding;
+    char *init;
+    uint64_t size;
+};
+
+struct scenario {
+    /* With overrides, paths and the trainer count resolved: printed, it replays the run. */
+    struct document *document;
+    /* What the nodes are told, as far as keys say it. */
+    struct job job;
+
+    bool trainers_from_ranks;
+    uint64_t seed;
+    enum clock clock;
+    int64_t time_limit_ns;
+    int64_t stall_limit_ns;
+
+    struct data_settings data;
+    struct model_settings model;
+    uint32_t batch;
+    uint32_t steps; /* 0 to go by epochs. */
+    uint32_t epochs;
+    char *barrier_kind;
+    int64_t warn_ns;
+
+    struct distribution durations[DURATION_KINDS];
+    struct distribution heter_compute;
+    struct distribution latency;
+    double bandwidth; /* Bytes a second; 0 for no limit. */
+
+    VECTOR(struct node_override) overrides;
+    VECTOR(struct fault) faults;
+    uint32_t explore_faults; /* A bit per enum fault_kind. */
+};
+
+struct scenario_context {
+    const struct psim_plugin *const *plugins; /* Ends with NULL, or is NULL. */
+    uint32_t ranks;                           /* For `trainers = ranks`; 0 to refuse that. */
+    /* What [expect] may name, if not the summary of a run; see expectation.h. */
+    const char *const *summary_paths;
+};
+
+/* NULL if the document, or what `problems` already holds, has errors. */
+struct scenario *scenario_create(const struct document *document, struct scenario_context context,
+                                 struct problems *problems);
+void scenario_destroy(struct scenario *scenario);
+
+/* The line that sets a key; failing that, its section's; failing that, the file. */
+struct place scenario_place(const struct scenario *scenario, const char *section, const char *key);
+bool scenario_sets(const struct scenario *scenario, const char *section, const char *key);
+
+static inline bool fault_acts_on_messages(const struct fault *fault)
+{
+    return fault->kind >= FAULT_DELAY;
+}
+
+/* Each ends with NULL. */
+extern const char *const FAULT_NAMES[], *const MODE_NAMES[], *const CLOCK_NAMES[];

@@ -1,0 +1,191 @@
+/* Defaults that depend on other keys, and set-ups that cannot work. */
+#include "sim/scenario/keys.h"
+#include "src/barrier/builtins.h"
+#include "src/base/duration.h"
+
+static int64_t longer_limit(int64_t longest_ns, int64_t limit_ns)
+{
+    return limit_ns == NEVER ? longest_ns : MAX(longest_ns, limit_ns);
+}
+
+static int64_t default_stall_limit(const struct scenario *scenario)
+{
+    const struct job *job = &scenario->job;
+    int64_t longest_ns = longer_limit(0, job->barrier.timeout_ns);
+    longest_ns = longer_limit(longest_ns, job->heartbeat.timeout_ns);
+    const bool is_wall = scenario->clock == CLOCK_WALL;
+    double limit_ns = (double)longest_ns * (is_wall ? 2 : 10);
+    /* A call that is still being retried is no hang, however many retries it has. */
+    const struct rpc_policy policies[] = {job->rpc, job->heter.rpc};
+    for (size_t i = 0; i < (job->cluster.heters > 0 ? 2 : 1); i++) {
+        const double rounds = MAX(is_wall ? 2.0 : 10.0, policies[i].retries + 2.0);
+        limit_ns = MAX(limit_ns, rounds * (double)longer_limit(0, policies[i].deadline_ns));
+    }
+    if (job->barrier.on_timeout == PSIM_RETRY)
+        limit_ns = MAX(limit_ns, (double)longest_ns * (job->barrier.retries + 2.0));
+    return MAX(time_from_double(limit_ns), is_wall ? 5 * SECOND : HOUR);
+}
+
+static void fill_in_defaults(struct scenario *scenario)
+{
+    struct job *job = &scenario->job;
+    if (!scenario_sets(scenario, "communicator", "enabled"))
+        job->communicator.enabled = document_find_section(scenario->document, "communicator");
+    job->communicator.enabled &= job->mode == MODE_ASYNC || job->mode == MODE_HALF_ASYNC;
+    if (job->communicator.max_merge == 0)
+        job->communicator.max_merge = job->communicator.queue_size;
+    if (job->barrier.quorum == COUNT_WORD) job->barrier.quorum = job->cluster.trainers;
+    job->barrier.rpc = job->rpc;
+    if (job->barrier.type && job->barrier.type->never_resent) job->barrier.rpc.retries = 0;
+    if (job->mode == MODE_ALLREDUCE) job->heartbeat.every_ns = NEVER;
+    if (job->heartbeat.every_ns == NEVER)
+        job->heartbeat.timeout_ns = NEVER;
+    else if (job->heartbeat.timeout_ns == 0)
+        job->heartbeat.timeout_ns = time_from_double(3 * (double)job->heartbeat.every_ns);
+    if (!scenario->model.type && scenario->steps == 0) scenario->steps = 100;
+    if (scenario->stall_limit_ns == 0) scenario->stall_limit_ns = default_stall_limit(scenario);
+}
+
+void scenario_fill_in(struct scenario *scenario, struct problems *problems)
+{
+    fill_in_defaults(scenario);
+    const struct job *job = &scenario->job;
+    const struct cluster *cluster = &job->cluster;
+    if ((job->mode == MODE_ALLREDUCE) != (cluster->servers == 0))
+        problems_error(problems, scenario_place(scenario, "cluster", "servers"),
+                       cluster->servers > 0 ? "%s mode has no servers" : "%s mode needs a server",
+                       MODE_NAMES[job->mode]);
+    if (cluster->heters > cluster->trainers)
+        problems_error(problems, scenario_place(scenario, "cluster", "heters"),
+                       "%u heters are more than the %u trainer%s can use", cluster->heters,
+                       cluster->trainers, plural(cluster->trainers));
+    if (job->barrier.quorum > cluster->trainers)
+        problems_error(problems, scenario_place(scenario, "barrier", "quorum"),
+                       "a quorum of %u can never be reached by %u trainer%s", job->barrier.quorum,
+                       cluster->trainers, plural(cluster->trainers));
+    if (scenario_sets(scenario, "train", "steps") && scenario_sets(scenario, "train", "epochs"))
+        problems_error(problems, scenario_place(scenario, "train", "epochs"),
+                       "give 'steps' or 'epochs', not both");
+    if (job->heartbeat.every_ns != NEVER && job->heartbeat.timeout_ns <= job->heartbeat.every_ns)
+        problems_warning(problems, scenario_place(scenario, "heartbeat", "timeout"),
+                         "the timeout is no longer than the time between beats, so it will fire on "
+                         "healthy trainers");
+    if (scenario->data.test_file && !scenario->data.file && scenario->model.type)
+        problems_error(problems, scenario_place(scenario, "data", "test_file"),
+                       "a 'test_file' needs a 'file' to train on");
+}
+
+void scenario_check_fault(const struct scenario *scenario, struct fault *fault, size_t section,
+                          struct problems *problems)
+{
+    const struct document *document = scenario->document;
+    const struct cluster *cluster = &scenario->job.cluster;
+    const struct place place = document_section_place(document, &document->sections.items[section]);
+    const char *const required[] = {"kind", "node", fault->kind == FAULT_SLOW ? "factor" : NULL,
+                                    fault->kind == FAULT_DELAY ? "by" : NULL};
+    for (size_t i = 0; i < COUNT_OF(required); i++)
+        if (required[i] && !document_find_in(document, section, required[i]))
+            problems_error(problems, place, "[fault %s] needs '%s'", fault->name, required[i]);
+
+    const struct entry *lasts = document_find_in(document, section, "for");
+    if (fault->kind <= FAULT_PAUSE && fault->lasts.steps > 0)
+        problems_error(problems, document_place(document, lasts),
+                       "a node takes no steps during a %s; give a duration",
+                       FAULT_NAMES[fault->kind]);
+    if (fault->kind == FAULT_CRASH && lasts && document_find_in(document, section, "restart_after"))
+        problems_error(problems, document_place(document, lasts),
+                       "for a crash, 'for' and 'restart_after' are the same; give one");
+    if (fault->kind == FAULT_LEAVE && (node_set_has_role(&fault->nodes, cluster, ROLE_SERVER) ||
+                                       node_set_has_role(&fault->nodes, cluster, ROLE_HETER)))
+        problems_error(problems,
+                       document_place(document, document_find_in(document, section, "node")),
+                       "only a trainer can leave");
+
+    if (fault->kind == FAULT_CRASH && lasts) fault->restart_after_ns = fault->lasts.ns;
+    if (fault->kind == FAULT_PARTITION && !document_find_in(document, section, "direction"))
+        fault->direction = DIRECTION_BOTH;
+}
+
+static const char *unless(bool has_effect, const char *reason)
+{
+    return has_effect ? NULL : reason;
+}
+
+static const char *fault_key_idle_because(enum need need, const struct fault *fault)
+{
+    switch (need) {
+    case NEEDS_CRASH: return unless(fault->kind == FAULT_CRASH, "it is for kind = crash");
+    case NEEDS_SLOW: return unless(fault->kind == FAULT_SLOW, "it is for kind = slow");
+    case NEEDS_DELAY: return unless(fault->kind == FAULT_DELAY, "it is for kind = delay");
+    case NEEDS_MESSAGE_FAULT:
+        return unless(fault_acts_on_messages(fault),
+                      "it is for delay, drop, duplicate and partition");
+    case NEEDS_LASTING_FAULT:
+        return unless(fault->kind != FAULT_LEAVE, "a trainer leaves for good");
+    default: return NULL;
+    }
+}
+
+static const char *model_key_idle_because(enum need need, const struct scenario *scenario)
+{
+    const struct psim_model_type *type = scenario->model.type;
+    if (!type) return "the model is none";
+    switch (need) {
+    case NEEDS_FILE: return unless(scenario->data.file, "there is no data file");
+    case NEEDS_SYNTHETIC: return unless(!scenario->data.file, "the rows come from a file");
+    case NEEDS_CTR: return unless(type == &ctr_model, "it is for the ctr model");
+    case NEEDS_HIDDEN:
+        return unless(type != &linear_model && type != &logistic_model && type != &softmax_model,
+                      "the model has one layer");
+    default: return NULL;
+    }
+}
+
+const char *key_idle_because(const struct key *key, const struct scenario *scenario,
+                             const struct fault *fault)
+{
+    if (fault) return fault_key_idle_because(key->need, fault);
+    const struct job *job = &scenario->job;
+    const enum mode mode = job->mode;
+    const bool has_policy = mode == MODE_SYNC || mode == MODE_SSP;
+    const bool has_queues = job->communicator.enabled;
+    const bool is_other_barrier = mode == MODE_SYNC && job->barrier.type != &sound_barrier;
+    switch (key->need) {
+    case NEEDS_NOTHING: return NULL;
+    case NEEDS_SYNC: return unless(mode == MODE_SYNC, "it is for sync mode");
+    case NEEDS_WAITING:
+        return unless(has_policy || mode == MODE_ALLREDUCE,
+                      "it is for sync, ssp and allreduce mode");
+    case NEEDS_POLICY: return unless(has_policy, "it is for sync and ssp mode");
+    case NEEDS_RETRY_POLICY:
+        return unless(is_other_barrier || (has_policy && job->barrier.on_timeout == PSIM_RETRY),
+                      "it is for on_timeout = retry");
+    case NEEDS_SSP: return unless(mode == MODE_SSP, "it is for ssp mode");
+    case NEEDS_GEO: return unless(mode == MODE_GEO, "it is for geo mode");
+    case NEEDS_SERVERS: return unless(mode != MODE_ALLREDUCE, "allreduce mode has no servers");
+    case NEEDS_THREADS:
+        return unless(mode == MODE_HALF_ASYNC || has_queues,
+                      "it is for half_async mode, and async mode with a [communicator]");
+    case NEEDS_QUEUE_MODE:
+        return unless(mode == MODE_ASYNC || mode == MODE_HALF_ASYNC,
+                      "it is for async and half_async mode");
+    case NEEDS_COMMUNICATOR:
+        return unless(has_queues,
+                      "it is for async and half_async mode, with the communicator enabled");
+    case NEEDS_BACKGROUND_SENDER:
+        return unless(has_queues && mode == MODE_ASYNC,
+                      "it is for async mode, with the communicator enabled");
+    case NEEDS_HEARTBEAT:
+        return unless(job->heartbeat.every_ns != NEVER, "there are no heartbeats");
+    case NEEDS_HETERS:
+        return unless(job->cluster.heters > 0, "there is no heter; set [cluster] heters");
+    case NEEDS_MOMENTUM:
+        return unless(job->optimizer.kind == OPTIMIZER_MOMENTUM, "it is for optimizer = momentum");
+    case NEEDS_CHECKPOINTS:
+        return unless(job->checkpoint_every.ns != NEVER && mode != MODE_ALLREDUCE,
+                      "no checkpoints are taken");
+    case NEEDS_OTHER_BARRIER:
+        return unless(is_other_barrier, "it is for paddle_monitor and plugins");
+    default: return model_key_idle_because(key->need, scenario);
+    }
+}

@@ -1,0 +1,51 @@
+#include "sim/text/path.h"
+
+#include "sim/text/text.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+char *path_beside(const char *file, const char *path)
+{
+    if (path[0] == '/') return text_copy(path);
+    const char *slash = strrchr(file, '/');
+    char *folder = slash ? text_copy_part(file, (size_t)(slash - file) + 1) : text_copy(".");
+    char *absolute = realpath(folder, NULL);
+    char *joined = text_format("%s/%s", absolute ? absolute : folder, path);
+    free(absolute);
+    free(folder);
+    return joined;
+}
+
+char *path_stem(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    const char *dot = strrchr(name, '.');
+    return text_copy_part(name, dot && dot != name ? (size_t)(dot - name) : strlen(name));
+}
+
+bool path_same_file(const char *a, const char *b)
+{
+    struct stat first;
+    struct stat second;
+    return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 &&
+           first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+char *path_shell_quote(const char *word)
+{
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
+    if (word[0] && !word[strspn(word, plain)]) return text_copy(word);
+    struct text text = {0};
+    text_add(&text, "'");
+    for (const char *c = word; *c; c++) {
+        if (*c == '\'')
+            text_add(&text, "'\\''");
+        else
+            text_add(&text, "%c", *c);
+    }
+    text_add(&text, "'");
+    return text_take(&text);
+}

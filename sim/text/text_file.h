@@ -1,0 +1,16 @@
+/* text_file.h: a user's text file, line by line. Every reader of such files goes through it. */
+#pragma once
+
+#include "sim/text/problems.h"
+
+/* NULL, with an error, if it cannot be read. `path` and `problems` must outlive the file. */
+struct text_file *text_file_open(const char *path, struct problems *problems);
+
+/* The next line without its ending, which the caller may change and must not keep. NULL at the
+ * end, or after an error. */
+char *text_file_next(struct text_file *file);
+
+/* Of the line last returned. */
+struct place text_file_place(const struct text_file *file);
+
+void text_file_close(struct text_file *file);

@@ -1,0 +1,62 @@
+/* event.h: what is due to happen, in one total order that no rank count or clock can change. */
+#pragma once
+
+#include "src/base/memory.h"
+#include "src/protocol/host.h"
+
+/* At equal times, lower classes go first: so a message that comes exactly at a deadline is late. */
+enum event_class { CLASS_FAULT, CLASS_WAKE, CLASS_WORK, CLASS_MESSAGE, CLASS_COUNT };
+
+enum event_type {
+    EVENT_START, /* Or restart. */
+    EVENT_FAULT_BEGIN,
+    EVENT_FAULT_END,
+    EVENT_RESUME,
+    EVENT_WAKE,
+    EVENT_WORK,
+    /* A message passes through as many of these as apply to it. */
+    EVENT_FIRST_BYTE, /* It must still queue for the receiver's link. */
+    EVENT_ARRIVAL,    /* It must still pass the receiver's faults. */
+    EVENT_DELIVERY,
+};
+
+struct event_key {
+    int64_t time_ns;
+    uint64_t order; /* Class, then the node that made the event, then that node's own count. */
+};
+
+struct event {
+    struct event_key key;
+    struct event *next;
+    uint32_t node;
+    uint8_t type;     /* enum event_type */
+    bool keeps_alive; /* While it is pending, the job has not hung. */
+    bool is_delayed;  /* A message that others may overtake. */
+    union {
+        struct message message; /* Owns a reference to its parcel. */
+        struct {
+            struct task *task;
+            int64_t frozen_ns; /* How long the node had been paused when this was last timed. */
+            uint32_t token;
+            uint32_t incarnation;
+        } work;
+        uint32_t fault; /* Its place among the node's faults. */
+    };
+};
+
+enum { EVENT_COUNTER_BITS = 38 };
+
+static inline uint64_t event_order(enum event_class class, uint32_t source, uint64_t counter)
+{
+    return (uint64_t) class << 62 | (uint64_t)source << EVENT_COUNTER_BITS | counter;
+}
+
+static inline bool key_before(struct event_key a, struct event_key b)
+{
+    return a.time_ns < b.time_ns || (a.time_ns == b.time_ns && a.order < b.order);
+}
+
+static inline bool event_is_message(const struct event *event)
+{
+    return event->type >= EVENT_FIRST_BYTE;
+}

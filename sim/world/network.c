@@ -1,0 +1,213 @@
+/* A message's way from node to node. A transfer queues for the sender's link; one latency after
+ * its first byte has left, it queues for the receiver's; it arrives when both have carried it.
+ * Messages with no size pass the queues, but not earlier messages between the same two nodes. */
+#include "sim/world/faults.h"
+#include "src/base/duration.h"
+
+struct link {
+    double bandwidth;   /* 0 for no limit. */
+    int64_t free_ns[2]; /* By enum direction. */
+};
+
+struct link *link_create(double bandwidth)
+{
+    struct link *link = NEW(struct link);
+    link->bandwidth = bandwidth;
+    return link;
+}
+
+static int64_t carrying_time(double bandwidth, uint64_t bytes)
+{
+    return bandwidth > 0 ? time_from_double((double)bytes * (double)SECOND / bandwidth) : 0;
+}
+
+/* Returns when the link starts on the message. */
+static int64_t occupy(struct world *world, struct station *station, enum direction direction,
+                      uint64_t bytes)
+{
+    const int64_t duration_ns = carrying_time(station->link->bandwidth, bytes);
+    if (duration_ns == 0) return world->now_ns;
+    int64_t *free_ns = &station->link->free_ns[direction];
+    const int64_t start_ns = MAX(world->now_ns, *free_ns);
+    *free_ns = time_add(start_ns, duration_ns);
+    STATION_OBSERVE(world, station, OBS_CARRIED, .value = duration_ns, .count = direction);
+    return start_ns;
+}
+
+static void keep_order(struct world *world, struct event *event, enum direction side)
+{
+    const uint64_t pair = (uint64_t)event->message.from << 32 | event->message.to << 1 | side;
+    int64_t *last_ns = id_map_at(&world->last_arrivals, pair);
+    event->key.time_ns = *last_ns = MAX(*last_ns, event->key.time_ns);
+}
+
+static void observe_message(struct world *world, const struct station *station,
+                            const struct message *message, struct observation observation)
+{
+    observation.count = message->to == station->id;
+    observation.peer = observation.count ? message->from : message->to;
+    observation.detail = (uint8_t)message_type(message);
+    observation.step = message->step;
+    observation.serial = message->sequence;
+    station_observe(world, station, &observation);
+}
+
+void network_trace(struct world *world, const struct station *station, enum observation_kind kind,
+                   const struct message *message)
+{
+    observe_message(
+        world, station, message,
+        (struct observation){.kind = (uint8_t)kind, .value = (int64_t)message->wire_bytes});
+}
+
+static void post(struct world *world, struct event *event)
+{
+    if (world_rank_of(world, event->node) == world->rank) {
+        world_schedule(world, event);
+        return;
+    }
+    world->exported_messages++;
+    world->hooks->export_message(world, event);
+    world_discard(world, event);
+}
+
+static bool concerns(const struct affliction *affliction, const struct message *message,
+                     enum direction direction)
+{
+    const struct fault *fault = affliction->fault;
+    const uint32_t peer = direction == DIRECTION_OUT ? message->to : message->from;
+    return affliction->is_active && fault_acts_on_messages(fault) &&
+           (fault->direction == direction || fault->direction == DIRECTION_BOTH) &&
+           (fault->messages >> message_type(message) & 1) &&
+           (fault->peers.count == 0 || node_set_has(&fault->peers, peer));
+}
+
+static struct event *duplicate(struct world *world, struct station *station,
+                               const struct event *event)
+{
+    struct event *copy = event_queue_take(&world->queue);
+    *copy = *event;
+    copy->key.order = event_order(CLASS_MESSAGE, station->id, station->events_made++);
+    copy->next = NULL;
+    parcel_retain(copy->message.parcel);
+    return copy;
+}
+
+/* Applies one fault to the message at `*link`, in a list. Returns the link to the next message. */
+static struct event **strike(struct world *world, struct station *station,
+                             struct affliction *affliction, struct event **link)
+{
+    struct event *event = *link;
+    const struct fault *fault = affliction->fault;
+    struct observation observation = {.kind = OBS_DROPPED, .fault = affliction->number};
+    struct event **next = &event->next;
+    if (fault->kind == FAULT_DELAY) {
+        const int64_t by_ns = station_draw(world, station, &fault->by, &affliction->delays);
+        observation.kind = OBS_DELAYED;
+        observation.value = event->key.time_ns = time_add(event->key.time_ns, by_ns);
+        event->is_delayed = true;
+    } else if (fault->kind == FAULT_DUPLICATE) {
+        observation.kind = OBS_DUPLICATED;
+        struct event *copy = duplicate(world, station, event);
+        copy->next = event->next;
+        event->next = copy;
+        next = &copy->next;
+    }
+    observe_message(world, station, &event->message, observation);
+    if (observation.kind != OBS_DROPPED) return next;
+    *link = event->next;
+    world_discard(world, event);
+    return link;
+}
+
+/* What is left of the message, as a list. Duplicates are made first, wherever their fault stands
+ * in the file, so that each copy can be dropped or delayed alone. */
+static struct event *afflict(struct world *world, struct station *station, struct event *event,
+                             enum direction direction)
+{
+    enum { COPIES_MAX = 16 };
+    event->next = NULL;
+    uint32_t copies = 1;
+    for (int pass = 0; pass < 2; pass++)
+        for (uint32_t i = 0; i < station->afflictions->count && event; i++) {
+            struct affliction *affliction = &station->afflictions->list[i];
+            const bool duplicates = affliction->fault->kind == FAULT_DUPLICATE;
+            if (duplicates != (pass == 0) || !concerns(affliction, &event->message, direction))
+                continue;
+            for (struct event **link = &event; *link && !(duplicates && copies == COPIES_MAX);) {
+                const bool hits = affliction_hits(affliction);
+                copies += hits && duplicates;
+                link = hits ? strike(world, station, affliction, link) : &(*link)->next;
+            }
+        }
+    return event;
+}
+
+static int64_t draw_latency(struct world *world, struct station *station)
+{
+    const struct distribution *latency = &world->plan->scenario->latency;
+    if (latency->kind == DISTRIBUTION_CONSTANT) return world->plan->lookahead_ns;
+    struct random random = station_random(world, station, RANDOM_LATENCY, 0);
+    random.counter = station->latency_draws++;
+    const int64_t latency_ns = station_draw(world, station, latency, &random);
+    return MAX(latency_ns, world->plan->lookahead_ns);
+}
+
+void network_send(struct world *world, struct station *station, const struct message *message)
+{
+    const int64_t leaves_ns =
+        station->link ? occupy(world, station, DIRECTION_OUT, message->wire_bytes) : world->now_ns;
+    struct event *event = station_event(world, station, CLASS_MESSAGE,
+                                        station->link ? EVENT_FIRST_BYTE : EVENT_ARRIVAL,
+                                        time_add(leaves_ns, draw_latency(world, station)));
+    event->node = message->to;
+    event->keeps_alive = !message->is_repeat && message->kind != MESSAGE_HEARTBEAT;
+    event->message = *message;
+    parcel_retain(message->parcel);
+    world->messages++;
+    if (station->link || world->plan->scenario->latency.kind != DISTRIBUTION_CONSTANT)
+        keep_order(world, event, DIRECTION_OUT);
+    if (world->traces_messages) network_trace(world, station, OBS_SENT, message);
+    if (!station->afflictions) {
+        post(world, event);
+        return;
+    }
+    for (struct event *next = afflict(world, station, event, DIRECTION_OUT); (event = next);) {
+        next = event->next;
+        post(world, event);
+    }
+}
+
+static void carry_in(struct world *world, struct station *station, struct event *event)
+{
+    const uint64_t bytes = event->message.wire_bytes;
+    event->key.time_ns = world->now_ns;
+    if (bytes > 0) {
+        const double sender = plan_node_setup(world->plan, event->message.from).bandwidth;
+        const int64_t start_ns = occupy(world, station, DIRECTION_IN, bytes);
+        event->key.time_ns = MAX(time_add(start_ns, carrying_time(station->link->bandwidth, bytes)),
+                                 time_add(world->now_ns, carrying_time(sender, bytes)));
+    }
+    if (!event->is_delayed) keep_order(world, event, DIRECTION_IN);
+}
+
+bool network_receive(struct world *world, struct station *station, struct event *event)
+{
+    /* Going back into the queue, even for no time, keeps ties in the order of sending. */
+    if (event->type == EVENT_FIRST_BYTE) {
+        event->type = EVENT_ARRIVAL;
+        carry_in(world, station, event);
+        world_schedule(world, event);
+        return false;
+    }
+    const bool meets_faults = event->type == EVENT_ARRIVAL && station->afflictions;
+    event->type = EVENT_DELIVERY;
+    if (!meets_faults) return true;
+    struct event *next = afflict(world, station, event, DIRECTION_IN);
+    if (next == event && !event->next && event->key.time_ns <= world->now_ns) return true;
+    while ((event = next)) {
+        next = event->next;
+        world_schedule(world, event);
+    }
+    return false;
+}

@@ -1,0 +1,81 @@
+/* world.h: the layer between one rank's nodes and an engine. It hosts the nodes, and applies
+ * latency, bandwidth and faults to what they do. An engine pops events, sets the time, and carries
+ * messages and observations between ranks. Node n lives on rank n mod ranks. */
+#pragma once
+
+#include "sim/run/plan.h"
+#include "sim/world/event_queue.h"
+#include "src/base/id_map.h"
+
+struct world;
+
+struct engine_hooks {
+    /* A message for a node on another rank. The event is recycled afterwards. */
+    void (*export_message)(struct world *world, const struct event *event);
+    /* Optional. Runs the event's task elsewhere, and gives the event to world_schedule when that is
+     * over. Without this, a task runs when its work ends. */
+    void (*run_task)(struct world *world, struct event *event);
+    /* Optional. Called when `observations` is long, to empty it. */
+    void (*drain)(struct world *world);
+};
+
+/* What the referee needs to tell a hang from a long wait. Ranks add up, or take the latest. */
+struct vital_signs {
+    int64_t active_ns;   /* A node did or received anything. */
+    int64_t progress_ns; /* A step, an update, a change of membership, or the end of a wait. */
+    int64_t advance_ns;  /* A node began a step that it had never reached before. */
+    uint64_t pending;    /* Events that keep the job alive. */
+    uint64_t churn;      /* Grows with restarts, joins and recurring faults. */
+};
+
+struct world {
+    struct host host; /* Its `now_ns` is what the running node sees. */
+    const struct plan *plan;
+    const struct engine_hooks *hooks;
+    void *engine;
+    uint32_t rank;
+    uint32_t ranks;
+    bool has_faults;      /* False to run the scenario without them. */
+    bool traces_messages; /* Observe OBS_SENT and OBS_DELIVERED. */
+    bool takes_snapshots; /* Otherwise only the last ones are observed. */
+
+    int64_t now_ns;
+    struct event_queue queue;
+    VECTOR(struct observation) observations; /* The engine empties it, and owns their parcels. */
+    bool saw_lifecycle;                      /* Set with any observation that the referee needs. */
+    struct vital_signs signs;
+    uint64_t messages;
+    uint64_t exported_messages;
+
+    /* The rest is the world's own. */
+    struct station *stations;
+    uint32_t station_count;
+    struct station *current;
+    bool has_bandwidth;
+    struct id_map last_arrivals; /* By pair of nodes, where messages could otherwise overtake. */
+};
+
+/* Set the fields up to `takes_snapshots`, all but `host`, and the rest to zero. */
+void world_begin(struct world *world);
+void world_free(struct world *world);
+
+/* Pops the earliest event and runs it at `now_ns`, which is its time or, in real time, later. */
+void world_run_next(struct world *world, int64_t now_ns);
+/* Pops it and drops it. */
+void world_skip_next(struct world *world);
+
+/* Queues an event that the engine has held, or has made with event_queue_take. */
+void world_schedule(struct world *world, struct event *event);
+
+/* Has one of this rank's nodes observe what it holds, as the run ends. */
+void world_disclose(struct world *world, uint32_t node, int64_t now_ns);
+
+static inline int64_t world_next_time(const struct world *world)
+{
+    return world->queue.earliest ? world->queue.earliest->key.time_ns : INT64_MAX;
+}
+
+static inline uint32_t world_rank_of(const struct world *world, uint32_t node)
+{
+    return world->ranks == 1 ? 0 : node % world->ranks;
+}

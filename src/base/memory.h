@@ -1,0 +1,40 @@
+/* memory.h: allocation that succeeds or ends the process, and growable arrays. */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+/* The structure that holds `pointer` as its `member`. */
+#define OWNER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+__attribute__((returns_nonnull)) void *memory_zeroed(size_t count, size_t size);
+__attribute__((returns_nonnull)) void *memory_resize(void *memory, size_t count, size_t size);
+__attribute__((returns_nonnull)) void *memory_copy(const void *memory, size_t count, size_t size);
+
+#define NEW(type) ((type *)memory_zeroed(1, sizeof(type)))
+#define NEW_ARRAY(type, count) ((type *)memory_zeroed((count), sizeof(type)))
+#define NEW_UNSET(type, count) ((type *)memory_resize(NULL, (count), sizeof(type)))
+
+/* A growable array. All zeros is empty; free `items` when done. */
+#define VECTOR(type)     \
+    struct {             \
+        type *items;     \
+        size_t count;    \
+        size_t capacity; \
+    }
+
+__attribute__((returns_nonnull)) void *memory_grow(void *items, size_t *capacity, size_t needed,
+                                                   size_t size);
+
+#define VECTOR_RESERVE(vector, needed)                                                       \
+    ((needed) > (vector).capacity                                                            \
+         ? (void)((vector).items = memory_grow((vector).items, &(vector).capacity, (needed), \
+                                               sizeof(__typeof__(*(vector).items))))         \
+         : (void)0)
+
+#define VECTOR_PUSH(vector, ...) \
+    (VECTOR_RESERVE(vector, (vector).count + 1), (vector).items[(vector).count++] = (__VA_ARGS__))

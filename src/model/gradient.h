@@ -1,0 +1,38 @@
+/* gradient.h: a gradient in the three stages that a trainer and a heter can share, and the loss.
+ * These functions only read their arguments, so they may run on a worker thread. */
+#pragma once
+
+#include "src/model/dataset.h"
+#include "src/model/model.h"
+
+struct batch {
+    const struct dataset *data;
+    const uint32_t *rows;
+    uint32_t count;
+};
+
+/* The sparse ids that the batch uses; NULL if the model has no sparse table. */
+struct parcel *gradient_ids(const struct model *model, struct batch batch);
+
+/* Inputs and labels. Rows missing from `table` have their initial values. `parameters`, unless
+ * NULL, is packed in too. */
+struct parcel *gradient_gather(const struct model *model, struct batch batch,
+                               const struct parcel *table, const struct parcel *parameters);
+
+/* The dense part, forward and backward: the gradient of the parameters, and of the inputs if the
+ * model has a sparse table. */
+struct parcel *gradient_dense(const struct model *model, const float *parameters,
+                              const struct parcel *activations);
+
+/* Turns the inputs' gradient into that of the sparse rows. Takes over `dense`. */
+struct parcel *gradient_scatter(const struct model *model, struct batch batch,
+                                struct parcel *dense);
+
+struct score {
+    double loss;
+    double accuracy;
+};
+
+/* Over at most `most` rows, evenly spaced. */
+struct score model_score(const struct model *model, const struct parcel *parameters,
+                         const struct dataset *data, uint32_t most);

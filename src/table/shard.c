@@ -1,0 +1,206 @@
+#include "src/table/shard.h"
+
+#include "src/base/fatal.h"
+#include "src/model/kernels.h"
+
+#include <string.h>
+
+static size_t row_width(const struct shard *shard)
+{
+    return shard->layout->model->embedding;
+}
+
+static size_t row_stride(const struct shard *shard)
+{
+    return row_width(shard) * (1 + optimizer_state_size(shard->optimizer));
+}
+
+static size_t dense_state_count(const struct shard *shard)
+{
+    return shard->dense ? shard->dense->shape.dense * optimizer_state_size(shard->optimizer) : 0;
+}
+
+static float *find_row(const struct shard *shard, uint64_t id)
+{
+    const int64_t number = id_map_get(&shard->row_numbers, id);
+    return number ? shard->row_floats.items + (size_t)(number - 1) * row_stride(shard) : NULL;
+}
+
+/* Only a change makes a row, so what a table holds does not depend on who has read from it. */
+static float *row_to_change(struct shard *shard, uint64_t id)
+{
+    const size_t stride = row_stride(shard);
+    int64_t *number = id_map_at(&shard->row_numbers, id);
+    if (*number == 0) {
+        VECTOR_PUSH(shard->rows, (struct sparse_row){.id = id});
+        *number = (int64_t)shard->rows.count;
+        VECTOR_RESERVE(shard->row_floats, shard->row_floats.count + stride);
+        float *row = shard->row_floats.items + shard->row_floats.count;
+        shard->row_floats.count += stride;
+        memset(row, 0, stride * sizeof *row);
+        model_initial_row(shard->layout->model, id, row);
+    }
+    shard->rows.items[*number - 1].changed = true;
+    return shard->row_floats.items + (size_t)(*number - 1) * stride;
+}
+
+struct shard *shard_create(const struct layout *layout, uint32_t index,
+                           const struct optimizer *optimizer)
+{
+    struct shard *shard = NEW(struct shard);
+    *shard = (struct shard){.layout = layout, .optimizer = optimizer, .index = index};
+    if (!layout->model->initial) return shard;
+    struct parcel *initial = layout_cut(layout, layout->model->initial, index, ALL_VARIABLES);
+    shard_assign(shard, initial);
+    parcel_release(initial);
+    shard->dense_state = NEW_ARRAY(float, dense_state_count(shard));
+    return shard;
+}
+
+struct shard *shard_clone(const struct shard *shard)
+{
+    struct shard *clone = memory_copy(shard, 1, sizeof *shard);
+    parcel_retain(clone->dense);
+    clone->dense_state = memory_copy(shard->dense_state, dense_state_count(shard), sizeof(float));
+    clone->row_numbers = id_map_clone(&shard->row_numbers);
+    clone->rows.items =
+        memory_copy(shard->rows.items, shard->rows.count, sizeof(struct sparse_row));
+    clone->rows.capacity = clone->rows.count;
+    clone->row_floats.items =
+        memory_copy(shard->row_floats.items, shard->row_floats.count, sizeof(float));
+    clone->row_floats.capacity = clone->row_floats.count;
+    return clone;
+}
+
+void shard_destroy(struct shard *shard)
+{
+    if (!shard) return;
+    parcel_release(shard->dense);
+    free(shard->dense_state);
+    id_map_free(&shard->row_numbers);
+    free(shard->rows.items);
+    free(shard->row_floats.items);
+    free(shard);
+}
+
+static float *dense_to_change(struct shard *shard)
+{
+    if (shard->dense->references > 1) parcel_replace(&shard->dense, parcel_clone(shard->dense));
+    return parcel_dense(shard->dense);
+}
+
+static bool descend_dense(struct shard *shard, const float *gradient, uint32_t variable)
+{
+    const struct layout *layout = shard->layout;
+    float *values = dense_to_change(shard);
+    float *state = shard->dense_state;
+    bool finite = true;
+    for (uint32_t b = layout->first_block[shard->index]; b < layout->first_block[shard->index + 1];
+         b++) {
+        const struct block *block = &layout->blocks[b];
+        if (variable == ALL_VARIABLES || variable == block->variable) {
+            struct optimizer_clock *clock = &shard->clocks[block->variable];
+            optimizer_tick(clock);
+            finite &=
+                optimizer_step(shard->optimizer, clock, values, state, gradient, block->count);
+            gradient += block->count;
+        }
+        values += block->count;
+        state += block->count * optimizer_state_size(shard->optimizer);
+    }
+    return finite;
+}
+
+bool shard_descend(struct shard *shard, const struct parcel *gradient, uint32_t variable)
+{
+    if (!gradient) return true;
+    ASSERT(gradient->shape.dense == layout_dense_count(shard->layout, shard->index, variable));
+    bool finite = descend_dense(shard, parcel_dense(gradient), variable);
+
+    const uint32_t table = shard->layout->model->variable_count;
+    if (variable != ALL_VARIABLES && variable != table) return finite;
+    const size_t width = row_width(shard);
+    optimizer_tick(&shard->clocks[table]);
+    for (size_t k = 0; k < gradient->shape.ids; k++) {
+        float *row = row_to_change(shard, parcel_ids(gradient)[k]);
+        finite &= optimizer_step(shard->optimizer, &shard->clocks[table], row, row + width,
+                                 parcel_rows(gradient) + k * width, width);
+    }
+    return finite;
+}
+
+bool shard_add(struct shard *shard, const struct parcel *delta)
+{
+    if (!delta) return true;
+    ASSERT(delta->shape.dense == shard->dense->shape.dense);
+    float *values = dense_to_change(shard);
+    kernel_add_scaled(values, parcel_dense(delta), 1, delta->shape.dense);
+    bool finite = kernel_all_finite(values, delta->shape.dense);
+    const size_t width = row_width(shard);
+    for (size_t k = 0; k < delta->shape.ids; k++) {
+        float *row = row_to_change(shard, parcel_ids(delta)[k]);
+        kernel_add_scaled(row, parcel_rows(delta) + k * width, 1, width);
+        finite &= kernel_all_finite(row, width);
+    }
+    return finite;
+}
+
+void shard_assign(struct shard *shard, struct parcel *values)
+{
+    if (!values) return;
+    if (values->shape.ids == 0) {
+        parcel_replace(&shard->dense, parcel_retain(values));
+        return;
+    }
+    parcel_replace(&shard->dense, parcel_new((struct parcel_shape){.dense = values->shape.dense}));
+    memcpy(parcel_dense(shard->dense), parcel_dense(values), values->shape.dense * sizeof(float));
+    const size_t width = row_width(shard);
+    for (size_t k = 0; k < values->shape.ids; k++)
+        memcpy(row_to_change(shard, parcel_ids(values)[k]), parcel_rows(values) + k * width,
+               width * sizeof(float));
+}
+
+static struct parcel *read_rows(const struct shard *shard, const uint64_t *ids, uint32_t count,
+                                bool with_dense)
+{
+    if (!shard->dense || (count == 0 && with_dense)) return parcel_retain(shard->dense);
+    const size_t width = row_width(shard);
+    const uint32_t dense = with_dense ? shard->dense->shape.dense : 0;
+    struct parcel *values = parcel_new(
+        (struct parcel_shape){.dense = dense, .ids = count, .rows = count * (uint32_t)width});
+    memcpy(parcel_dense(values), parcel_dense(shard->dense), dense * sizeof(float));
+    for (size_t k = 0; k < count; k++) {
+        float *to = parcel_rows(values) + k * width;
+        const float *row = find_row(shard, ids[k]);
+        parcel_ids(values)[k] = ids[k];
+        if (row)
+            memcpy(to, row, width * sizeof *row);
+        else
+            model_initial_row(shard->layout->model, ids[k], to);
+    }
+    return values;
+}
+
+struct parcel *shard_read(const struct shard *shard, const struct parcel *wanted, bool with_dense)
+{
+    if (!wanted) return read_rows(shard, NULL, 0, with_dense);
+    return read_rows(shard, parcel_ids(wanted), wanted->shape.ids, with_dense);
+}
+
+struct parcel *shard_export(struct shard *shard)
+{
+    VECTOR(uint64_t) ids = {0};
+    for (size_t i = 0; i < shard->rows.count; i++) {
+        if (shard->rows.items[i].changed) VECTOR_PUSH(ids, shard->rows.items[i].id);
+        shard->rows.items[i].changed = false;
+    }
+    struct parcel *values =
+        read_rows(shard, ids.items, ids_sort_unique(ids.items, ids.count), true);
+    free(ids.items);
+    return values;
+}
+
+void shard_mark_all_changed(struct shard *shard)
+{
+    for (size_t i = 0; i < shard->rows.count; i++) shard->rows.items[i].changed = true;
+}

@@ -1,0 +1,68 @@
+"""What the tests of the commands share: the built program, mpirun and the public data."""
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+TOP = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("PSIM_BUILD", TOP / "build"))
+PROGRAM = BUILD / "psim"
+
+ENVIRONMENT = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    # Not probing for fast networks halves the start-up.
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_orte_execute_quiet": "1",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+}
+
+
+class Psim:
+    """Runs psim in a scratch folder: alone, or under mpirun if `ranks` is given."""
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def command(self, *arguments, ranks=None):
+        launcher = ["mpirun", "-np", str(ranks)] if ranks else []
+        return launcher + [str(PROGRAM), *map(str, arguments)]
+
+    def environment(self, ranks=None):
+        # Open MPI leaks; psim's own leaks are looked for in the runs without it.
+        return {**os.environ, **ENVIRONMENT, **({"ASAN_OPTIONS": "detect_leaks=0"} if ranks else {})}
+
+    def __call__(self, *arguments, ranks=None, status=0, **options):
+        options = {"cwd": self.folder, "env": self.environment(ranks), "timeout": 120, **options}
+        done = subprocess.run(self.command(*arguments, ranks=ranks), capture_output=True,
+                              text=True, stdin=subprocess.DEVNULL, **options)
+        assert status is None or done.returncode == status, done.stdout + done.stderr
+        return done
+
+    def summary(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+
+@pytest.fixture
+def psim(tmp_path):
+    return Psim(tmp_path)
+
+
+@pytest.fixture
+def public_data():
+    """The folder of public tables and traces, which the project does not ship."""
+    folder = Path(os.environ.get("PSIM_DATA", TOP.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs the public data sets; set PSIM_DATA to their folder")
+    return folder
