@@ -17,3 +17,11 @@ include src/build.am
 include sim/build.am
 include tools/build.am
 include tests/build.am
+include tools/parts/data.am
+include tools/parts/record.am
+include tools/parts/report.am
+include tools/parts/explore.am
+include tools/parts/sweep.am
+include tools/parts/wall.am
+include tools/parts/launch.am
+include tools/parts/speed.am
