@@ -1,5 +1,6 @@
 #include "sim/run/run.h"
 #include "sim/summary/explain.h"
+#include "tools/psim/interrupt.h"
 #include "tools/psim/workspace.h"
 
 #include <string.h>
@@ -60,7 +61,9 @@ static uint64_t fingerprint(const struct plan *plan)
 static int run_and_report(const struct workspace *workspace, const struct plan *plan)
 {
     const struct invocation *invocation = workspace->invocation;
+    interrupt_catch();
     struct run *run = run_plan(plan, &(struct run_options){.ranks = invocation->ranks,
+                                                           .should_stop = interrupt_should_stop,
                                                            .wants_loss = true,
                                                            .wants_snapshots = true});
     if (!run) return EXIT_PASSED;
@@ -104,6 +107,7 @@ const struct command run_command = {
     .summary = "Run one scenario. The word `run` may be left out.",
     .flags =
         (const struct flag[]){
+            {"--clock", "virtual|wall", "the same as --set run.clock=..."},
             {"--json", NULL, "print the summary as one JSON object, and nothing else"},
             {"--quiet", NULL, "print nothing but errors and warnings"},
             {0},
