@@ -25,3 +25,36 @@ include tools/parts/sweep.am
 include tools/parts/wall.am
 include tools/parts/launch.am
 include tools/parts/speed.am
+
+# The man page and the reference pages come from the tables of commands and keys.
+nodist_man1_MANS = psim.1
+CLEANFILES += psim.1
+psim.1: psim$(EXEEXT)
+	$(AM_V_GEN)./psim help all --format man >$@.tmp && mv $@.tmp $@
+
+.PHONY: reference
+reference: psim$(EXEEXT)
+	./psim help commands --format markdown >$(srcdir)/docs/commands.md
+	./psim help scenario --format markdown >$(srcdir)/docs/scenario.md
+
+# Whole folders are installed, so that a new page or scenario needs no line here.
+SCENARIO_FILES = cd $(srcdir) && find scenarios -type f ! -name '*.h5' ! -name '*.html' ! -name '*.so'
+MANUAL_FILES = cd $(srcdir) && find README.md LICENSE docs -type f
+INSTALL_EACH = while IFS= read -r file; do \
+	  $(MKDIR_P) "$$to/$$(dirname "$$file")" && \
+	  $(INSTALL_DATA) "$(srcdir)/$$file" "$$to/$$file" || exit 1; done
+REMOVE_EACH = while IFS= read -r file; do rm -f "$$to/$$file" || exit 1; done
+
+install-data-local:
+	to='$(DESTDIR)$(pkgdatadir)'; ($(SCENARIO_FILES)) | $(INSTALL_EACH)
+	to='$(DESTDIR)$(docdir)'; ($(MANUAL_FILES)) | $(INSTALL_EACH)
+
+uninstall-local:
+	to='$(DESTDIR)$(pkgdatadir)'; ($(SCENARIO_FILES)) | $(REMOVE_EACH)
+	to='$(DESTDIR)$(docdir)'; ($(MANUAL_FILES)) | $(REMOVE_EACH)
+
+# Folders are shipped whole, less what running their contents leaves in them.
+dist-hook:
+	chmod -R u+w $(distdir)
+	find $(distdir) -name __pycache__ -prune -exec rm -r {} +
+	find $(distdir)/scenarios \( -name '*.h5' -o -name '*.html' -o -name '*.so' \) -exec rm {} +

@@ -1,0 +1,4 @@
+/* embedded.h: files that the build puts into the program as strings, with tools/embed. */
+#pragma once
+
+extern const char STARTER_SCENARIO[];
