@@ -44,19 +44,12 @@ static struct outlook look_around(struct engine *engine)
     return outlook;
 }
 
-/* What a completed job still sees through, so that servers and heters hear that it is over. */
-static bool is_farewell(const struct event *event)
-{
-    return event_is_message(event) &&
-           (event->message.kind == MESSAGE_COMPLETE || event->message.kind == MESSAGE_COMMAND);
-}
-
 static void run_window(struct engine *engine, int64_t end_ns, bool farewells_only)
 {
     struct world *world = &engine->run->world;
     while (world_next_time(world) < end_ns) {
         const struct event_key key = world->queue.earliest->key;
-        if (farewells_only && !is_farewell(world->queue.earliest)) {
+        if (farewells_only && !event_is_farewell(world->queue.earliest)) {
             world_skip_next(world);
             continue;
         }

@@ -60,3 +60,10 @@ static inline bool event_is_message(const struct event *event)
 {
     return event->type >= EVENT_FIRST_BYTE;
 }
+
+/* What a completed job still sees through, so that servers and heters hear that it is over. */
+static inline bool event_is_farewell(const struct event *event)
+{
+    return event_is_message(event) &&
+           (event->message.kind == MESSAGE_COMPLETE || event->message.kind == MESSAGE_COMMAND);
+}

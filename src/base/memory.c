@@ -2,12 +2,22 @@
 
 #include "src/base/fatal.h"
 
+#include <malloc.h>
 #include <string.h>
 
 static void *required(void *memory)
 {
     if (!memory) fatal_environment("out of memory");
     return memory;
+}
+
+void memory_keep_large_blocks(void)
+{
+#ifdef M_MMAP_THRESHOLD
+    enum { MIB = 1 << 20 };
+    mallopt(M_MMAP_THRESHOLD, 32 * MIB); /* The most that glibc allows. */
+    mallopt(M_TRIM_THRESHOLD, 512 * MIB);
+#endif
 }
 
 void *memory_zeroed(size_t count, size_t size)

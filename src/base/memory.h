@@ -15,6 +15,10 @@ __attribute__((returns_nonnull)) void *memory_zeroed(size_t count, size_t size);
 __attribute__((returns_nonnull)) void *memory_resize(void *memory, size_t count, size_t size);
 __attribute__((returns_nonnull)) void *memory_copy(const void *memory, size_t count, size_t size);
 
+/* Has the allocator keep large blocks for reuse: a fresh one costs a page fault per 4 KiB, which
+ * is more than sending or summing it. For a program's start. */
+void memory_keep_large_blocks(void);
+
 #define NEW(type) ((type *)memory_zeroed(1, sizeof(type)))
 #define NEW_ARRAY(type, count) ((type *)memory_zeroed((count), sizeof(type)))
 #define NEW_UNSET(type, count) ((type *)memory_resize(NULL, (count), sizeof(type)))

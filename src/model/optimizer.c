@@ -58,5 +58,5 @@ bool optimizer_step(const struct optimizer *optimizer, const struct optimizer_cl
         adam(optimizer->learning_rate, clock, values, state, gradient, count);
         break;
     }
-    return kernel_all_finite(values, count);
+    return kernel_check_finite(values, count);
 }

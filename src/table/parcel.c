@@ -99,37 +99,58 @@ static void add_rows(struct parcel *sum, const struct parcel *part, float weight
     }
 }
 
+/* The sum's sparse variables, beside `dense` unset floats. */
+static struct parcel *sum_rows(struct parcel_terms terms, uint32_t dense)
+{
+    struct parcel *sum = parcel_union(terms.parts, terms.count, dense);
+    for (size_t i = 0; i < terms.count; i++) {
+        ASSERT(terms.parts[i]->shape.dense == terms.parts[0]->shape.dense);
+        add_rows(sum, terms.parts[i], terms.weights[i]);
+        sum->batch_rows += terms.parts[i]->batch_rows;
+    }
+    return sum;
+}
+
+struct parcel *parcel_sum_rows(struct parcel_terms terms)
+{
+    return sum_rows(terms, 0);
+}
+
+void parcel_sum_dense(struct parcel_terms terms, size_t first, size_t count, float *sum)
+{
+    memset(sum, 0, count * sizeof *sum);
+    for (size_t i = 0; i < terms.count; i++)
+        kernel_add_scaled(sum, parcel_dense(terms.parts[i]) + first, terms.weights[i], count);
+}
+
 struct parcel *parcel_weighted_sum(struct parcel *const *parts, const float *weights, size_t count)
 {
     ASSERT(count > 0);
     if (!parts[0]) return NULL;
+    const struct parcel_terms terms = {parts, weights, count};
     const uint32_t dense = parts[0]->shape.dense;
-    struct parcel *sum = parcel_union(parts, count, dense);
-    for (size_t i = 0; i < count; i++) {
-        ASSERT(parts[i]->shape.dense == dense);
-        add_rows(sum, parts[i], weights[i]);
-        sum->batch_rows += parts[i]->batch_rows;
-    }
+    struct parcel *sum = sum_rows(terms, dense);
     /* By blocks, so that the running sum stays in the cache. */
-    for (size_t at = 0; at < dense; at += KERNEL_BLOCK) {
-        const size_t length = MIN(KERNEL_BLOCK, dense - at);
-        float *block = parcel_dense(sum) + at;
-        memset(block, 0, length * sizeof *block);
-        for (size_t i = 0; i < count; i++)
-            kernel_add_scaled(block, parcel_dense(parts[i]) + at, weights[i], length);
-    }
+    for (size_t at = 0; at < dense; at += KERNEL_BLOCK)
+        parcel_sum_dense(terms, at, MIN(KERNEL_BLOCK, dense - at), parcel_dense(sum) + at);
     return sum;
+}
+
+float *parcel_mean_weights(struct parcel *const *parts, size_t count)
+{
+    uint64_t rows = 0;
+    for (size_t i = 0; i < count; i++) rows += parts[i]->batch_rows;
+    float *weights = NEW_UNSET(float, count);
+    for (size_t i = 0; i < count; i++)
+        weights[i] = (float)((double)parts[i]->batch_rows / (double)MAX(rows, 1));
+    return weights;
 }
 
 struct parcel *parcel_mean(struct parcel *const *parts, size_t count)
 {
     ASSERT(count > 0);
     if (count == 1 || !parts[0]) return parcel_retain(parts[0]);
-    uint64_t rows = 0;
-    for (size_t i = 0; i < count; i++) rows += parts[i]->batch_rows;
-    float *weights = NEW_UNSET(float, count);
-    for (size_t i = 0; i < count; i++)
-        weights[i] = (float)((double)parts[i]->batch_rows / (double)MAX(rows, 1));
+    float *weights = parcel_mean_weights(parts, count);
     struct parcel *mean = parcel_weighted_sum(parts, weights, count);
     free(weights);
     return mean;

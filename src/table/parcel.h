@@ -96,3 +96,15 @@ struct parcel *parcel_weighted_sum(struct parcel *const *parts, const float *wei
 
 /* The mean over all rows behind the gradients in `parts`. */
 struct parcel *parcel_mean(struct parcel *const *parts, size_t count);
+/* The weights that make a weighted sum that mean, in a new array. */
+float *parcel_mean_weights(struct parcel *const *parts, size_t count);
+
+/* A weighted sum that is worked out piece by piece, and never stored whole. */
+struct parcel_terms {
+    struct parcel *const *parts;
+    const float *weights;
+    size_t count;
+};
+
+void parcel_sum_dense(struct parcel_terms terms, size_t first, size_t count, float *sum);
+struct parcel *parcel_sum_rows(struct parcel_terms terms);

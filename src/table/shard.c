@@ -89,43 +89,97 @@ static float *dense_to_change(struct shard *shard)
     return parcel_dense(shard->dense);
 }
 
-static bool descend_dense(struct shard *shard, const float *gradient, uint32_t variable)
+/* Where a step has got to in the dense values. */
+struct descent {
+    struct parcel_terms gradient; /* With no weights, its one part as it is. */
+    size_t gradient_at;
+    const float *before;
+    float *after; /* May be `before`. */
+    float *state;
+};
+
+/* Sums, copies and updates a little at a time, so that each array crosses the memory bus once. */
+static bool descend_block(struct shard *shard, struct descent *descent, const struct block *block,
+                          bool changes)
 {
-    const struct layout *layout = shard->layout;
-    float *values = dense_to_change(shard);
-    float *state = shard->dense_state;
+    struct optimizer_clock *clock = &shard->clocks[block->variable];
+    if (changes) optimizer_tick(clock);
     bool finite = true;
-    for (uint32_t b = layout->first_block[shard->index]; b < layout->first_block[shard->index + 1];
-         b++) {
-        const struct block *block = &layout->blocks[b];
-        if (variable == ALL_VARIABLES || variable == block->variable) {
-            struct optimizer_clock *clock = &shard->clocks[block->variable];
-            optimizer_tick(clock);
-            finite &=
-                optimizer_step(shard->optimizer, clock, values, state, gradient, block->count);
-            gradient += block->count;
+    for (size_t at = 0; at < block->count; at += KERNEL_BLOCK) {
+        const size_t count = MIN(KERNEL_BLOCK, block->count - at);
+        if (descent->after != descent->before)
+            memcpy(descent->after, descent->before, count * sizeof(float));
+        if (changes) {
+            _Alignas(64) float sum[KERNEL_BLOCK];
+            const float *gradient = parcel_dense(descent->gradient.parts[0]) + descent->gradient_at;
+            if (descent->gradient.weights) {
+                parcel_sum_dense(descent->gradient, descent->gradient_at, count, sum);
+                gradient = sum;
+            }
+            finite &= optimizer_step(shard->optimizer, clock, descent->after, descent->state,
+                                     gradient, count);
+            descent->gradient_at += count;
         }
-        values += block->count;
-        state += block->count * optimizer_state_size(shard->optimizer);
+        descent->before += count;
+        descent->after += count;
+        descent->state += count * optimizer_state_size(shard->optimizer);
     }
     return finite;
 }
 
-bool shard_descend(struct shard *shard, const struct parcel *gradient, uint32_t variable)
+static bool descend_dense(struct shard *shard, struct parcel_terms gradient, uint32_t variable)
 {
-    if (!gradient) return true;
-    ASSERT(gradient->shape.dense == layout_dense_count(shard->layout, shard->index, variable));
-    bool finite = descend_dense(shard, parcel_dense(gradient), variable);
+    const struct layout *layout = shard->layout;
+    ASSERT(gradient.parts[0]->shape.dense == layout_dense_count(layout, shard->index, variable));
+    struct parcel *after = shard->dense->references > 1 ? parcel_new(shard->dense->shape)
+                                                        : parcel_retain(shard->dense);
+    struct descent descent = {gradient, 0, parcel_dense(shard->dense), parcel_dense(after),
+                              shard->dense_state};
+    bool finite = true;
+    for (uint32_t b = layout->first_block[shard->index]; b < layout->first_block[shard->index + 1];
+         b++) {
+        const struct block *block = &layout->blocks[b];
+        finite &= descend_block(shard, &descent, block,
+                                variable == ALL_VARIABLES || variable == block->variable);
+    }
+    parcel_replace(&shard->dense, after);
+    return finite;
+}
 
-    const uint32_t table = shard->layout->model->variable_count;
-    if (variable != ALL_VARIABLES && variable != table) return finite;
+static bool descend_rows(struct shard *shard, const struct parcel *gradient)
+{
+    struct optimizer_clock *clock = &shard->clocks[shard->layout->model->variable_count];
     const size_t width = row_width(shard);
-    optimizer_tick(&shard->clocks[table]);
+    optimizer_tick(clock);
+    bool finite = true;
     for (size_t k = 0; k < gradient->shape.ids; k++) {
         float *row = row_to_change(shard, parcel_ids(gradient)[k]);
-        finite &= optimizer_step(shard->optimizer, &shard->clocks[table], row, row + width,
+        finite &= optimizer_step(shard->optimizer, clock, row, row + width,
                                  parcel_rows(gradient) + k * width, width);
     }
+    return finite;
+}
+
+bool shard_descend(struct shard *shard, struct parcel *gradient, uint32_t variable)
+{
+    if (!gradient) return true;
+    bool finite = descend_dense(shard, (struct parcel_terms){&gradient, NULL, 1}, variable);
+    if (variable == ALL_VARIABLES || variable == shard->layout->model->variable_count)
+        finite &= descend_rows(shard, gradient);
+    return finite;
+}
+
+bool shard_descend_mean(struct shard *shard, struct parcel *const *gradients, size_t count)
+{
+    if (count == 0 || !gradients[0]) return true;
+    if (count == 1) return shard_descend(shard, gradients[0], ALL_VARIABLES);
+    float *weights = parcel_mean_weights(gradients, count);
+    const struct parcel_terms mean = {gradients, weights, count};
+    struct parcel *rows = parcel_sum_rows(mean);
+    bool finite = descend_dense(shard, mean, ALL_VARIABLES);
+    finite &= descend_rows(shard, rows);
+    parcel_release(rows);
+    free(weights);
     return finite;
 }
 
@@ -135,12 +189,12 @@ bool shard_add(struct shard *shard, const struct parcel *delta)
     ASSERT(delta->shape.dense == shard->dense->shape.dense);
     float *values = dense_to_change(shard);
     kernel_add_scaled(values, parcel_dense(delta), 1, delta->shape.dense);
-    bool finite = kernel_all_finite(values, delta->shape.dense);
+    bool finite = kernel_check_finite(values, delta->shape.dense);
     const size_t width = row_width(shard);
     for (size_t k = 0; k < delta->shape.ids; k++) {
         float *row = row_to_change(shard, parcel_ids(delta)[k]);
         kernel_add_scaled(row, parcel_rows(delta) + k * width, 1, width);
-        finite &= kernel_all_finite(row, width);
+        finite &= kernel_check_finite(row, width);
     }
     return finite;
 }

@@ -31,7 +31,9 @@ struct shard *shard_clone(const struct shard *shard);
 void shard_destroy(struct shard *shard);
 
 /* One optimizer step on a result of layout_cut. False if a parameter is no longer finite. */
-bool shard_descend(struct shard *shard, const struct parcel *gradient, uint32_t variable);
+bool shard_descend(struct shard *shard, struct parcel *gradient, uint32_t variable);
+/* The same on the parcel_mean of `gradients`, in one pass over them. With none, nothing changes. */
+bool shard_descend_mean(struct shard *shard, struct parcel *const *gradients, size_t count);
 /* Adds `delta` as it is. Returns the same. */
 bool shard_add(struct shard *shard, const struct parcel *delta);
 /* Overwrites the values that `values` holds. */
