@@ -223,6 +223,20 @@ static void add_to_group(struct diagnosis *diagnosis, const struct finding *firs
     node_set_append(&diagnosis->groups[at].nodes, first->node);
 }
 
+/* Of causes that struck at one moment, the widest leads. */
+static void break_ties(struct diagnosis *diagnosis)
+{
+    struct cause_group *groups = diagnosis->groups;
+    for (uint32_t i = 1; i < diagnosis->group_count; i++) {
+        if (is_deeper(&groups[0].root, &groups[i].root) ||
+            groups[i].nodes.count <= groups[0].nodes.count)
+            continue;
+        const struct cause_group wider = groups[i];
+        groups[i] = groups[0];
+        groups[0] = wider;
+    }
+}
+
 struct diagnosis diagnose(const struct evidence *evidence, const struct node_set *missing)
 {
     struct node_set awaited = {0};
@@ -236,6 +250,7 @@ struct diagnosis diagnose(const struct evidence *evidence, const struct node_set
         trace_chain(&walk, node, &diagnosis);
         add_to_group(&diagnosis, &diagnosis.chain[0], &diagnosis.chain[diagnosis.length - 1]);
     }
+    break_ties(&diagnosis);
     if (diagnosis.group_count > 0) trace_chain(&walk, diagnosis.groups[0].first.node, &diagnosis);
     FOR_EACH_NODE(node, missing)
     {

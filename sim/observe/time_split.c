@@ -24,6 +24,16 @@ void time_split_advance(struct time_split *split, int64_t now_ns)
     if (split->holders[TIME_RESTARTING] > 0 || split->is_recovering) use = TIME_RESTARTING;
     split->spent_ns[use] += now_ns - split->since_ns;
     split->since_ns = now_ns;
+    if (use != TIME_USEFUL) split->unsettled_since_ns = now_ns;
+}
+
+/* A wait turns out to have been in vain only when it ends. */
+static void write_off(struct time_split *split, int64_t waited_ns)
+{
+    const int64_t wasted_ns = MIN(waited_ns, split->since_ns - split->unsettled_since_ns);
+    split->spent_ns[TIME_USEFUL] -= wasted_ns;
+    split->spent_ns[TIME_DETECTING] += wasted_ns;
+    split->unsettled_since_ns = split->since_ns;
 }
 
 static void hold_up(struct time_split *split, uint32_t node, enum time_use use)
@@ -70,9 +80,19 @@ void time_split_observe(struct time_split *split, const struct observation *obse
         hold_up(split, node, TIME_USEFUL);
         split->is_recovering |= node < split->plan->job.cluster.servers && observation->count > 0;
         break;
+    case OBS_UPDATED: split->unsettled_since_ns = observation->time_ns; break;
+    case OBS_TIMED_OUT:
+        if (observation->detail != AT_HEARTBEAT)
+            write_off(split, split->plan->job.barrier.timeout_ns);
+        break;
+    case OBS_GAVE_UP:
+        if (observation->count > 0 && observation->value == STATUS_TIMED_OUT)
+            write_off(split, NEVER);
+        break;
     case OBS_WORKING: split->is_saving = true; break;
     case OBS_SAVED:
         split->is_saving = false;
+        split->unsettled_since_ns = observation->time_ns;
         split->checkpoints[1] = split->checkpoints[0];
         split->checkpoints[0].number = observation->step;
         split->checkpoints[0].useful_ns = split->spent_ns[TIME_USEFUL];
@@ -80,6 +100,7 @@ void time_split_observe(struct time_split *split, const struct observation *obse
     case OBS_RECOVERING: split->is_recovering = true; break;
     case OBS_RECOVERED:
         split->is_recovering = split->is_saving = false;
+        split->unsettled_since_ns = observation->time_ns;
         undo_work_since(split, observation->step);
         break;
     default:

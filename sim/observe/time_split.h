@@ -2,8 +2,8 @@
  *
  * Time is `restarting` while a node that the job cannot go on without is down and due back, or
  * the servers are rolling back; `detecting` while such a node is down for good and the job has not
- * acted on it; `saving` while server:0 writes a checkpoint; and otherwise `useful`, or `redone` if
- * a rollback undoes it. */
+ * acted on it, and in any wait that ends in a barrier timeout or a fatal deadline; `saving` while
+ * server:0 writes a checkpoint; and otherwise `useful`, or `redone` if a rollback undoes it. */
 #pragma once
 
 #include "sim/run/plan.h"
@@ -14,6 +14,7 @@ struct time_split {
     const struct plan *plan;
     int64_t spent_ns[TIME_USES];
     int64_t since_ns;
+    int64_t unsettled_since_ns;  /* Useful time since then has led to nothing yet. */
     uint8_t *holds_up;           /* Per node: the enum time_use that its absence causes. */
     bool *is_away;               /* Per node: a trainer that is not a member. */
     uint32_t holders[TIME_USES]; /* How many nodes cause each. */
@@ -28,7 +29,8 @@ struct time_split {
 #define TIME_SPLIT_KINDS                                                                        \
     (OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_STARTED) | OBS_BIT(OBS_EVICTED) | \
      OBS_BIT(OBS_LEFT) | OBS_BIT(OBS_WORKING) | OBS_BIT(OBS_SAVED) | OBS_BIT(OBS_RECOVERING) |  \
-     OBS_BIT(OBS_RECOVERED))
+     OBS_BIT(OBS_RECOVERED) | OBS_BIT(OBS_TIMED_OUT) | OBS_BIT(OBS_GAVE_UP) |                   \
+     OBS_BIT(OBS_UPDATED))
 
 struct time_split time_split_make(const struct plan *plan);
 void time_split_free(struct time_split *split);

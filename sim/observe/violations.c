@@ -9,7 +9,11 @@ void violations_add(struct violations *violations, const char *invariant, int64_
     va_start(arguments, format);
     text_add_list(&message, format, arguments);
     va_end(arguments);
-    violations->kept[violations->count - 1] = (struct violation){invariant, time_ns, message.items};
+    /* Some are found long after they began, and the earliest is the likeliest cause. */
+    uint64_t at = violations->count - 1;
+    for (; at > 0 && violations->kept[at - 1].time_ns > time_ns; at--)
+        violations->kept[at] = violations->kept[at - 1];
+    violations->kept[at] = (struct violation){invariant, time_ns, message.items};
 }
 
 void violations_free(struct violations *violations)

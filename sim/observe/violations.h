@@ -14,7 +14,7 @@ struct violation {
 /* All zeros is empty. */
 struct violations {
     uint64_t count;
-    struct violation kept[VIOLATIONS_KEPT];
+    struct violation kept[VIOLATIONS_KEPT]; /* The first to be found, in order of time. */
 };
 
 PRINTF_LIKE(4, 5)

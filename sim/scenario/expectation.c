@@ -143,11 +143,19 @@ void expectations_check(const struct scenario *scenario, const char *const *path
     }
 }
 
+static const json_t *name_of(const json_t *item)
+{
+    static const char *const keys[] = {"name", "node", "invariant"};
+    const json_t *name = NULL;
+    for (size_t i = 0; i < COUNT_OF(keys) && !name; i++) name = json_object_get(item, keys[i]);
+    return name;
+}
+
 static json_t *find_item(const json_t *list, const char *step)
 {
     for (size_t i = 0; i < json_array_size(list); i++) {
         json_t *item = json_array_get(list, i);
-        const json_t *name = json_object_get(item, json_object_get(item, "name") ? "name" : "node");
+        const json_t *name = name_of(item);
         if (json_is_string(name) && text_equal(json_string_value(name), step)) return item;
     }
     if (text_equal(step, "last")) return json_array_get(list, json_array_size(list) - 1);

@@ -109,7 +109,7 @@ static void add_message(struct text *text, const json_t *finding)
     else
         text_add(text, "%s: the",
                  says(finding, "state", "cut_off") ? " is cut off" : " is held up");
-    text_add(text, " %s", json_text_at(finding, "message"));
+    text_add(text, " %s message", json_text_at(finding, "message"));
     if (json_number_at(finding, "message_step") > 0)
         text_add(text, " of step %.0f", json_number_at(finding, "message_step"));
     text_add(text, " from %s to %s was %s at %s", json_text_at(finding, "message_from"),
@@ -117,7 +117,7 @@ static void add_message(struct text *text, const json_t *finding)
              time_at(finding, "message_time").text);
 }
 
-static void add_state(struct text *text, const json_t *finding)
+static void add_state(struct text *text, const json_t *summary, const json_t *finding)
 {
     const struct label since = time_at(finding, "since");
     const double step = json_number_at(finding, "step");
@@ -137,11 +137,15 @@ static void add_state(struct text *text, const json_t *finding)
     else if (has(finding, "gave_up"))
         text_add(text, " gave up on %s at %s", json_text_at(finding, "waiting_for"), since.text);
     else if (has(finding, "request"))
-        text_add(text, " has been waiting for %s to answer its %s of step %.0f since %s",
+        text_add(text, " has been waiting for %s to answer its %s request of step %.0f since %s",
                  json_text_at(finding, "waiting_for"), json_text_at(finding, "request"), step,
                  since.text);
     else if (has(finding, "waiting_for"))
         text_add(text, " is waiting for %s", json_text_at(finding, "waiting_for"));
+    else if (says(finding, "node", "server:0") && has(summary, "barrier") &&
+             json_array_size(json_object_get(summary, "violations")) > 0)
+        text_add(text, " is up, but its barrier, %s, is stuck after the violation %s",
+                 json_text_at(summary, "barrier"), json_text_at(summary, "violations.0.invariant"));
     else
         text_add(text, " is up, but has not answered");
 }
@@ -149,7 +153,7 @@ static void add_state(struct text *text, const json_t *finding)
 static void add_finding(struct text *text, const json_t *summary, const json_t *finding)
 {
     text_add(text, "%s", json_text_at(finding, "node"));
-    add_state(text, finding);
+    add_state(text, summary, finding);
     if (has(finding, "restarted_after"))
         text_add(text, ", having crashed at %s", time_at(finding, "restarted_after").text);
     const bool is_slowed = has(finding, "work") && !has(finding, "restarted_after");
@@ -186,7 +190,8 @@ static void add_chain(struct text *text, const json_t *summary, const json_t *in
         add_finding(text, summary, json_array_get(diagnosis, i));
     }
     add_lateness(text, json_array_get(diagnosis, count - 1));
-    if (has(incident, "holds")) text_add(text, "  lost     %s\n", json_text_at(incident, "holds"));
+    if (has(incident, "holds"))
+        text_add(text, "  lost     the parameters it held: %s\n", json_text_at(incident, "holds"));
     if (!says(incident, "alike", json_text_at(json_array_get(diagnosis, first), "node")))
         text_add(text, "  alike    %s\n", json_text_at(incident, "alike"));
 }
