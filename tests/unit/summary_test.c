@@ -1,0 +1,110 @@
+#include "sim/scenario/expectation.h"
+#include "tests/unit/harness.h"
+#include "tests/unit/rehearsal.h"
+
+#include <string.h>
+
+/* Adds a line of [expect] for every value under `value`. */
+static void add_paths(struct text *lines, json_t *value, const char *path)
+{
+    const char *key = NULL;
+    json_t *member = NULL;
+    size_t index = 0;
+    json_object_foreach(value, key, member)
+    {
+        char *longer = text_format("%s%s%s", path, *path ? "." : "", key);
+        add_paths(lines, member, longer);
+        free(longer);
+    }
+    json_array_foreach(value, index, member)
+    {
+        char *longer = text_format("%s.%zu", path, index);
+        add_paths(lines, member, longer);
+        free(longer);
+    }
+    if (json_is_number(value)) text_add(lines, "%s = %.17g\n", path, json_number_value(value));
+    if (json_is_string(value)) text_add(lines, "%s = != aborted\n", path);
+}
+
+TEST(expect_can_name_every_value_of_the_summary)
+{
+    static const char *const scenarios[] = {
+        "[cluster]\nheters = 1\n[model]\nkind = ctr\n[train]\nsteps = 9\n[heter]\nprofile = 2..3\n",
+        "[barrier]\ntimeout = 1s\nwarn = 1ms\non_timeout = evict\n[heartbeat]\nevery = 1s\n"
+        "[fault a]\nkind = crash\nnode = trainer:1\nat = step 3\nrestart_after = 9s\n"
+        "[fault b]\nkind = partition\nnode = trainer:2\nat = step 3\n",
+        "[barrier]\nkind = paddle_monitor\nwakeup = 1ms\n[rpc]\ndeadline = never\n",
+        "[train]\nlearning_rate = 9\n",
+    };
+    for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
+        json_t *summary = rehearse(scenarios[i], NULL);
+        static const char *const unjudged[] = {"problems", "expectations", "host", "cut"};
+        for (size_t k = 0; k < COUNT_OF(unjudged); k++) json_object_del(summary, unjudged[k]);
+        struct text lines = {0};
+        add_paths(&lines, summary, "");
+        REQUIRE(lines.count > 1000);
+        CU_ASSERT(scenario_passes("%s[expect]\nviolations = >= 0\n%s", scenarios[i], lines.items));
+        free(lines.items);
+        json_decref(summary);
+    }
+}
+
+static bool holds(const char *path, const char *claim)
+{
+    json_t *summary = json_loads("{\"t\": 0.25, \"word\": \"hung\", \"none\": null, \"list\": "
+                                 "[{\"name\": \"a\", \"n\": 1}, {\"name\": \"b\", \"n\": 2}]}",
+                                 0, NULL);
+    json_t *result = expectation_judge(summary, path, claim);
+    const bool held = json_is_true(json_object_get(result, "held"));
+    json_decref(result);
+    json_decref(summary);
+    return held;
+}
+
+TEST(claims_hold_and_fail_as_written)
+{
+    static const char *const cases[][3] = {
+        /* The path, a claim that holds, and one that does not. */
+        {"t", "250ms", "251ms"},       {"t", "<= 0.25", "< 0.25"},   {"t", ">= 0.25", "> 0.25"},
+        {"t", "0.2..0.25", "0.3..1s"}, {"t", "!= 1", "!= 0.25"},     {"word", "HUNG", "stopped"},
+        {"word", "!= x", "!= hung"},   {"list", "2", "1"},           {"list.b.n", "2", "1"},
+        {"list[0].n", "1", "2"},       {"list.last.name", "b", "a"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        CU_ASSERT(holds(cases[i][0], cases[i][1]));
+        CU_ASSERT_FALSE(holds(cases[i][0], cases[i][2]));
+    }
+}
+
+TEST(nothing_holds_of_a_value_that_is_absent)
+{
+    CU_ASSERT_FALSE(holds("none", "< 1"));
+    CU_ASSERT_FALSE(holds("none", "!= 1"));
+    CU_ASSERT_FALSE(holds("list.5.n", "!= 1"));
+}
+
+TEST(a_fault_that_never_fires_fails_the_run)
+{
+    json_t *summary =
+        rehearse("[train]\nsteps = 5\n[fault f]\nkind = crash\nnode = trainer:0\nat = step 6", NULL);
+    CU_ASSERT_STRING_EQUAL(json_text_at(summary, "outcome"), "completed");
+    CU_ASSERT(json_is_false(json_object_get(summary, "passed")));
+    json_decref(summary);
+}
+
+TEST(the_bottleneck_is_what_the_scenario_makes_slow)
+{
+    static const char *const cases[][2] = {
+        {"", "compute"},
+        {"[network]\nlatency = 5ms", "latency"},
+        {"[train]\nupdate = 30ms", "server"},
+        {"[network]\nbandwidth = 1MB/s\n[model]\nsize = 1MB", "bandwidth"},
+        {"[node trainer:1]\ncompute = 50ms", "straggler"},
+        {"[cluster]\nheters = 1\n[heter]\ncompute = 20ms", "heter"},
+        {"[checkpoint]\nevery = 2\nsave = 1s", "checkpoints"},
+        {"[fault f]\nkind = crash\nnode = trainer:1\nrestart_after = 9s", "failures"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        CU_ASSERT(scenario_passes("[data]\nrows = 900\n%s\n[expect]\nbottleneck.kind = %s",
+                                  cases[i][0], cases[i][1]));
+}
