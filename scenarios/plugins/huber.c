@@ -1,5 +1,5 @@
-/* A model to start your own from: linear regression with Huber's loss, which is quadratic for errors
- * up to 1 and linear beyond, so that outliers pull less.
+/* A model to start your own from: linear regression with Huber's loss, which is quadratic for
+ * errors up to 1 and linear beyond, so that outliers pull less.
  *
  *   cc -shared -fPIC $(pkg-config --cflags psim) huber.c -o huber.so
  *   psim job.ini --plugin ./huber.so --set model.kind=huber

@@ -44,7 +44,7 @@ const char *const RUN_SUMMARY_PATHS[] = {
     "bottleneck.kind", "bottleneck.node", "bottleneck.share",
     "warnings.*",
     "violations.*.invariant", "violations.*.time", "violations.*.message",
-    "host.ranks", "host.seconds", "host.mpi_messages",
+    "host.ranks", "host.seconds", "host.mpi_messages", "host.kernels",
     "same_parameters_as",
     NULL,
 };

@@ -2,6 +2,7 @@
 
 #include "src/base/duration.h"
 #include "src/model/gradient.h"
+#include "src/model/kernels.h"
 
 #include <math.h>
 
@@ -190,7 +191,8 @@ json_t *summary_create(const struct run *run)
     summary_add_nodes(summary, observer);
     json_put(summary, "expectations", json_array());
     json_put(summary, "host",
-             json_pack("{so sf so}", "ranks", json_count(run->ranks), "seconds", run->host_seconds,
-                       "mpi_messages", json_count(run->mpi_messages)));
+             json_pack("{so sf so ss}", "ranks", json_count(run->ranks), "seconds",
+                       run->host_seconds, "mpi_messages", json_count(run->mpi_messages), "kernels",
+                       kernel_name()));
     return summary;
 }

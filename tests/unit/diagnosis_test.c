@@ -9,7 +9,7 @@ enum { MODES_THAT_WAIT_FOR_TRAINERS = 3 };
 
 static const char *const LIMITS[] = {
     "[barrier]\ntimeout = 1s\n[rpc]\ndeadline = 10s\n",
-    "[barrier]\ntimeout = never\n[rpc]\ndeadline = never\n",
+    "[barrier]\ntimeout = never\n[rpc]\ndeadline = never\n[heter]\ndeadline = never\n",
 };
 
 /* Whether the diagnosis of a job that a lasting fault stops ends at that fault. */
@@ -23,9 +23,9 @@ static bool traces_fault(const char *mode, const char *cluster, const char *limi
                            "[expect]\noutcome = != completed\ndiagnosis.last.fault = f\n"
                            "diagnosis.last.state = %s\n%s%s",
                            cluster, mode, limits, kind, victim,
-                           is_partition                  ? "cut_off"
+                           is_partition                 ? "cut_off"
                            : strcmp(kind, "crash") == 0 ? "crashed"
-                                                         : "paused",
+                                                        : "paused",
                            is_partition ? "# " : "diagnosis.last.node = ", victim);
 }
 
@@ -59,10 +59,10 @@ TEST(a_lost_heter_is_the_root_cause_behind_its_trainer)
 
 TEST(every_lost_message_of_a_step_is_named)
 {
-    static const char *const messages[] = {"push",         "push.reply",    "send_barrier",
-                                           "pull",         "pull.reply",    "send_barrier.reply",
-                                           "heter",        "heter.reply",   "fetch_barrier",
-                                           "fetch_barrier.reply"};
+    static const char *const messages[] = {
+        "push",          "push.reply",         "send_barrier", "pull",
+        "pull.reply",    "send_barrier.reply", "heter",        "heter.reply",
+        "fetch_barrier", "fetch_barrier.reply"};
     for (size_t l = 0; l < COUNT_OF(LIMITS); l++)
         for (size_t i = 0; i < COUNT_OF(messages); i++)
             CU_ASSERT(scenario_passes(

@@ -10,14 +10,12 @@ static void add_paths(struct text *lines, json_t *value, const char *path)
     const char *key = NULL;
     json_t *member = NULL;
     size_t index = 0;
-    json_object_foreach(value, key, member)
-    {
+    json_object_foreach (value, key, member) {
         char *longer = text_format("%s%s%s", path, *path ? "." : "", key);
         add_paths(lines, member, longer);
         free(longer);
     }
-    json_array_foreach(value, index, member)
-    {
+    json_array_foreach (value, index, member) {
         char *longer = text_format("%s.%zu", path, index);
         add_paths(lines, member, longer);
         free(longer);
@@ -37,7 +35,8 @@ TEST(expect_can_name_every_value_of_the_summary)
         "[train]\nlearning_rate = 9\n",
     };
     for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
-        json_t *summary = rehearse(scenarios[i], NULL);
+        /* Snapshots are taken only when an expectation needs them. */
+        json_t *summary = rehearse_format("%s[expect]\nconvergence.best_loss = > 0", scenarios[i]);
         static const char *const unjudged[] = {"problems", "expectations", "host", "cut"};
         for (size_t k = 0; k < COUNT_OF(unjudged); k++) json_object_del(summary, unjudged[k]);
         struct text lines = {0};
@@ -85,8 +84,8 @@ TEST(nothing_holds_of_a_value_that_is_absent)
 
 TEST(a_fault_that_never_fires_fails_the_run)
 {
-    json_t *summary =
-        rehearse("[train]\nsteps = 5\n[fault f]\nkind = crash\nnode = trainer:0\nat = step 6", NULL);
+    json_t *summary = rehearse(
+        "[train]\nsteps = 5\n[fault f]\nkind = crash\nnode = trainer:0\nat = step 6", NULL);
     CU_ASSERT_STRING_EQUAL(json_text_at(summary, "outcome"), "completed");
     CU_ASSERT(json_is_false(json_object_get(summary, "passed")));
     json_decref(summary);
