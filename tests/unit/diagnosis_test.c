@@ -9,7 +9,7 @@ enum { MODES_THAT_WAIT_FOR_TRAINERS = 3 };
 
 static const char *const LIMITS[] = {
     "[barrier]\ntimeout = 1s\n[rpc]\ndeadline = 10s\n",
-    "[barrier]\ntimeout = never\n[rpc]\ndeadline = never\n[heter]\ndeadline = never\n",
+    "[barrier]\ntimeout = never\n[rpc]\ndeadline = never\n",
 };
 
 /* Whether the diagnosis of a job that a lasting fault stops ends at that fault. */
@@ -66,7 +66,8 @@ TEST(every_lost_message_of_a_step_is_named)
     for (size_t l = 0; l < COUNT_OF(LIMITS); l++)
         for (size_t i = 0; i < COUNT_OF(messages); i++)
             CU_ASSERT(scenario_passes(
-                "[cluster]\nservers = 2\nheters = 1\n[data]\nrows = 300\n[train]\nsteps = 9\n%s"
+                "[cluster]\nservers = 2\nheters = 1\n[heter]\ndeadline = never\n[data]\nrows = "
+                "300\n[train]\nsteps = 9\n%s"
                 "[fault f]\nkind = drop\nnode = trainer:1\nat = step 3\ndirection = both\n"
                 "messages = %s\n[expect]\noutcome = != completed\nmissing = trainer:1\n"
                 "diagnosis.last.node = trainer:1\ndiagnosis.last.state = cut_off\n"
