@@ -83,23 +83,3 @@ const char *invocation_option(const struct invocation *invocation, const char *n
             return invocation->options.items[i].value;
     return NULL;
 }
-
-static void print_flags(const struct flag *flags)
-{
-    for (const struct flag *flag = flags; flag && flag->name; flag++) {
-        char *usage = text_format("%s %s", flag->name, flag->value ? flag->value : "");
-        printf("  %-26s %s\n", usage, flag->meaning);
-        free(usage);
-    }
-}
-
-void command_print_help(const struct command *command)
-{
-    const bool has_flags = command->flags || command->reads_scenarios;
-    printf("usage: psim %s %s%s\n\n%s\n", command->name, has_flags ? "[OPTIONS] " : "",
-           command->operands, command->summary);
-    if (command->details) printf("\n%s\n", command->details);
-    if (has_flags) printf("\noptions:\n");
-    print_flags(command->flags);
-    if (command->reads_scenarios) print_flags(SCENARIO_FLAGS);
-}

@@ -46,5 +46,3 @@ void invocation_free(struct invocation *invocation);
 
 /* The last use's value, "" for a switch, or NULL if it was not given. */
 const char *invocation_option(const struct invocation *invocation, const char *name);
-
-void command_print_help(const struct command *command);

@@ -1,5 +1,5 @@
 #include "src/base/fatal.h"
-#include "tools/psim/command.h"
+#include "tools/help/topics.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -45,7 +45,7 @@ static int dispatch(struct ranks ranks, char **words)
                        "'%s' is not a command or a file; did you mean '%s'?", first, nearest.best);
     if (!command) command = find_command("run", &nearest);
     if (asks_for_help(command, words)) {
-        if (ranks.rank == 0) command_print_help(command);
+        if (ranks.rank == 0) help_print_command(command);
         problems_free(&problems);
         return EXIT_PASSED;
     }
