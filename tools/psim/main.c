@@ -65,6 +65,7 @@ static void *json_memory(size_t size)
 int main(int argc, char **argv)
 {
     (void)argc;
+    memory_keep_large_blocks();
     json_set_alloc_funcs(json_memory, free);
     const struct ranks ranks = ranks_start();
     int status = dispatch(ranks, argv + 1);
