@@ -9,9 +9,10 @@ struct observer;
 struct engine_run {
     /* Its plan and options are set. The engine sets its rank and hooks, begins it and frees it. */
     struct world world;
-    struct ranks ranks;        /* No more than there are nodes. */
+    struct ranks ranks;        /* For the virtual engine, no more than there are nodes. */
     struct observer *observer; /* On rank 0 alone. The engine feeds it, and closes it. */
-    /* Optional. Asked now and then on every rank; true on any ends the run as `stopped`. */
+    /* Optional. Asked now and then on every rank; true on any ends the run as `stopped`. On rank
+     * 0 it is asked on the thread that feeds the observer, which need not be the caller's. */
     bool (*should_stop)(void *context);
     void *stop_context;
 
@@ -19,7 +20,11 @@ struct engine_run {
     struct verdict verdict;
     uint64_t messages;
     uint64_t mpi_messages;
+    /* Set it to NEVER. If a rank dies or freezes: the time up to which nothing is missing. */
+    int64_t witnessed_ns;
 };
 
 /* A conservative parallel simulation, whose result is the same on any number of ranks. */
 void virtual_engine_run(struct engine_run *run);
+/* The same world in real time. If it loses a rank, it returns on rank 0 alone. */
+void wall_engine_run(struct engine_run *run);

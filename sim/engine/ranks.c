@@ -5,6 +5,13 @@
 #include <string.h>
 #include <time.h>
 
+static bool is_abandoned;
+
+static bool has_company(struct ranks ranks)
+{
+    return ranks.count > 1 && !is_abandoned;
+}
+
 static bool is_under_launcher(void)
 {
     return getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMIX_RANK") || getenv("PMI_RANK");
@@ -36,12 +43,18 @@ struct ranks ranks_start(void)
 
 void ranks_stop(void)
 {
+    if (is_abandoned) _Exit(EXIT_ENVIRONMENT);
     if (is_under_launcher()) MPI_Finalize();
+}
+
+void ranks_abandon(void)
+{
+    is_abandoned = true;
 }
 
 struct ranks ranks_first(struct ranks ranks, uint32_t count)
 {
-    if (ranks.count == 1) return RANKS_ALONE;
+    if (!has_company(ranks)) return RANKS_ALONE;
     MPI_Comm comm = MPI_COMM_NULL;
     MPI_Comm_split(ranks.comm, ranks.rank < count ? 0 : MPI_UNDEFINED, (int)ranks.rank, &comm);
     return comm == MPI_COMM_NULL ? (struct ranks){MPI_COMM_NULL, 0, 0} : ranks_of(comm);
@@ -49,12 +62,12 @@ struct ranks ranks_first(struct ranks ranks, uint32_t count)
 
 void ranks_free(struct ranks *ranks)
 {
-    if (ranks->comm != MPI_COMM_NULL) MPI_Comm_free(&ranks->comm);
+    if (ranks->comm != MPI_COMM_NULL && !is_abandoned) MPI_Comm_free(&ranks->comm);
 }
 
 void ranks_idle(struct ranks ranks)
 {
-    if (ranks.count == 1) return;
+    if (!has_company(ranks)) return;
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Ibarrier(ranks.comm, &request);
     for (int is_over = 0; MPI_Test(&request, &is_over, MPI_STATUS_IGNORE), !is_over;)
@@ -69,7 +82,7 @@ enum exit_status ranks_report(struct ranks ranks, struct problems *problems)
     } worst = {(int)problems->status, (int)ranks.rank};
     char *text = problems_format(problems);
     problems_free(problems);
-    if (ranks.count > 1) {
+    if (has_company(ranks)) {
         ranks_idle(ranks);
         MPI_Allreduce(MPI_IN_PLACE, &worst, 1, MPI_2INT, MPI_MAXLOC, ranks.comm);
     }
@@ -88,6 +101,6 @@ enum exit_status ranks_report(struct ranks ranks, struct problems *problems)
 bool ranks_agree(struct ranks ranks, uint64_t value)
 {
     uint64_t bits[2] = {value, ~value};
-    if (ranks.count > 1) MPI_Allreduce(MPI_IN_PLACE, bits, 2, MPI_UINT64_T, MPI_BOR, ranks.comm);
+    if (has_company(ranks)) MPI_Allreduce(MPI_IN_PLACE, bits, 2, MPI_UINT64_T, MPI_BOR, ranks.comm);
     return (bits[0] & bits[1]) == 0;
 }

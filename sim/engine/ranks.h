@@ -18,6 +18,10 @@ struct ranks {
 struct ranks ranks_start(void);
 void ranks_stop(void);
 
+/* On rank 0, when another has died or frozen. From then on the collective calls below involve no
+ * other rank, and ranks_stop exits with EXIT_ENVIRONMENT, which has mpirun end the job. */
+void ranks_abandon(void);
+
 /* The rest are collective. */
 
 /* The first `count` ranks; on the others, the result's `count` is 0. */

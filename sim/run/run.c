@@ -1,46 +1,57 @@
 #include "sim/run/run.h"
 
 #include "sim/engine/engine.h"
+#include "sim/engine/wall/run_clock.h"
 #include "sim/summary/judgement.h"
 #include "sim/summary/summary.h"
 
-#include <time.h>
-
-static double seconds_now(void)
+/* What a lost rank had yet to report would show up as broken invariants. */
+static void forget_violations_from(struct violations *violations, int64_t from_ns)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+    uint64_t kept = 0;
+    for (uint64_t i = 0; i < MIN(violations->count, VIOLATIONS_KEPT); i++)
+        if (violations->kept[i].time_ns < from_ns)
+            violations->kept[kept++] = violations->kept[i];
+        else
+            free(violations->kept[i].message);
+    violations->count = kept;
 }
 
 static struct run *simulate(const struct plan *plan, const struct run_options *options,
                             bool has_faults)
 {
-    const uint32_t nodes = cluster_size(&plan->job.cluster);
+    /* The run without faults gives only its parameters, and nobody need wait for those. */
+    const bool is_wall = plan->scenario->clock == CLOCK_WALL && has_faults;
+    /* In real time, spare ranks are watched like the others. */
+    const uint32_t ranks = is_wall ? options->ranks.count : cluster_size(&plan->job.cluster);
     struct engine_run engine = {
         .world = {.plan = plan,
                   .has_faults = has_faults,
                   .traces_messages = options->traces_messages,
                   .takes_snapshots = options->wants_snapshots},
-        .ranks = ranks_first(options->ranks, nodes),
+        .ranks = ranks_first(options->ranks, ranks),
         .should_stop = options->should_stop,
         .stop_context = options->stop_context,
+        .witnessed_ns = NEVER,
     };
     if (options->ranks.rank == 0)
         engine.observer = observer_create(plan, options->listeners,
                                           options->wants_loss && options->wants_snapshots);
-    const double started = seconds_now();
-    if (engine.ranks.count > 0) virtual_engine_run(&engine);
-    const double seconds = seconds_now() - started;
+    const int64_t started_ns = monotonic_ns();
+    if (engine.ranks.count > 0) (is_wall ? wall_engine_run : virtual_engine_run)(&engine);
+    const double seconds = time_seconds(monotonic_ns() - started_ns);
     ranks_free(&engine.ranks);
     ranks_idle(options->ranks);
     if (!engine.observer) return NULL;
 
     observer_finish(engine.observer);
+    const bool has_lost_ranks = engine.witnessed_ns != NEVER;
+    if (has_lost_ranks) forget_violations_from(&engine.observer->violations, engine.witnessed_ns);
     struct run *run = NEW(struct run);
     *run = (struct run){.plan = plan,
                         .observer = engine.observer,
                         .ranks = options->ranks.count,
+                        .has_lost_ranks = has_lost_ranks,
                         .has_loss = options->wants_loss,
                         .messages = engine.messages,
                         .mpi_messages = engine.mpi_messages,
@@ -64,7 +75,8 @@ struct run *run_plan(const struct plan *plan, const struct run_options *options)
                               false);
     if (!run) return NULL;
     run->summary = summary_create(run);
-    run->passed = judgement_pass(run, fault_free);
+    run->passed = judgement_pass(run, fault_free) && !run->has_lost_ranks;
+    if (run->has_lost_ranks) json_object_set(run->summary, "passed", json_false());
     run_destroy(fault_free);
     return run;
 }

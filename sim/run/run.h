@@ -20,6 +20,7 @@ struct run {
     const struct plan *plan;
     struct observer *observer;
     uint32_t ranks;
+    bool has_lost_ranks; /* One died or froze: the run has not passed, and see ranks_abandon. */
     bool has_loss;
     uint64_t messages;
     uint64_t mpi_messages;

@@ -1,0 +1,36 @@
+/* loop.h: one rank's state in a run on the wall clock. Private to sim/engine/wall. */
+#pragma once
+
+#include "sim/engine/wall/chair.h"
+#include "sim/engine/wall/courier.h"
+#include "sim/engine/wall/workers.h"
+#include "src/base/fifo.h"
+
+struct loop {
+    struct engine_run *run;
+    struct world *world;
+    struct run_clock clock;
+    struct courier *courier; /* NULL on one rank. */
+    struct chair *chair;     /* On rank 0 alone. */
+    struct call call;        /* The latest. */
+
+    struct workers *workers;
+    struct fifo unassigned; /* Errands for which the workers' queue has no room yet. */
+    uint64_t tasks;         /* Both those and the workers'. */
+
+    uint64_t imported;
+    uint64_t alive_abroad; /* Messages that keep the job alive: those exported less imported. */
+    bool wants_stop;
+    bool has_warned; /* Of rank 0's silence. */
+    int64_t tick_ns;
+    int64_t busy_ns; /* When the rank last had anything to do for its nodes. */
+};
+
+/* watch.c: how ranks notice that another has died or frozen. */
+
+/* Once a tick. */
+void watch_others(struct loop *loop);
+/* On rank 0, when it finds that the others have given up on it. */
+void watch_accept_desertion(struct loop *loop);
+/* On the others, when rank 0 has lost a rank. */
+_Noreturn void watch_await_end(void);
