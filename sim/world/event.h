@@ -51,9 +51,10 @@ static inline uint64_t event_order(enum event_class class, uint32_t source, uint
     return (uint64_t) class << 62 | (uint64_t)source << EVENT_COUNTER_BITS | counter;
 }
 
+/* By time, then by order, without a branch. */
 static inline bool key_before(struct event_key a, struct event_key b)
 {
-    return a.time_ns < b.time_ns || (a.time_ns == b.time_ns && a.order < b.order);
+    return (uint64_t)a.time_ns < (uint64_t)b.time_ns + (a.order < b.order);
 }
 
 static inline bool event_is_message(const struct event *event)

@@ -2,6 +2,15 @@
 
 enum { ARITY = 4, FIRST_SLAB = 32, SLAB_DOUBLINGS = 8 };
 
+/* A slot's events become due together if they are in order or few, and close in time: what they
+ * push before the last of them has to go through the heap. */
+enum { FEW_EVENTS = 12, CLOSE_NS = 1 << 16 };
+
+struct heap_entry {
+    struct event_key key;
+    struct event *event;
+};
+
 void event_queue_refill(struct event_queue *queue)
 {
     const size_t count = (size_t)FIRST_SLAB << MIN(queue->slabs.count, SLAB_DOUBLINGS);
@@ -38,39 +47,125 @@ static void heap_pop(struct event_queue *queue)
     heap[at] = entry;
 }
 
-static struct event_lane *lane_of(struct event_queue *queue, const struct event *event)
+static struct event *earlier(struct event *a, struct event *b)
 {
-    return &queue->lanes[event->key.order >> 62];
+    return key_before(a->key, b->key) ? a : b;
+}
+
+static inline void add_to_wheel(struct event_queue *queue, struct event *event)
+{
+    const uint64_t time = (uint64_t)event->key.time_ns;
+    const unsigned top_bit = 63 ^ (unsigned)__builtin_clzll((time ^ (uint64_t)queue->horizon_ns) | 1);
+    const unsigned wheel = top_bit / WHEEL_BITS;
+    const unsigned digit = (unsigned)(time >> wheel * WHEEL_BITS) % WHEEL_SLOTS;
+    struct wheel_slot *slot = &queue->slots[wheel][digit];
+    event->next = NULL;
+    if (!(queue->used_slots[wheel] >> digit & 1)) {
+        queue->used_wheels |= 1U << wheel;
+        queue->used_slots[wheel] |= UINT64_C(1) << digit;
+        *slot = (struct wheel_slot){{event, event}, event, 1, true};
+        return;
+    }
+    slot->is_sorted &= key_before(slot->events.last->key, event->key);
+    if (!slot->is_sorted) slot->earliest = earlier(event, slot->earliest);
+    slot->events.last = slot->events.last->next = event;
+    slot->count++;
+}
+
+static void add_to_due(struct event_queue *queue, struct event *event)
+{
+    struct event_list *due = &queue->due;
+    event->next = NULL;
+    if (!due->first)
+        due->first = due->last = event;
+    else if (key_before(due->last->key, event->key))
+        due->last = due->last->next = event;
+    else
+        heap_push(queue, event);
 }
 
 void event_queue_push(struct event_queue *queue, struct event *event)
 {
-    struct event_lane *lane = lane_of(queue, event);
-    event->next = NULL;
-    if (!lane->first)
-        lane->first = lane->last = event;
-    else if (key_before(lane->last->key, event->key))
-        lane->last = lane->last->next = event;
+    if (event->key.time_ns > queue->horizon_ns)
+        add_to_wheel(queue, event);
     else
-        heap_push(queue, event);
-    if (!queue->earliest || key_before(event->key, queue->earliest->key)) queue->earliest = event;
+        add_to_due(queue, event);
+    queue->earliest = queue->earliest ? earlier(event, queue->earliest) : event;
+}
+
+static struct wheel_slot *first_slot(struct event_queue *queue)
+{
+    const int wheel = __builtin_ctz(queue->used_wheels);
+    return &queue->slots[wheel][__builtin_ctzll(queue->used_slots[wheel])];
+}
+
+static struct wheel_slot *take_first_slot(struct event_queue *queue)
+{
+    struct wheel_slot *slot = first_slot(queue);
+    const int wheel = __builtin_ctz(queue->used_wheels);
+    queue->used_slots[wheel] &= queue->used_slots[wheel] - 1;
+    queue->used_wheels &= ~((uint32_t)(queue->used_slots[wheel] == 0) << wheel);
+    return slot;
+}
+
+/* Counting each event's place takes no branch that could be mispredicted. */
+static void sort_few(struct wheel_slot *slot)
+{
+    struct event *events[FEW_EVENTS];
+    struct event *sorted[FEW_EVENTS + 1] = {0};
+    struct event_key keys[FEW_EVENTS];
+    size_t count = 0;
+    for (struct event *event = slot->events.first; event; event = event->next) {
+        keys[count] = event->key;
+        events[count++] = event;
+    }
+    for (size_t i = 0; i < count; i++) {
+        size_t place = 0;
+        for (size_t other = 0; other < count; other++) place += key_before(keys[other], keys[i]);
+        while (sorted[place]) place++;
+        sorted[place] = events[i];
+    }
+    for (size_t i = 0; i < count; i++) sorted[i]->next = sorted[i + 1];
+    slot->events = (struct event_list){sorted[0], sorted[count - 1]};
+    slot->is_sorted = true;
+}
+
+/* Moves the horizon into the first slot, whose events become due or go to finer wheels. */
+static void advance(struct event_queue *queue)
+{
+    struct wheel_slot *slot = take_first_slot(queue);
+    const int64_t first_ns = slot->earliest->key.time_ns;
+    if (!slot->is_sorted && slot->count <= FEW_EVENTS) sort_few(slot);
+    if (slot->is_sorted && slot->events.last->key.time_ns - first_ns < CLOSE_NS) {
+        queue->due = slot->events;
+        queue->horizon_ns = slot->events.last->key.time_ns;
+        return;
+    }
+    queue->horizon_ns = first_ns;
+    for (struct event *next = slot->events.first, *event; (event = next);) {
+        next = event->next;
+        if (event->key.time_ns > first_ns)
+            add_to_wheel(queue, event);
+        else
+            add_to_due(queue, event);
+    }
 }
 
 struct event *event_queue_pop(struct event_queue *queue)
 {
     struct event *event = queue->earliest;
-    struct event_lane *lane = lane_of(queue, event);
-    if (lane->first == event)
-        lane->first = event->next;
+    if (event->key.time_ns > queue->horizon_ns) advance(queue);
+    if (queue->due.first == event)
+        queue->due.first = event->next;
     else
         heap_pop(queue);
 
-    struct event *earliest = queue->heap.count > 0 ? queue->heap.items[0].event : NULL;
-    for (size_t i = 0; i < CLASS_COUNT; i++) {
-        struct event *first = queue->lanes[i].first;
-        if (first && (!earliest || key_before(first->key, earliest->key))) earliest = first;
-    }
-    queue->earliest = earliest;
+    struct event *next = queue->due.first;
+    if (queue->heap.count > 0)
+        next = next ? earlier(next, queue->heap.items[0].event) : queue->heap.items[0].event;
+    else if (!next && queue->used_wheels)
+        next = first_slot(queue)->earliest;
+    queue->earliest = next;
     return event;
 }
 

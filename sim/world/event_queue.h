@@ -1,26 +1,41 @@
-/* event_queue.h: a priority queue of pooled events. Events of one class are mostly made in the
- * order they are due, so each class has a plain list for those, and a heap takes the rest. */
+/* event_queue.h: a priority queue of pooled events, as a hierarchy of timing wheels. An event lies
+ * in the wheel of the highest digit in which its time differs from the horizon, and is put in order
+ * only when it is nearly due. So a distant deadline costs nothing while it waits, and the cost of an
+ * event hardly depends on how many are pending. */
 #pragma once
 
 #include "sim/world/event.h"
 
-struct event_lane {
+enum { WHEEL_BITS = 6, WHEEL_SLOTS = 1 << WHEEL_BITS, WHEELS = 62 / WHEEL_BITS + 1 };
+
+struct event_list {
     struct event *first;
     struct event *last;
 };
 
-struct heap_entry {
-    struct event_key key;
-    struct event *event;
+struct wheel_slot {
+    struct event_list events; /* As they were pushed. */
+    struct event *earliest;
+    uint32_t count;
+    bool is_sorted;
 };
 
 /* All zeros is empty. */
 struct event_queue {
-    struct event_lane lanes[CLASS_COUNT];
-    VECTOR(struct heap_entry) heap;
     struct event *earliest; /* NULL if the queue is empty. */
+
+    /* The events up to the horizon: a sorted list, and a heap for those that do not fit its end. */
+    int64_t horizon_ns;
+    struct event_list due;
+    VECTOR(struct heap_entry) heap;
+
     struct event *spare;
     VECTOR(struct event *) slabs;
+
+    /* The events after the horizon. A slot is valid only while its bit is set. */
+    uint32_t used_wheels;
+    uint64_t used_slots[WHEELS];
+    struct wheel_slot slots[WHEELS][WHEEL_SLOTS];
 };
 
 void event_queue_refill(struct event_queue *queue);

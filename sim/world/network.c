@@ -34,10 +34,22 @@ static int64_t occupy(struct world *world, struct station *station, enum directi
     return start_ns;
 }
 
+/* When the last message from one node to another reaches that side of the network. */
+static int64_t *last_arrival(struct world *world, uint32_t from, uint32_t to, enum direction side)
+{
+    const struct cluster *cluster = &world->plan->job.cluster;
+    const uint32_t server = MIN(from, to);
+    if (server >= cluster->servers)
+        return id_map_at(&world->last_arrivals, (uint64_t)from << 32 | to << 1 | side);
+    /* A server talks to nearly everyone, so its pairs get a plain array. */
+    int64_t **arrivals = &world->server_arrivals[(size_t)server << 1 | side];
+    if (!*arrivals) *arrivals = NEW_ARRAY(int64_t, 2 * (size_t)cluster_size(cluster));
+    return &(*arrivals)[(size_t)MAX(from, to) << 1 | (from == server)];
+}
+
 static void keep_order(struct world *world, struct event *event, enum direction side)
 {
-    const uint64_t pair = (uint64_t)event->message.from << 32 | event->message.to << 1 | side;
-    int64_t *last_ns = id_map_at(&world->last_arrivals, pair);
+    int64_t *last_ns = last_arrival(world, event->message.from, event->message.to, side);
     event->key.time_ns = *last_ns = MAX(*last_ns, event->key.time_ns);
 }
 

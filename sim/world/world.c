@@ -198,6 +198,7 @@ void world_begin(struct world *world)
     const uint32_t nodes = cluster_size(&world->plan->job.cluster);
     host_install(&world->host);
     world->has_bandwidth = any_bandwidth(world->plan->scenario);
+    world->server_arrivals = NEW_ARRAY(int64_t *, 2 * (size_t)world->plan->job.cluster.servers);
     world->station_count = (nodes + world->ranks - 1 - world->rank) / world->ranks;
     world->stations = NEW_ARRAY(struct station, world->station_count);
     for (uint32_t i = 0; i < world->station_count; i++) {
@@ -233,6 +234,9 @@ void world_free(struct world *world)
             parcel_release(world->observations.items[i].parcel);
     free(world->observations.items);
     free(world->stations);
+    for (size_t i = 0; i < 2 * (size_t)world->plan->job.cluster.servers; i++)
+        free(world->server_arrivals[i]);
+    free(world->server_arrivals);
     id_map_free(&world->last_arrivals);
     event_queue_free(&world->queue);
 }

@@ -40,19 +40,21 @@ struct world {
     bool takes_snapshots; /* Otherwise only the last ones are observed. */
 
     int64_t now_ns;
-    struct event_queue queue;
     VECTOR(struct observation) observations; /* The engine empties it, and owns their parcels. */
     bool saw_lifecycle;                      /* Set with any observation that the referee needs. */
     struct vital_signs signs;
     uint64_t messages;
     uint64_t exported_messages;
+    struct event_queue queue;
 
     /* The rest is the world's own. */
     struct station *stations;
     uint32_t station_count;
     struct station *current;
     bool has_bandwidth;
-    struct id_map last_arrivals; /* By pair of nodes, where messages could otherwise overtake. */
+    /* By pair of nodes, where messages could otherwise overtake. */
+    int64_t **server_arrivals; /* Two per server, each NULL until it is needed. */
+    struct id_map last_arrivals;
 };
 
 /* Set the fields up to `takes_snapshots`, all but `host`, and the rest to zero. */
