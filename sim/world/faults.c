@@ -107,7 +107,8 @@ static void complete_crash(struct world *world, struct station *station)
     schedule(world, station, EVENT_START, killer, all->starts_ns);
     world->signs.churn += CHURN_PER_RESTART;
     world->signs.active_ns = world->now_ns;
-    STATION_OBSERVE(world, station, OBS_CRASHED, .fault = killer->number, .value = all->starts_ns);
+    STATION_OBSERVE(world, station, OBS_CRASHED, .fault = killer->number, .value = all->starts_ns,
+                    .count = station->incarnation);
 }
 
 static void pause_node(struct world *world, struct station *station,
