@@ -1,20 +1,18 @@
 #include "sim/data/inputs.h"
 
-#include "sim/data/synthetic.h"
+#include <inttypes.h>
+#include <string.h>
 
-struct inputs {
-    struct corpus corpus;
+struct kept_trace {
+    char *key;
+    struct trace_file *file;
 };
 
-static void free_corpus(struct corpus *corpus)
-{
-    free(corpus->train.inputs);
-    free(corpus->train.labels);
-    free(corpus->train.id_offsets);
-    free(corpus->train.ids);
-    json_decref(corpus->description);
-    *corpus = (struct corpus){0};
-}
+struct inputs {
+    char *corpus_key;
+    struct corpus *corpus; /* Only the last is kept, since it may be large. */
+    VECTOR(struct kept_trace) traces;
+};
 
 struct inputs *inputs_create(void)
 {
@@ -23,31 +21,45 @@ struct inputs *inputs_create(void)
 
 void inputs_destroy(struct inputs *inputs)
 {
-    free_corpus(&inputs->corpus);
+    for (size_t i = 0; i < inputs->traces.count; i++) {
+        free(inputs->traces.items[i].key);
+        trace_file_destroy(inputs->traces.items[i].file);
+    }
+    free(inputs->traces.items);
+    free(inputs->corpus_key);
+    corpus_destroy(inputs->corpus);
     free(inputs);
 }
 
 const struct corpus *inputs_corpus(struct inputs *inputs, const struct scenario *scenario,
                                    struct problems *problems)
 {
-    if (scenario->data.file || scenario->data.standardize ||
-        scenario->data.synthetic != SYNTHETIC_UNIFORM) {
-        problems_error(problems, scenario_place(scenario, "data", "file"),
-                       "only uniform synthetic rows are supported");
-        return NULL;
+    char *key = corpus_key(scenario);
+    if (!inputs->corpus || strcmp(key, inputs->corpus_key) != 0) {
+        corpus_destroy(inputs->corpus);
+        inputs->corpus = corpus_create(scenario, problems);
     }
-    struct corpus *corpus = &inputs->corpus;
-    free_corpus(corpus);
-    corpus->train = synthetic_rows(scenario);
-    corpus->description = json_pack("{sI sI}", "rows", (json_int_t)corpus->train.rows, "features",
-                                    (json_int_t)corpus->train.features);
-    return corpus;
+    free(inputs->corpus_key);
+    inputs->corpus_key = key;
+    return inputs->corpus;
 }
 
-const struct trace *inputs_trace(struct inputs *inputs, const struct distribution *distribution,
-                                 struct place place, struct problems *problems)
+const struct trace_file *inputs_trace(struct inputs *inputs,
+                                      const struct distribution *distribution,
+                                      enum decimal_mark decimal, struct place place,
+                                      struct problems *problems)
 {
-    (void)inputs, (void)distribution;
-    problems_error(problems, place, "trace(...) is not supported");
-    return NULL;
+    char *key = text_format("%s\n%s\n%" PRId64 " %d", distribution->file, distribution->column,
+                            distribution->unit_ns, decimal);
+    for (size_t i = 0; i < inputs->traces.count; i++)
+        if (strcmp(inputs->traces.items[i].key, key) == 0) {
+            free(key);
+            return inputs->traces.items[i].file;
+        }
+    struct trace_file *file = trace_file_read(distribution, decimal, place, problems);
+    if (file)
+        VECTOR_PUSH(inputs->traces, (struct kept_trace){key, file});
+    else
+        free(key);
+    return file;
 }

@@ -1,6 +1,8 @@
-/* synthetic.h: rows made up from the seed, for scenarios with no data file. */
+/* synthetic.h: rows made up from a seed, for scenarios with no data file. */
 #pragma once
 
-#include "sim/scenario/scenario.h"
+#include "sim/data/corpus.h"
 
-struct dataset synthetic_rows(const struct scenario *scenario);
+/* Fills in `corpus`, and says in `words` what the rows are. False if they do not fit in memory. */
+bool synthetic_rows(const struct scenario *scenario, struct corpus *corpus, struct text *words,
+                    struct problems *problems);

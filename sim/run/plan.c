@@ -44,10 +44,15 @@ static void load_trace(const struct trace_loader *loader, struct distribution *d
 {
     if (distribution->kind != DISTRIBUTION_TRACE) return;
     const struct place place = place_naming(loader->plan->scenario->document, distribution);
-    distribution->trace = inputs_trace(loader->inputs, distribution, place, loader->problems);
-    if (distribution->trace)
-        VECTOR_PUSH(loader->plan->files,
-                    (struct input_file){distribution->file, distribution->trace->hash});
+    struct plan *plan = loader->plan;
+    const struct trace_file *file = inputs_trace(
+        loader->inputs, distribution, plan->scenario->data.decimal, place, loader->problems);
+    if (!file) return;
+    distribution->trace = &file->trace;
+    for (size_t i = 0; i < plan->traces.count; i++)
+        if (plan->traces.items[i] == file) return;
+    VECTOR_PUSH(plan->traces, file);
+    VECTOR_PUSH(plan->files, (struct input_file){distribution->file, file->trace.hash});
 }
 
 static void load_traces(const struct trace_loader *loader, struct scenario *scenario)
@@ -90,7 +95,7 @@ static void build_model(struct plan *plan, struct inputs *inputs, struct problem
 
     const struct dataset *data = &corpus->train;
     struct model *model = &plan->model;
-    model->embedding = settings->type == &ctr_model ? settings->embedding : 0;
+    model->embedding = data->slots > 0 ? settings->embedding : 0;
     model->l2 = settings->l2;
     model->config =
         (struct psim_model_config){.inputs = data->features + data->slots * model->embedding,
@@ -197,5 +202,6 @@ void plan_destroy(struct plan *plan)
     free((void *)plan->job.steps);
     parcel_release(plan->model.initial);
     free(plan->files.items);
+    free(plan->traces.items);
     free(plan);
 }

@@ -21,12 +21,13 @@ struct plan {
     struct model model;
     struct job job;
     VECTOR(struct input_file) files; /* Every file that the scenario names. */
-    int64_t lookahead_ns;            /* No message is faster. */
-    uint64_t expected_updates;       /* server:0's, if nothing goes wrong. */
+    VECTOR(const struct trace_file *) traces;
+    int64_t lookahead_ns;      /* No message is faster. */
+    uint64_t expected_updates; /* server:0's, if nothing goes wrong. */
 };
 
 /* NULL after an error. Attaches its traces to the scenario, which, like `inputs`, must outlive the
- * plan. Making another plan from `inputs` ends this one's life. */
+ * plan. Making a plan with other rows from `inputs` ends this one's life. */
 struct plan *plan_create(struct scenario *scenario, struct inputs *inputs,
                          struct problems *problems);
 void plan_destroy(struct plan *plan);

@@ -290,6 +290,19 @@ void document_set(struct document *document, const char *section, const char *ke
     add_entry(document, key, value, origin);
 }
 
+void document_remove(struct document *document, const char *section, const char *key)
+{
+    const struct entry *found = document_find(document, section, key);
+    if (!found) return;
+    const size_t index = (size_t)(found - document->entries.items);
+    struct entry *entry = &document->entries.items[index];
+    document->lines.items[entry->line - 1][0] = '\0';
+    free(entry->key);
+    free(entry->value);
+    free(entry->origin);
+    memmove(entry, entry + 1, (--document->entries.count - index) * sizeof *entry);
+}
+
 void document_override(struct document *document, const char *flag, const char *assignment,
                        struct problems *problems)
 {

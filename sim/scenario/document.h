@@ -44,6 +44,8 @@ const struct entry *document_find_in(const struct document *document, size_t sec
 void document_set(struct document *document, const char *section, const char *key,
                   const char *value, const char *origin);
 void document_rewrite(struct document *document, size_t entry, const char *value);
+/* Leaves its line empty. Does nothing if the key is not set. */
+void document_remove(struct document *document, const char *section, const char *key);
 /* Applies "section.key=value", as given to the option `flag`. */
 void document_override(struct document *document, const char *flag, const char *assignment,
                        struct problems *problems);

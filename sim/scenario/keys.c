@@ -11,6 +11,7 @@ const char *const FAULT_NAMES[] = {"crash", "pause",     "slow",      "leave", "
                                    "drop",  "duplicate", "partition", NULL};
 const char *const MODE_NAMES[] = {"sync", "async", "half_async", "geo", "ssp", "allreduce", NULL};
 const char *const CLOCK_NAMES[] = {"virtual", "wall", NULL};
+const char *const DATA_FORMAT_NAMES[] = {"detected", "csv", "libsvm", "slots", NULL};
 
 const struct section_kind SECTION_KINDS[] = {
     {"run", NULL, "The run as a whole."},
@@ -44,6 +45,9 @@ const struct key KEYS[] = {
     {"run", "stall_limit", VALUE_DURATION, AT(stall_limit_ns),
      "(ten times the longest timeout or deadline, and at least 1h; on the wall clock, twice and 5s)",
      .least = 1, .meaning = "A job that makes no progress for this long has hung."},
+    {"run", "rank_timeout", VALUE_LIMIT, AT(rank_timeout_ns), "10s", .least = 1e8,
+     .meaning = "On the wall clock, an MPI rank that is silent for this long has died or frozen, "
+                "and the run ends with status 3."},
 
     {"cluster", "servers", VALUE_COUNT, AT(job.cluster.servers), "(1; 0 in allreduce)",
      .most = 10000, .meaning = "Parameter servers. server:0 also runs the barrier."},
@@ -58,7 +62,12 @@ const struct key KEYS[] = {
     {"data", "test_file", VALUE_PATH, AT(data.test_file), "(none)", .need = NEEDS_MODEL,
      .meaning = "Rows for `test_loss` and `test_accuracy`."},
     {"data", "format", VALUE_WORD, AT(data.format), "detected", .need = NEEDS_FILE,
-     WORDS("detected", "csv", "libsvm", "slots"), .meaning = "The files' format."},
+     .words = DATA_FORMAT_NAMES, .meaning = "The files' format."},
+    {"data", "header", VALUE_WORD, AT(data.header), "detected", .need = NEEDS_FILE,
+     WORDS("detected", "yes", "no"), .meaning = "Whether a line names the table's columns."},
+    {"data", "decimal", VALUE_WORD, AT(data.decimal), "detected",
+     WORDS("detected", "point", "comma"),
+     .meaning = "The decimal mark of data and trace files, where 1,234 or 1.234 is ambiguous."},
     {"data", "label", VALUE_NAME, AT(data.label), "(the last column)", .need = NEEDS_FILE,
      .meaning = "The column to predict: a name, or a number from 1."},
     {"data", "ignore", VALUE_NAME, AT(data.ignore), "(none)", .need = NEEDS_FILE,
@@ -70,16 +79,20 @@ const struct key KEYS[] = {
     {"data", "synthetic", VALUE_WORD, AT(data.synthetic), "uniform", .need = NEEDS_SYNTHETIC,
      WORDS("uniform", "teacher"),
      .meaning = "Random labels of 0 or 1, or labels from a noisy hidden model of the same kind."},
+    {"data", "seed", VALUE_SEED, AT(data.seed), "(the run's seed)", .need = NEEDS_SYNTHETIC,
+     .meaning = "Selects the synthetic rows, so that they can stay the same from seed to seed."},
     {"data", "rows", VALUE_COUNT, AT(data.rows), "10000", .least = 1, .most = 1e9,
      .need = NEEDS_SYNTHETIC, .meaning = "Synthetic rows."},
     {"data", "features", VALUE_COUNT, AT(data.features), "13", .least = 1, .most = 1e7,
      .need = NEEDS_SYNTHETIC, .meaning = "Dense features in a synthetic row, each in [0, 1)."},
     {"data", "slots", VALUE_COUNT, AT(data.slots), "4", .least = 1, .most = 1000,
-     .need = NEEDS_CTR, .meaning = "Sparse ids in a synthetic row for `ctr`."},
+     .need = NEEDS_SYNTHETIC_CTR, .meaning = "Sparse ids in a synthetic row for `ctr`."},
+    {"data", "classes", VALUE_COUNT, AT(data.classes), "2", .least = 2, .most = 1e5,
+     .need = NEEDS_MANY_CLASSES, .meaning = "Classes of synthetic labels for softmax and mlp."},
 
     {"model", "kind", VALUE_NAME, AT(model.kind), "linear",
      .meaning = "linear, logistic, softmax, mlp, ctr, a plugin's model, or none for timing alone."},
-    {"model", "task", VALUE_WORD, AT(model.task), "detected", .need = NEEDS_HIDDEN,
+    {"model", "task", VALUE_WORD, AT(model.task), "detected", .need = NEEDS_ANY_TASK,
      WORDS("detected", "regression", "classification"),
      .meaning = "For mlp. Two values, text, or exactly 0 to K-1 are detected as classes."},
     {"model", "l2", VALUE_NUMBER, AT(model.l2), "0", .need = NEEDS_MODEL,
@@ -244,6 +257,9 @@ const struct key KEYS[] = {
 
     {"explore", "faults", VALUE_WORD_SET, AT(explore_faults), "all", .words = FAULT_NAMES,
      .meaning = "The kinds of fault to draw from."},
+    {"explore", "longest_fault", VALUE_LIMIT, AT(explore_longest_ns), "never", .least = 1,
+     .meaning = "The longest that a drawn fault lasts. With `never`, some outlast every timeout, "
+                "and some crashes are for good."},
     {0},
 };
 /* clang-format on */

@@ -14,6 +14,8 @@ enum { NODES_MAX = 4000000, FAULTS_MAX = 10000, LIST_MAX = 15 };
 
 enum clock { CLOCK_VIRTUAL, CLOCK_WALL };
 enum data_format { FORMAT_DETECTED, FORMAT_CSV, FORMAT_LIBSVM, FORMAT_SLOTS };
+enum header_choice { HEADER_DETECTED, HEADER_YES, HEADER_NO };
+enum decimal_mark { DECIMAL_DETECTED, DECIMAL_POINT, DECIMAL_COMMA };
 enum synthetic { SYNTHETIC_UNIFORM, SYNTHETIC_TEACHER };
 
 enum fault_kind {
@@ -82,14 +84,18 @@ struct data_settings {
     char *file; /* Like every path here, absolute or NULL. */
     char *test_file;
     enum data_format format;
+    enum header_choice header;
+    enum decimal_mark decimal;
     char *label;
     char *ignore;
     bool standardize;
     bool shuffle;
     enum synthetic synthetic;
+    uint64_t seed;
     uint32_t rows;
     uint32_t features;
     uint32_t slots;
+    uint32_t classes;
 };
 
 enum task_choice { TASK_DETECTED, TASK_REGRESSION, TASK_CLASSIFICATION };
@@ -116,6 +122,7 @@ struct scenario {
     enum clock clock;
     int64_t time_limit_ns;
     int64_t stall_limit_ns;
+    int64_t rank_timeout_ns;
 
     struct data_settings data;
     struct model_settings model;
@@ -133,6 +140,7 @@ struct scenario {
     VECTOR(struct node_override) overrides;
     VECTOR(struct fault) faults;
     uint32_t explore_faults; /* A bit per enum fault_kind. */
+    int64_t explore_longest_ns;
 };
 
 struct scenario_context {
@@ -157,4 +165,5 @@ static inline bool fault_acts_on_messages(const struct fault *fault)
 }
 
 /* Each ends with NULL. */
-extern const char *const FAULT_NAMES[], *const MODE_NAMES[], *const CLOCK_NAMES[];
+extern const char *const FAULT_NAMES[], *const MODE_NAMES[], *const CLOCK_NAMES[],
+                                                                 *const DATA_FORMAT_NAMES[];

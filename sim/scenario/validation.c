@@ -42,6 +42,7 @@ static void fill_in_defaults(struct scenario *scenario)
         job->heartbeat.timeout_ns = NEVER;
     else if (job->heartbeat.timeout_ns == 0)
         job->heartbeat.timeout_ns = time_from_double(3 * (double)job->heartbeat.every_ns);
+    if (!scenario_sets(scenario, "data", "seed")) scenario->data.seed = scenario->seed;
     if (!scenario->model.type && scenario->steps == 0) scenario->steps = 100;
     if (scenario->stall_limit_ns == 0) scenario->stall_limit_ns = default_stall_limit(scenario);
 }
@@ -130,9 +131,16 @@ static const char *model_key_idle_because(enum need need, const struct scenario 
 {
     const struct psim_model_type *type = scenario->model.type;
     if (!type) return "the model is none";
+    if (scenario->data.file && need >= NEEDS_SYNTHETIC && need <= NEEDS_MANY_CLASSES)
+        return "the rows come from a file";
     switch (need) {
     case NEEDS_FILE: return unless(scenario->data.file, "there is no data file");
-    case NEEDS_SYNTHETIC: return unless(!scenario->data.file, "the rows come from a file");
+    case NEEDS_MANY_CLASSES:
+        return unless(type->task == PSIM_CLASSES ||
+                          (type->task == PSIM_ANY_TASK && scenario->model.task != TASK_REGRESSION),
+                      "it is for softmax, and mlp as a classifier");
+    case NEEDS_ANY_TASK: return unless(type->task == PSIM_ANY_TASK, "the model has only one task");
+    case NEEDS_SYNTHETIC_CTR:
     case NEEDS_CTR: return unless(type == &ctr_model, "it is for the ctr model");
     case NEEDS_HIDDEN:
         return unless(type != &linear_model && type != &logistic_model && type != &softmax_model,

@@ -158,7 +158,8 @@ static bool parse_recurrence(char *text, struct recurrence *every, struct text *
 static bool parse_time(const struct key *key, const char *text, int64_t *ns, struct text *why)
 {
     if (!(key->type == VALUE_LIMIT ? parse_limit : parse_duration)(text, ns, why)) return false;
-    return (double)*ns >= key->least || refuse(why, "it must be more than 0");
+    return (double)*ns >= key->least ||
+           refuse(why, "it must be at least %s", label_duration((int64_t)key->least).text);
 }
 
 static bool parse_seed(const char *text, uint64_t *seed, struct text *why)

@@ -1,5 +1,6 @@
 #include "sim/text/text.h"
 
+#include "sim/text/encoding.h"
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
 
@@ -72,12 +73,26 @@ char *text_trim(char *string)
     return string;
 }
 
+char *text_unquote_curly(char *string)
+{
+    enum { QUOTE_BYTES = 3 };
+    static const char quotes[] = "\u201c\u201d\u201e\u2018\u2019";
+    const size_t length = strlen(string);
+    if (length < 2 * QUOTE_BYTES) return string;
+    char *last = string + length - QUOTE_BYTES;
+    if (string[0] != quotes[0] || last[0] != quotes[0] ||
+        !memmem(quotes, sizeof quotes, string, QUOTE_BYTES) || !strstr(quotes, last))
+        return string;
+    *last = '\0';
+    return string + QUOTE_BYTES;
+}
+
 char *text_unquote(char *string)
 {
     const size_t length = strlen(string);
     if (length < 2 || !strchr("\"'", string[0]) ||
         strchr(string + 1, string[0]) != string + length - 1)
-        return string;
+        return text_unquote_curly(string);
     string[length - 1] = '\0';
     return string + 1;
 }
@@ -109,6 +124,24 @@ char *text_split(char **rest, char separator)
 bool text_equal(const char *a, const char *b)
 {
     return strcasecmp(a, b) == 0;
+}
+
+static char *folded(const char *string)
+{
+    char *copy = encoding_lower(text_copy(string));
+    for (char *c = copy; (c = strpbrk(c, " -"));) *c = '_';
+    return copy;
+}
+
+bool text_alike(const char *a, const char *b)
+{
+    if (strlen(a) != strlen(b)) return false;
+    char *first = folded(a);
+    char *second = folded(b);
+    const bool is_alike = strcmp(first, second) == 0;
+    free(first);
+    free(second);
+    return is_alike;
 }
 
 enum { WORD_MAX = 64 };
@@ -153,6 +186,13 @@ static const struct {
              {MILLISECOND, MILLISECOND, "ms"},
              {MICROSECOND, MICROSECOND, "us"},
              {1, 0, "ns"}};
+
+struct label label_count(uint64_t count)
+{
+    struct label label;
+    snprintf(label.text, sizeof label.text, "%" PRIu64, count);
+    return label;
+}
 
 struct label label_duration(int64_t ns)
 {

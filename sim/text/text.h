@@ -28,6 +28,7 @@ char *text_copy_part(const char *string, size_t length);
 /* These work in place and return the start of what is left. */
 char *text_trim(char *string);
 char *text_unquote(char *string);
+char *text_unquote_curly(char *string); /* Only the quotes that word processors put. */
 char *text_lower(char *string);
 
 /* Cuts the next piece off `*rest` at a `separator` outside quotes and brackets, and trims it.
@@ -36,6 +37,8 @@ char *text_split(char **rest, char separator);
 
 /* Ignoring case. */
 bool text_equal(const char *a, const char *b);
+/* Ignoring the case of accented letters too, and taking a space, _ and - as the same. */
+bool text_alike(const char *a, const char *b);
 
 /* Finds the nearest of many spellings: set `wrong`, offer each, and read `best`. */
 struct nearest {
@@ -51,6 +54,7 @@ struct label {
     char text[40];
 };
 
+struct label label_count(uint64_t count);
 /* In the unit that suits it: "250us", "2.432s", "3h". */
 struct label label_duration(int64_t ns);
 /* The same, with every digit that is needed to read it back. */

@@ -1,0 +1,21 @@
+/* corpus.h: a scenario's rows, from files or made up, labelled for its model. */
+#pragma once
+
+#include "sim/scenario/scenario.h"
+
+#include <jansson.h>
+
+struct corpus {
+    struct dataset train;
+    struct dataset test; /* No rows without a test file. */
+    uint64_t train_hash; /* Of the files' bytes. */
+    uint64_t test_hash;
+    json_t *description; /* The summary's "data": what was read and how. It names no path. */
+};
+
+/* NULL after an error. */
+struct corpus *corpus_create(const struct scenario *scenario, struct problems *problems);
+void corpus_destroy(struct corpus *corpus);
+
+/* Equal for two scenarios that get the same corpus. A new string. */
+char *corpus_key(const struct scenario *scenario);

@@ -1,0 +1,237 @@
+#include "sim/data/dialect.h"
+
+#include "sim/data/cells.h"
+#include "src/base/id_map.h"
+
+#include <string.h>
+
+/* One line of the sample under one separator. */
+struct survey {
+    struct source *source;
+    struct dialect_hints hints;
+    struct dialect *dialect;
+    struct cells cells;
+    struct text copy;
+};
+
+const char *dialect_uncomment(const char *line)
+{
+    return line[0] == '#' && line[1] == ' ' ? line + 2 : line;
+}
+
+static const char *line_at(const struct survey *survey, size_t line)
+{
+    return survey->source->sample.items[line].text;
+}
+
+static const struct cells *split(struct survey *survey, size_t line)
+{
+    cells_split_copy(&survey->cells, dialect_uncomment(line_at(survey, line)),
+                     survey->dialect->separator, &survey->copy);
+    return &survey->cells;
+}
+
+static bool is_comment(const struct survey *survey, size_t line)
+{
+    return dialect_uncomment(line_at(survey, line)) != line_at(survey, line);
+}
+
+static bool is_number(const char *cell)
+{
+    return numeral_survey(cell, &(struct notation){0}) || text_equal(cell, "true") ||
+           text_equal(cell, "false");
+}
+
+/* In thousandths of the cells that are not empty. */
+static int64_t share_of_numbers(const struct cells *cells)
+{
+    int64_t numbers = 0;
+    int64_t all = 0;
+    for (size_t i = 0; i < cells->filled; i++) {
+        numbers += is_number(cells->items[i]);
+        all += cells->items[i][0] != '\0';
+    }
+    return 1000 * numbers / MAX(all, 1);
+}
+
+/* Finds the commonest width under the dialect's separator, and returns how well its lines read. */
+static int64_t weigh_separator(struct survey *survey)
+{
+    struct id_map weights = {0};
+    int64_t best = 0;
+    survey->dialect->width = 0;
+    for (size_t line = 0; line < survey->source->sample.count; line++) {
+        if (is_comment(survey, line)) continue;
+        const struct cells *cells = split(survey, line);
+        const int64_t weight = *id_map_at(&weights, cells->filled) += 10 + share_of_numbers(cells);
+        if (weight < best || (weight == best && cells->filled < survey->dialect->width)) continue;
+        best = weight;
+        survey->dialect->width = cells->filled;
+    }
+    id_map_free(&weights);
+    return best;
+}
+
+static bool names_wanted_column(const struct survey *survey, const struct cells *cells)
+{
+    const char *wanted = survey->hints.column;
+    for (size_t i = 0; wanted && i < cells->filled; i++)
+        if (text_equal(cells->items[i], wanted)) return !is_number(wanted);
+    return false;
+}
+
+/* Under a header of one name, "12,5" is one number and "12 ms" one time. */
+static bool has_one_named_column(struct survey *survey)
+{
+    survey->dialect->separator = NO_SEPARATOR;
+    bool found = false;
+    for (size_t line = 0; line < survey->source->sample.count; line++) {
+        if (found && strcasestr(line_at(survey, line), survey->hints.column)) return false;
+        found |= names_wanted_column(survey, split(survey, line));
+    }
+    return found;
+}
+
+static void choose_separator(struct survey *survey)
+{
+    struct dialect best = {.separator = NO_SEPARATOR, .width = 1};
+    int64_t best_weight = 0;
+    for (const char *c = has_one_named_column(survey) ? "" : "\t;,| "; *c; c++) {
+        survey->dialect->separator = *c;
+        const int64_t weight = weigh_separator(survey);
+        if (survey->dialect->width < 2 || weight <= best_weight) continue;
+        best = *survey->dialect;
+        best_weight = weight;
+    }
+    *survey->dialect = best;
+}
+
+static void classify_columns(struct survey *survey, size_t first_line)
+{
+    struct dialect *dialect = survey->dialect;
+    struct tally {
+        uint32_t numbers, texts;
+    } *tallies = NEW_ARRAY(struct tally, dialect->width);
+    for (size_t line = first_line; line < survey->source->sample.count; line++) {
+        const struct cells *cells = split(survey, line);
+        if (is_comment(survey, line) || cells->count < dialect->width) continue;
+        for (size_t i = 0; i < dialect->width; i++) {
+            const bool is_numeric = is_number(cells->items[i]);
+            tallies[i].numbers += is_numeric;
+            tallies[i].texts += !is_numeric && !numeral_is_missing(cells->items[i]);
+        }
+    }
+    dialect->kinds = memory_resize(dialect->kinds, dialect->width, sizeof *dialect->kinds);
+    for (size_t i = 0; i < dialect->width; i++)
+        dialect->kinds[i] = tallies[i].numbers >= MAX(tallies[i].texts, 1) ? COLUMN_NUMBERS
+                            : tallies[i].texts > 0                         ? COLUMN_TEXT
+                                                                           : COLUMN_EMPTY;
+    free(tallies);
+}
+
+enum line_kind { LINE_TITLE, LINE_NAMES, LINE_ROW };
+
+static enum line_kind classify_line(struct survey *survey, size_t line)
+{
+    const struct dialect *dialect = survey->dialect;
+    const struct cells *cells = split(survey, line);
+    size_t columns = 0;
+    size_t numbers = 0;
+    size_t names = 0;
+    for (size_t i = 0; i < dialect->width; i++) {
+        if (dialect->kinds[i] != COLUMN_NUMBERS) continue;
+        const char *cell = i < cells->count ? cells->items[i] : "";
+        columns++;
+        numbers += is_number(cell);
+        names += !is_number(cell) && !numeral_is_missing(cell) && cell[strspn(cell, "-=:+")];
+    }
+    /* Words between spaces can be a title of any width. */
+    const bool fits = cells->filled == dialect->width ||
+                      (cells->filled > dialect->width && dialect->separator != ' ');
+    if (fits && names_wanted_column(survey, cells)) return LINE_NAMES;
+    if (fits && 2 * names > columns) return LINE_NAMES;
+    if (is_comment(survey, line)) return LINE_TITLE;
+    /* A faulty row is a row, and is refused as one. */
+    const bool is_all_missing = fits && names == 0 && numeral_is_missing(cells->items[0]);
+    return (fits && numbers > 0) || 2 * numbers > columns || share_of_numbers(cells) == 1000 ||
+                   is_all_missing
+               ? LINE_ROW
+               : LINE_TITLE;
+}
+
+/* The header is the last line of names before the first row, unless one has the wanted column. */
+static void find_header(struct survey *survey)
+{
+    struct dialect *dialect = survey->dialect;
+    const size_t count = survey->source->sample.count;
+    const enum header_choice choice = survey->hints.header;
+    bool is_certain = false;
+    size_t line = 0;
+    for (dialect->header = NO_HEADER; line < count; line++) {
+        const enum line_kind kind = classify_line(survey, line);
+        if (kind == LINE_ROW || (kind == LINE_NAMES && choice == HEADER_NO)) break;
+        if (kind != LINE_NAMES || is_certain) continue;
+        dialect->header = line;
+        is_certain = names_wanted_column(survey, &survey->cells);
+    }
+    if (choice == HEADER_YES && dialect->header == NO_HEADER && line < count)
+        dialect->header = line++;
+    dialect->first_row = line;
+    if (dialect->header == NO_HEADER) return;
+    /* Below the header only units, rules and comments may be passed over. */
+    for (line = dialect->header + 1; line < dialect->first_row; line++)
+        if (!is_comment(survey, line) && strpbrk(line_at(survey, line), "0123456789")) break;
+    dialect->first_row = line < count ? line : dialect->header + 1;
+}
+
+/* Names of another width, straight above the rows, are a header that does not match them. */
+static bool check_missing_header(struct survey *survey)
+{
+    const struct dialect *dialect = survey->dialect;
+    if (dialect->first_row == 0 || survey->hints.header == HEADER_NO) return true;
+    const size_t line = dialect->first_row - 1;
+    const struct cells *cells = split(survey, line);
+    if (is_comment(survey, line) || dialect->separator == ' ' || share_of_numbers(cells) > 0 ||
+        cells->filled < 2 || 2 * cells->filled < dialect->width)
+        return true;
+    survey->source->place.line = survey->source->sample.items[line].number;
+    return source_refuse(survey->source,
+                         "the header has %zu columns, but the rows have %zu%s; if this line is a "
+                         "title, set [data] header = no",
+                         cells->filled, dialect->width,
+                         dialect->separator == ',' ? " (decimal commas need quotes)" : "");
+}
+
+static void survey_notation(struct survey *survey)
+{
+    struct notation *notation = &survey->source->notation;
+    const struct dialect *dialect = survey->dialect;
+    notation->has_semicolons = dialect->separator == ';';
+    for (size_t line = dialect->first_row; line < survey->source->sample.count; line++) {
+        const struct cells *cells = split(survey, line);
+        for (size_t i = 0; i < MIN(cells->filled, dialect->width) && !is_comment(survey, line); i++)
+            if (dialect->kinds[i] == COLUMN_NUMBERS) numeral_survey(cells->items[i], notation);
+    }
+}
+
+bool dialect_detect(struct source *source, struct dialect_hints hints, struct dialect *dialect)
+{
+    struct survey survey = {.source = source, .hints = hints, .dialect = dialect};
+    choose_separator(&survey);
+    /* Titles could outvote the rows of a short table, and they are not at its end. */
+    classify_columns(&survey, source->sample.count / 2);
+    find_header(&survey);
+    bool is_sound = true;
+    if (dialect->header != NO_HEADER)
+        dialect->width = split(&survey, dialect->header)->filled;
+    else if (dialect->first_row == source->sample.count)
+        is_sound = source_refuse(source, "no row of numbers was found; the file is not a table, "
+                                         "LIBSVM or slots");
+    else
+        is_sound = check_missing_header(&survey);
+    classify_columns(&survey, dialect->first_row);
+    survey_notation(&survey);
+    free(survey.cells.items);
+    free(survey.copy.items);
+    return is_sound;
+}

@@ -1,0 +1,63 @@
+/* readers.h: what the readers of the three formats share. Each fills a `struct draft` from one
+ * file; corpus.c then makes data sets of the training and the test file together. */
+#pragma once
+
+#include "sim/data/source.h"
+#include "sim/data/vocabulary.h"
+
+enum { FEATURES_MAX = 100 * 1000 * 1000, SLOTS_MAX = 10000, CLASSES_MAX = 100000 };
+
+/* What the training file settles, and the test file must agree with. */
+struct schema {
+    const struct scenario *scenario;
+    bool is_settled;
+    enum data_format format;
+    uint32_t features;
+    bool counts_from_zero; /* LIBSVM: some index is 0, and `features` is the largest. */
+
+    char *label;         /* Its name, or NULL. */
+    size_t label_column; /* Tables: from 1. */
+    bool has_text_labels;
+    struct vocabulary label_words;
+
+    VECTOR(char *) feature_names; /* Tables with a header. */
+    VECTOR(char *) ignored;       /* Names, or numbers from 1. */
+    struct vocabulary slots;
+};
+
+struct draft {
+    struct source source;
+    VECTOR(double) labels; /* One per row: its number, or its word's. */
+    VECTOR(float) values;  /* Rows x features; in LIBSVM, one per key. */
+    /* LIBSVM and slots: row r has the keys up to row_ends[r], which are indices or slots. */
+    VECTOR(size_t) row_ends;
+    VECTOR(uint32_t) keys;
+    VECTOR(uint64_t) ids; /* Slots: one per key. */
+};
+
+/* These report errors through the draft's source. */
+void csv_read(struct schema *schema, struct draft *draft);
+void libsvm_read(struct schema *schema, struct draft *draft);
+void slots_read(struct schema *schema, struct draft *draft);
+
+/* pairs.c: what LIBSVM and slots, both made of key:value pairs, have in common. */
+
+/* The format of most of the sample's lines. */
+enum data_format pairs_detect_format(const struct source *source);
+/* Passes over any titles, and learns the file's notation. */
+void pairs_begin(struct source *source);
+/* The next line that is no comment, less the comment at its end. */
+char *pairs_next_line(struct source *source);
+/* Cuts the next word off `*rest`, or returns NULL. `*value` is what follows its colon, or NULL. */
+char *pairs_next(char **rest, char **value);
+/* Ends a row of keys. */
+bool pairs_end_row(struct draft *draft);
+
+/* Each returns what is wrong with the text, in a new string, or NULL. */
+char *draft_read_value(struct draft *draft, const char *text, float *value);
+char *draft_add_label(struct schema *schema, struct draft *draft, const char *text);
+
+/* labels.c. Sets the data sets' labels and classes for the scenario's model, and adds the classes
+ * to `facts` and `words`. `drafts` and `sets` are the training and the test file's. */
+bool labels_assign(const struct schema *schema, const struct draft drafts[2],
+                   struct dataset *const sets[2], json_t *facts, struct text *words);

@@ -1,0 +1,19 @@
+/* encoding.h: from the bytes that editors and spreadsheets save to UTF-8. */
+#pragma once
+
+#include "sim/text/text.h"
+
+/* What a file that starts so is, if it is known not to be text: "a Parquet file". Or NULL. */
+const char *encoding_foreign_format(const char *start, size_t size);
+
+/* iconv's name for the UTF-16 or UTF-32 of a file that starts so, or NULL if it is neither. */
+const char *encoding_wide(const char *start, size_t size);
+
+bool encoding_is_ascii(const char *bytes, size_t size);
+
+/* Sets `tidy` to `line` in UTF-8. What is not UTF-8 is taken as Windows-1252, and so Latin-1.
+ * Invisible marks go, and look-alikes of the space and the minus sign become those. */
+void encoding_tidy_line(const char *line, struct text *tidy);
+
+/* Changes accented Latin, Greek and Cyrillic letters too, in place. */
+char *encoding_lower(char *string);
