@@ -80,7 +80,7 @@ static bool follows_pattern(const char *path, const char *pattern, bool *is_whol
     return *pattern == '\0' || *pattern == '.';
 }
 
-static void check_path(const char *key, const char *const *paths, struct text *why)
+bool summary_path_check(const char *key, const char *const *paths, struct text *why)
 {
     char *path = dotted(key);
     struct nearest nearest = {.wrong = path};
@@ -95,13 +95,13 @@ static void check_path(const char *key, const char *const *paths, struct text *w
         nearest_offer(&nearest, paths[i]);
         nearest_offer(&nearest, heads.items[i]);
     }
-    if (!is_known)
-        text_add(why, "unknown key '%.60s' in [expect]: the summary has no such value", key);
+    if (!is_known) text_add(why, "unknown key '%.60s': the summary has no such value", key);
     if (!is_known && (longer || nearest.best))
         text_add(why, "; did you mean '%s'?", longer ? longer : nearest.best);
     while (heads.count > 0) free(heads.items[--heads.count]);
     free(heads.items);
     free(path);
+    return is_known;
 }
 
 static void check_claim(const struct scenario *scenario, const struct entry *entry,
@@ -135,7 +135,7 @@ void expectations_check(const struct scenario *scenario, const char *const *path
         const struct entry *entry = &document->entries.items[i];
         if (strcmp(document->sections.items[entry->section].type, "expect") != 0) continue;
         struct text why = {0};
-        check_path(entry->key, paths ? paths : RUN_SUMMARY_PATHS, &why);
+        summary_path_check(entry->key, paths ? paths : RUN_SUMMARY_PATHS, &why);
         if (why.count == 0) check_claim(scenario, entry, &why);
         if (why.count > 0)
             problems_error(problems, document_place(document, entry), "%s", why.items);

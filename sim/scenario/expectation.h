@@ -15,6 +15,9 @@ extern const char *const RUN_SUMMARY_PATHS[];
 void expectations_check(const struct scenario *scenario, const char *const *paths,
                         struct problems *problems);
 
+/* Whether `key` is one of `paths`. If not, it says so in `why`, with the nearest. */
+bool summary_path_check(const char *key, const char *const *paths, struct text *why);
+
 /* NULL if there is nothing at `path`. */
 json_t *summary_find(const json_t *summary, const char *path);
 
