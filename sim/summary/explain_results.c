@@ -139,6 +139,9 @@ void explain_results(struct text *text, const json_t *summary)
 {
     if (*json_text_at(summary, "data.description"))
         text_add(text, "data       %s\n", json_text_at(summary, "data.description"));
+    const json_t *traces = json_object_get(summary, "traces");
+    for (size_t i = 0; i < json_array_size(traces); i++)
+        text_add(text, "trace      %s\n", json_text_at(json_array_get(traces, i), "description"));
     add_outcome(text, summary);
     add_loss(text, summary);
     add_steps(text, summary);

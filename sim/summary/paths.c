@@ -13,6 +13,7 @@ const char *const RUN_SUMMARY_PATHS[] = {
     "cluster.servers", "cluster.trainers", "cluster.heters",
     "model.kind", "model.parameters", "model.sparse_rows",
     "data.*", "data.*.*", "data.*.*.*",
+    "traces.*.*", "traces.*.*.*",
     "convergence.first_loss", "convergence.best_loss", "convergence.last_change",
     "step_time.mean", "step_time.p50", "step_time.p99", "step_time.max",
     "staleness.mean", "staleness.max", "staleness.variance", "staleness.fresh_share",

@@ -57,6 +57,10 @@ static void add_setting(json_t *summary, const struct run *run)
                        json_count(plan->model.type ? plan->model.parameter_count : 0),
                        "sparse_rows", json_count(parameters ? parameters->shape.ids : 0)));
     if (plan->corpus) json_put(summary, "data", json_deep_copy(plan->corpus->description));
+    json_t *traces = json_array();
+    for (size_t i = 0; i < plan->traces.count; i++)
+        json_array_append_new(traces, json_deep_copy(plan->traces.items[i]->description));
+    json_put(summary, "traces", traces);
 }
 
 static void add_timing(json_t *summary, const struct observer *observer)
