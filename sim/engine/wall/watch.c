@@ -25,7 +25,7 @@ static void announce_loss(const struct loop *loop, uint32_t rank, int64_t silenc
 
 static int64_t patience(const struct loop *loop, bool is_stopping)
 {
-    const int64_t timeout_ns = loop ? 10 * SECOND : 0;
+    const int64_t timeout_ns = loop->world->plan->scenario->rank_timeout_ns;
     return is_stopping ? MIN(timeout_ns, PATIENCE_WHEN_STOPPING_NS) : timeout_ns;
 }
 
