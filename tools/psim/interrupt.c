@@ -1,20 +1,17 @@
 #include "tools/psim/interrupt.h"
 
-#include "src/base/duration.h"
+#include "sim/run/stopwatch.h"
 
 #include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
-#include <time.h>
 
 static _Atomic int64_t first_signal_ns = NEVER;
 
 /* timeout(1) and batch systems send a signal twice at once, which is not yet impatience. */
 static void on_signal(int number)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    const int64_t now_ns = now.tv_sec * SECOND + now.tv_nsec;
+    const int64_t now_ns = stopwatch_now_ns();
     if (first_signal_ns == NEVER) first_signal_ns = now_ns;
     if (now_ns - first_signal_ns <= SECOND) return;
     signal(number, SIG_DFL);

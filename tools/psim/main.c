@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <jansson.h>
+#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -62,17 +63,41 @@ static void *json_memory(size_t size)
     return memory_resize(NULL, size, 1);
 }
 
+static volatile sig_atomic_t has_lost_reader;
+
+static void on_failed_write(int number)
+{
+    if (number == SIGPIPE) has_lost_reader = true;
+}
+
+/* Makes such writes fail, instead of killing psim. Unlike SIG_IGN, no child inherits a handler. */
+static void survive_failed_writes(void)
+{
+    const struct sigaction action = {.sa_handler = on_failed_write, .sa_flags = SA_RESTART};
+    sigaction(SIGPIPE, &action, NULL);
+    sigaction(SIGXFSZ, &action, NULL);
+}
+
+static bool flush_output(void)
+{
+    errno = 0;
+    if (fflush(stdout) == 0 && !ferror(stdout)) return true;
+    /* Whoever pipes psim into head(1) knows why the rest is missing. */
+    if (!has_lost_reader)
+        fprintf(stderr, "psim: cannot write to standard output%s%s\n", errno ? ": " : "",
+                errno ? strerror(errno) : "");
+    return false;
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
     memory_keep_large_blocks();
     json_set_alloc_funcs(json_memory, free);
     const struct ranks ranks = ranks_start();
+    survive_failed_writes();
     int status = dispatch(ranks, argv + 1);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        fprintf(stderr, "psim: cannot write the output: %s\n", strerror(errno));
-        status = EXIT_ENVIRONMENT;
-    }
+    if (!flush_output()) status = EXIT_ENVIRONMENT;
     ranks_idle(ranks);
     ranks_stop();
     /* mpirun kills the other ranks when one fails, even before rank 0 has had its say. */

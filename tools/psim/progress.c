@@ -1,24 +1,16 @@
 #include "tools/psim/progress.h"
 
+#include "sim/run/stopwatch.h"
 #include "sim/text/text.h"
-#include "src/base/duration.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #define SILENCE_NS (2 * SECOND)
 #define REDRAW_NS (200 * MILLISECOND)
 #define LONGEST_GAP_NS (60 * SECOND)
-
-static int64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
-}
 
 struct progress progress_start(const char *unit, uint64_t total, bool is_shown)
 {
@@ -26,7 +18,7 @@ struct progress progress_start(const char *unit, uint64_t total, bool is_shown)
     return (struct progress){.unit = unit,
                              .total = total,
                              .limit_ns = NEVER,
-                             .started_ns = now_ns(),
+                             .started_ns = stopwatch_now_ns(),
                              .due_ns = is_shown ? SILENCE_NS : NEVER,
                              .is_terminal = isatty(STDERR_FILENO) && terminal &&
                                             strcmp(terminal, "dumb") != 0};
@@ -34,7 +26,7 @@ struct progress progress_start(const char *unit, uint64_t total, bool is_shown)
 
 int64_t progress_elapsed_ns(const struct progress *progress)
 {
-    return now_ns() - progress->started_ns;
+    return stopwatch_now_ns() - progress->started_ns;
 }
 
 /* NEVER if there is nothing to go by. */

@@ -1,10 +1,7 @@
 #include "sim/run/run.h"
 #include "sim/summary/explain.h"
 #include "tools/psim/interrupt.h"
-#include "tools/psim/workspace.h"
-
-#include <string.h>
-#include <xxhash.h>
+#include "tools/run/outputs.h"
 
 enum { RANKS_LISTED = 8 };
 
@@ -28,7 +25,8 @@ static void add_ranks(struct text *text, const struct cluster *cluster, uint32_t
     text_add(text, "\n");
 }
 
-static void print_summary(const struct workspace *workspace, const struct run *run)
+static void print_summary(const struct workspace *workspace, const struct run *run,
+                          const char *record_path)
 {
     struct text text = {0};
     add_ranks(&text, &run->plan->job.cluster, run->ranks);
@@ -42,60 +40,77 @@ static void print_summary(const struct workspace *workspace, const struct run *r
     }
     explain_violations(&text, run->summary);
     explain_expectations(&text, run->summary);
+    if (record_path) text_add(&text, "record     %s\n", record_path);
     text_add(&text, "%s\n", run->passed ? "passed" : "failed");
     fputs(text.items, stdout);
     free(text.items);
 }
 
-/* Each rank reads the files for itself, and on other hosts they may be other files. */
-static uint64_t fingerprint(const struct plan *plan)
+static bool should_stop(void *outputs)
 {
-    char *text = document_print(plan->scenario->document);
-    uint64_t hash = XXH3_64bits(text, strlen(text));
-    free(text);
-    for (size_t i = 0; i < plan->files.count; i++)
-        hash = XXH3_64bits_withSeed(&plan->files.items[i].hash, sizeof hash, hash);
-    return hash;
+    return !outputs_tend(outputs) || interrupt_should_stop(NULL);
 }
 
-static int run_and_report(const struct workspace *workspace, const struct plan *plan)
+static int conclude(const struct workspace *workspace, struct outputs *outputs,
+                    const struct run *run)
 {
-    const struct invocation *invocation = workspace->invocation;
-    interrupt_catch();
-    struct run *run = run_plan(plan, &(struct run_options){.ranks = invocation->ranks,
-                                                           .should_stop = interrupt_should_stop,
-                                                           .wants_loss = true,
-                                                           .wants_snapshots = true});
-    if (!run) return EXIT_PASSED;
-    if (invocation_option(invocation, "--json")) {
+    struct problems problems = {0};
+    char *record_path = outputs_close(outputs, run, &problems);
+    if (invocation_option(workspace->invocation, "--json")) {
         char *json = json_print(run->summary);
         puts(json);
         free(json);
-    } else if (!invocation_option(invocation, "--quiet")) {
-        print_summary(workspace, run);
+    } else if (!invocation_option(workspace->invocation, "--quiet")) {
+        print_summary(workspace, run, record_path);
     }
-    const bool passed = run->passed;
+    free(record_path);
+    /* So that the errors come last in a log of both streams. */
+    if (problems.error_count > 0) fflush(stdout);
+    const enum exit_status status = ranks_report(RANKS_ALONE, &problems);
+    if (run->has_lost_ranks) return EXIT_ENVIRONMENT;
+    if (status != EXIT_PASSED) return (int)status;
+    return run->passed ? EXIT_PASSED : EXIT_FAILED;
+}
+
+static int carry_out(const struct workspace *workspace, const struct plan *plan, const char *source)
+{
+    const struct invocation *invocation = workspace->invocation;
+    struct problems problems = {0};
+    struct outputs outputs = {0};
+    interrupt_catch();
+    if (invocation->ranks.rank == 0) outputs_open(&outputs, workspace, plan, source, &problems);
+    int status = (int)ranks_report(invocation->ranks, &problems);
+    if (status != EXIT_PASSED) return status;
+
+    const struct run_options options = {.ranks = invocation->ranks,
+                                        .listeners = outputs.listeners,
+                                        .wants_loss = true,
+                                        .wants_snapshots = true,
+                                        .traces_messages = outputs_need_messages(invocation),
+                                        .should_stop = should_stop,
+                                        .stop_context = &outputs};
+    struct run *run = run_plan(plan, &options);
+    if (run) status = conclude(workspace, &outputs, run);
     run_destroy(run);
-    return passed ? EXIT_PASSED : EXIT_FAILED;
+    return status;
 }
 
 static int run(const struct invocation *invocation)
 {
-    const char *path = invocation->operands.items[0];
     struct problems problems = {0};
     struct workspace workspace = workspace_open(invocation, &problems);
     workspace.ranks_for_trainers = invocation->ranks.count;
-    struct document *document = workspace_read(&workspace, path, &problems);
+    struct document *document = document_read(invocation->operands.items[0], &problems);
+    char *source = document ? document_print(document) : NULL;
+    if (document) workspace_override(&workspace, document, &problems);
     struct prepared prepared = workspace_prepare(&workspace, document, &problems);
     int status = (int)ranks_report(invocation->ranks, &problems);
-    if (status == EXIT_PASSED && invocation->ranks.count > 1 &&
-        !ranks_agree(invocation->ranks, fingerprint(prepared.plan))) {
-        problems_error(&problems, (struct place){path, 0},
-                       "the ranks see different versions of this scenario or its files");
-        status = (int)ranks_report(invocation->ranks, &problems);
-    }
-    if (status == EXIT_PASSED) status = run_and_report(&workspace, prepared.plan);
+    if (status == EXIT_PASSED)
+        status = (int)workspace_agree(&workspace, prepared_fingerprint(&prepared),
+                                      invocation->operands.items[0]);
+    if (status == EXIT_PASSED) status = carry_out(&workspace, prepared.plan, source);
     prepared_free(&prepared);
+    free(source);
     document_destroy(document);
     workspace_close(&workspace);
     return status;
@@ -108,6 +123,12 @@ const struct command run_command = {
     .flags =
         (const struct flag[]){
             {"--clock", "virtual|wall", "the same as --set run.clock=..."},
+            {"-o", "FILE.h5|none",
+             "where the record goes; by default, the scenario's name with .h5, in the current "
+             "folder"},
+            {"--trace", "FILE.json", "write a trace that Perfetto opens"},
+            {"--verbose", NULL, "print every event as a line; with --json, on standard error"},
+            {"--trace-steps", "FIRST..LAST", "limit --trace and --verbose to these steps"},
             {"--json", NULL, "print the summary as one JSON object, and nothing else"},
             {"--quiet", NULL, "print nothing but errors and warnings"},
             {0},

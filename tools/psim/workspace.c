@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <xxhash.h>
 
 static bool is(const struct option_use *option, const char *name)
 {
@@ -25,11 +26,10 @@ void workspace_close(struct workspace *workspace)
     plugins_free(&workspace->plugins);
 }
 
-struct document *workspace_read(const struct workspace *workspace, const char *path,
-                                struct problems *problems)
+void workspace_override(const struct workspace *workspace, struct document *document,
+                        struct problems *problems)
 {
-    struct document *document = document_read(path, problems);
-    for (size_t i = 0; document && i < workspace->invocation->options.count; i++) {
+    for (size_t i = 0; i < workspace->invocation->options.count; i++) {
         const struct option_use *option = &workspace->invocation->options.items[i];
         if (is(option, "--set")) document_override(document, option->name, option->value, problems);
         if (!is(option, "--seed") && !is(option, "--clock")) continue;
@@ -39,6 +39,13 @@ struct document *workspace_read(const struct workspace *workspace, const char *p
         free(value);
         free(origin);
     }
+}
+
+struct document *workspace_read(const struct workspace *workspace, const char *path,
+                                struct problems *problems)
+{
+    struct document *document = document_read(path, problems);
+    if (document) workspace_override(workspace, document, problems);
     return document;
 }
 
@@ -60,6 +67,28 @@ void prepared_free(struct prepared *prepared)
     plan_destroy(prepared->plan);
     scenario_destroy(prepared->scenario);
     *prepared = (struct prepared){0};
+}
+
+uint64_t prepared_fingerprint(const struct prepared *prepared)
+{
+    const struct plan *plan = prepared->plan;
+    char *text = document_print(plan->scenario->document);
+    uint64_t hash = XXH3_64bits(text, strlen(text));
+    free(text);
+    for (size_t i = 0; i < plan->files.count; i++)
+        hash = XXH3_64bits_withSeed(&plan->files.items[i].hash, sizeof hash, hash);
+    return hash;
+}
+
+enum exit_status workspace_agree(const struct workspace *workspace, uint64_t fingerprint,
+                                 const char *path)
+{
+    const struct ranks ranks = workspace->invocation->ranks;
+    if (ranks_agree(ranks, fingerprint)) return EXIT_PASSED;
+    struct problems problems = {0};
+    problems_error(&problems, (struct place){path, 0},
+                   "the ranks see different versions of this scenario or its files");
+    return ranks_report(ranks, &problems);
 }
 
 void workspace_guard_output(const struct workspace *workspace, const struct plan *plan,

@@ -22,7 +22,10 @@ struct prepared {
 struct workspace workspace_open(const struct invocation *invocation, struct problems *problems);
 void workspace_close(struct workspace *workspace);
 
-/* The file, with the command line's overrides. NULL if it cannot be read. */
+/* Applies --set, --seed and --clock. */
+void workspace_override(const struct workspace *workspace, struct document *document,
+                        struct problems *problems);
+/* The file, with those overrides. NULL if it cannot be read. */
 struct document *workspace_read(const struct workspace *workspace, const char *path,
                                 struct problems *problems);
 
@@ -30,6 +33,13 @@ struct document *workspace_read(const struct workspace *workspace, const char *p
 struct prepared workspace_prepare(struct workspace *workspace, const struct document *document,
                                   struct problems *problems);
 void prepared_free(struct prepared *prepared);
+
+/* A hash of the scenario and of the files that it names. */
+uint64_t prepared_fingerprint(const struct prepared *prepared);
+/* Collective. Each rank reads the files for itself, and on other hosts they may be other files:
+ * this reports an error at `path` unless all have the same fingerprint. */
+enum exit_status workspace_agree(const struct workspace *workspace, uint64_t fingerprint,
+                                 const char *path);
 
 /* Reports an error if `output` is the scenario, one of its files, or a plugin. */
 void workspace_guard_output(const struct workspace *workspace, const struct plan *plan,

@@ -1,0 +1,20 @@
+/* recorder.h: the listener that decides what of a run goes into its record. */
+#pragma once
+
+#include "sim/record/timeline.h"
+#include "sim/record/writer.h"
+#include "sim/run/run.h"
+
+struct recorder {
+    struct listener listener;
+    struct writer *writer;
+    struct timeline *timeline;
+    bool has_marked[TIMELINE_MARKS];
+    bool has_had_trouble;
+};
+
+/* NULL after an error. */
+struct recorder *recorder_open(struct writer_setup setup, struct problems *problems);
+
+/* Adds what is known only at the end, and frees the recorder. False after an error. */
+bool recorder_close(struct recorder *recorder, const struct run *run, struct problems *problems);

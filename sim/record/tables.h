@@ -1,0 +1,102 @@
+/* tables.h: the record's tables, as rows in memory and as columns in the file. Times are seconds.
+ * A node is its number: servers first, then trainers, then heters; -1 is none. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { RECORD_FORMAT_VERSION = 1 };
+
+enum record_table {
+    TABLE_BARRIERS,   /* struct barrier_row, in time order */
+    TABLE_EVENTS,     /* struct event_row, in time order */
+    TABLE_NODES,      /* struct node_row; this and the rest are empty until the run has ended */
+    TABLE_TIMELINE,   /* struct span_row, by node and then time */
+    TABLE_STEP_TIMES, /* struct bin_row, ascending */
+    TABLE_STALENESS,  /* struct bin_row, ascending */
+    TABLE_COUNT,
+};
+
+struct barrier_row {
+    double opened; /* The first arrival. */
+    double time;   /* The release or the timeout. */
+    uint32_t step;
+    uint32_t arrived;
+    uint32_t expected;
+    int32_t last_arriver;
+    char phase[7]; /* "send" or "fetch" */
+    bool timed_out;
+};
+
+struct event_row {
+    double time;
+    int32_t node;
+    int32_t peer;
+    uint32_t step;
+    int32_t fault; /* Its place among the scenario's faults, or -1. */
+    char kind[12];
+    char detail[20]; /* A message's type, or where a node was waited for. */
+};
+
+struct node_row {
+    char node[16];
+    double computing, transferring, waiting, down;
+    double link_busy, kept_waiting;
+    uint32_t step, computed, applied, discarded, lost, rolled_back;
+};
+
+struct span_row {
+    double start;
+    double end;
+    int32_t node;
+    uint32_t step;
+    uint8_t activity; /* enum pursuit, below PURSUIT_ABSENT */
+    bool after_gap;   /* Spans of this node were left out before this one. */
+};
+
+/* `count` values were `value`, or at most 0.4% less. */
+struct bin_row {
+    double value;
+    uint64_t count;
+};
+
+enum column_type {
+    COLUMN_DOUBLE,
+    COLUMN_UINT32,
+    COLUMN_UINT64,
+    COLUMN_NODE,
+    COLUMN_NODE_OR_NONE,
+    COLUMN_FAULT_OR_NONE,
+    COLUMN_TEXT,
+    COLUMN_FLAG,
+    COLUMN_ACTIVITY,
+    COLUMN_FLOATS,
+};
+
+struct column {
+    const char *name;
+    enum column_type type;
+    size_t offset;
+    size_t size;
+};
+
+struct table_format {
+    const char *path;
+    size_t row_size;
+    struct column columns[14]; /* Ends with an entry of zeros. */
+};
+
+extern const struct table_format TABLE_FORMATS[TABLE_COUNT];
+extern const char *const ACTIVITY_NAMES[]; /* By enum pursuit; ends with NULL. */
+
+/* A row of the sparse table, as it was from one snapshot on. */
+struct sparse_row {
+    uint64_t snapshot;
+    uint64_t id;
+    float row[];
+};
+
+struct table_format sparse_table_format(uint32_t width);
+
+#define SPARSE_TABLE_NAME "embedding"

@@ -1,0 +1,146 @@
+#include "sim/record/timeline.h"
+
+#include "src/base/duration.h"
+
+/* A mark keeps one stretch before it and half of one after it; the start and the end, one each. */
+enum { STRETCHES = 2 + (3 * TIMELINE_MARKS + 1) / 2, PASSING_SPANS = 1 << 16 };
+
+/* The latest spans. */
+struct ring {
+    struct span *spans;
+    size_t size;
+    size_t next;
+    bool has_wrapped;
+};
+
+struct lane {
+    VECTOR(struct span_row) kept;
+    struct ring latest;
+    size_t to_keep; /* How many more go straight to `kept`. */
+    bool has_gap;   /* Before the next span that is kept. */
+};
+
+struct timeline {
+    uint32_t nodes;
+    size_t stretch;        /* In spans of one lane. */
+    uint8_t *lane_numbers; /* Per node, from 1. */
+    struct lane lanes[TIMELINE_LANES];
+    uint8_t lane_count;
+    struct ring passing; /* Of the nodes that have no lane. */
+};
+
+static void ring_add(struct ring *ring, const struct span *span)
+{
+    if (ring->next == ring->size) {
+        ring->next = 0;
+        ring->has_wrapped = true;
+    }
+    ring->spans[ring->next++] = *span;
+}
+
+static size_t ring_count(const struct ring *ring)
+{
+    return ring->has_wrapped ? ring->size : ring->next;
+}
+
+static const struct span *ring_at(const struct ring *ring, size_t index)
+{
+    return &ring->spans[ring->has_wrapped ? (ring->next + index) % ring->size : index];
+}
+
+static void keep(struct lane *lane, const struct span *span)
+{
+    VECTOR_PUSH(lane->kept, (struct span_row){time_seconds(span->from_ns),
+                                              time_seconds(span->to_ns), (int32_t)span->node,
+                                              span->step, (uint8_t)span->pursuit, lane->has_gap});
+    lane->has_gap = false;
+}
+
+static void keep_latest(struct lane *lane)
+{
+    lane->has_gap |= lane->latest.has_wrapped;
+    for (size_t i = 0; i < ring_count(&lane->latest); i++) keep(lane, ring_at(&lane->latest, i));
+    lane->latest.next = 0;
+    lane->latest.has_wrapped = false;
+}
+
+void timeline_add(struct timeline *timeline, const struct span *span)
+{
+    const uint8_t number = timeline->lane_numbers[span->node];
+    struct lane *lane = number ? &timeline->lanes[number - 1] : NULL;
+    if (lane && lane->to_keep > 0) {
+        lane->to_keep--;
+        keep(lane, span);
+    } else {
+        ring_add(lane ? &lane->latest : &timeline->passing, span);
+    }
+}
+
+void timeline_follow(struct timeline *timeline, uint32_t node, enum lane_reason reason)
+{
+    static const uint8_t lanes_for[] = {[LANE_SAMPLE] = TIMELINE_LANES,
+                                        [LANE_LATE] = TIMELINE_LANES - 32,
+                                        [LANE_TROUBLED] = TIMELINE_LANES - 12,
+                                        [LANE_DIAGNOSED] = TIMELINE_LANES};
+    if (timeline->lane_count >= lanes_for[reason] || timeline->lane_numbers[node]) return;
+    struct lane *lane = &timeline->lanes[timeline->lane_count++];
+    timeline->lane_numbers[node] = timeline->lane_count;
+    *lane = (struct lane){.latest = {NEW_UNSET(struct span, timeline->stretch), timeline->stretch},
+                          .has_gap = timeline->passing.has_wrapped};
+    for (size_t i = 0; i < ring_count(&timeline->passing); i++)
+        if (ring_at(&timeline->passing, i)->node == node)
+            ring_add(&lane->latest, ring_at(&timeline->passing, i));
+    keep_latest(lane);
+    lane->to_keep = timeline->stretch - lane->kept.count;
+}
+
+void timeline_mark(struct timeline *timeline)
+{
+    for (size_t i = 0; i < timeline->lane_count; i++) {
+        struct lane *lane = &timeline->lanes[i];
+        keep_latest(lane);
+        lane->to_keep = MAX(lane->to_keep, timeline->stretch / 2);
+    }
+}
+
+struct timeline *timeline_create(const struct cluster *cluster)
+{
+    static const uint32_t samples[ROLE_COUNT] = {
+        [ROLE_SERVER] = 4, [ROLE_TRAINER] = 16, [ROLE_HETER] = 4};
+    struct timeline *timeline = NEW(struct timeline);
+    timeline->nodes = cluster_size(cluster);
+    timeline->stretch = TIMELINE_SPANS / STRETCHES / MIN(timeline->nodes, TIMELINE_LANES);
+    timeline->lane_numbers = NEW_ARRAY(uint8_t, timeline->nodes);
+    const bool follows_all = timeline->nodes <= TIMELINE_LANES;
+    if (!follows_all)
+        timeline->passing = (struct ring){NEW_UNSET(struct span, PASSING_SPANS), PASSING_SPANS};
+    for (enum role role = 0; role < ROLE_COUNT; role++)
+        for (uint32_t i = 0; i < cluster_count(cluster, role) && (follows_all || i < samples[role]);
+             i++)
+            timeline_follow(timeline, cluster_node(cluster, role, i), LANE_SAMPLE);
+    return timeline;
+}
+
+void timeline_destroy(struct timeline *timeline)
+{
+    for (size_t i = 0; i < timeline->lane_count; i++) {
+        free(timeline->lanes[i].kept.items);
+        free(timeline->lanes[i].latest.spans);
+    }
+    free(timeline->passing.spans);
+    free(timeline->lane_numbers);
+    free(timeline);
+}
+
+struct span_row *timeline_finish(struct timeline *timeline, size_t *count)
+{
+    VECTOR(struct span_row) rows = {0};
+    for (uint32_t node = 0; node < timeline->nodes; node++) {
+        if (!timeline->lane_numbers[node]) continue;
+        struct lane *lane = &timeline->lanes[timeline->lane_numbers[node] - 1];
+        keep_latest(lane);
+        for (size_t i = 0; i < lane->kept.count; i++) VECTOR_PUSH(rows, lane->kept.items[i]);
+    }
+    *count = rows.count;
+    return rows.items;
+}
