@@ -253,9 +253,32 @@ void *record_read_table(struct record *record, enum record_table table)
     return NULL;
 }
 
-bool record_read_variable(struct record *record, size_t variable, size_t snapshot, float *values)
+bool record_check_tables(struct record *record)
 {
-    return view_read(&record->file->variables[variable], snapshot, 1, values) ||
+    enum { BLOCK_ROWS = 16384 };
+    bool ok = true;
+    for (enum record_table table = 0; ok && table < TABLE_COUNT; table++) {
+        const uint64_t count = record->row_counts[table];
+        void *rows = memory_zeroed(MIN(count, BLOCK_ROWS), TABLE_FORMATS[table].row_size);
+        for (uint64_t first = 0; ok && first < count; first += BLOCK_ROWS)
+            ok = record_read_rows(record, table, first, MIN(count - first, BLOCK_ROWS), rows);
+        free(rows);
+    }
+    return ok;
+}
+
+const struct record_variable *record_find_variable(const struct record *record, const char *name)
+{
+    for (size_t v = 0; v < record->variables.count; v++)
+        if (strcmp(record->variables.items[v].name, name) == 0) return &record->variables.items[v];
+    return NULL;
+}
+
+bool record_read_variable(struct record *record, const struct record_variable *variable,
+                          size_t snapshot, float *values)
+{
+    return view_read(&record->file->variables[variable - record->variables.items], snapshot, 1,
+                     values) ||
            record_damaged(record, "/snapshots/parameters");
 }
 

@@ -43,6 +43,9 @@ struct record {
 struct record *record_open(const char *path, struct problems *problems);
 void record_close(struct record *record);
 
+/* NULL if it has none of that name. */
+const struct record_variable *record_find_variable(const struct record *record, const char *name);
+
 /* These return false, or NULL, after an error. */
 
 /* Rows [first, first + count), as the table's own struct. */
@@ -50,9 +53,13 @@ bool record_read_rows(struct record *record, enum record_table table, uint64_t f
                       void *rows);
 /* All row_counts[table] rows, in a new array. /barriers and /events can have millions. */
 void *record_read_table(struct record *record, enum record_table table);
-bool record_read_variable(struct record *record, size_t variable, size_t snapshot, float *values);
-/* Each takes sparse_table_format(sparse_width).row_size bytes. */
+bool record_read_variable(struct record *record, const struct record_variable *variable,
+                          size_t snapshot, float *values);
+/* Each takes sparse_row_size(sparse_width) bytes. */
 bool record_read_sparse_rows(struct record *record, uint64_t first, size_t count, void *rows);
+
+/* Reads every table through, for a caller that would not otherwise meet damage in them. */
+bool record_check_tables(struct record *record);
 
 /* Reports `what` as the damage, and returns false. */
 bool record_damaged(struct record *record, const char *what);

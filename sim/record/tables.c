@@ -58,11 +58,9 @@ const struct table_format TABLE_FORMATS[TABLE_COUNT] = {
 
 struct table_format sparse_table_format(uint32_t width)
 {
-    /* Rows lie end to end, and each begins with 64-bit numbers. */
-    const size_t padded_width = (size_t)width + width % 2;
     return (struct table_format){
         "/snapshots/sparse/" SPARSE_TABLE_NAME,
-        sizeof(struct sparse_row) + padded_width * sizeof(float),
+        sparse_row_size(width),
         {COLUMN(sparse_row, snapshot, COLUMN_UINT64),
          COLUMN(sparse_row, id, COLUMN_UINT64),
          {"row", COLUMN_FLOATS, offsetof(struct sparse_row, row), width * sizeof(float)}}};

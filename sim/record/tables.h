@@ -97,6 +97,12 @@ struct sparse_row {
     float row[];
 };
 
+/* Rows lie end to end, and each begins with 64-bit numbers. */
+static inline size_t sparse_row_size(uint32_t width)
+{
+    return sizeof(struct sparse_row) + ((size_t)width + width % 2) * sizeof(float);
+}
+
 struct table_format sparse_table_format(uint32_t width);
 
 #define SPARSE_TABLE_NAME "embedding"

@@ -22,7 +22,6 @@ struct writer {
     hid_t file;
     struct series series[SERIES_COUNT];
     struct sparse_row *sparse_row;
-    size_t sparse_row_size;
     uint64_t snapshots;
     uint64_t bytes;
     bool has_news;
@@ -113,8 +112,7 @@ struct writer *writer_open(struct writer_setup setup, struct problems *problems)
 {
     struct writer *writer = NEW(struct writer);
     *writer = (struct writer){.setup = setup, .draft.descriptor = -1, .file = H5I_INVALID_HID};
-    writer->sparse_row_size = sparse_table_format(setup.plan->model.embedding).row_size;
-    writer->sparse_row = memory_zeroed(1, writer->sparse_row_size);
+    writer->sparse_row = memory_zeroed(1, sparse_row_size(setup.plan->model.embedding));
     const double bytes = record_snapshot_bytes(setup.plan);
     if (bytes > (double)setup.most_bytes)
         fail(writer, EXIT_BAD_INPUT,
