@@ -1,0 +1,127 @@
+#include "tools/timeout/waits.h"
+
+#include "sim/run/farm.h"
+#include "sim/run/run.h"
+#include "sim/scenario/quantity.h"
+#include "src/base/duration.h"
+#include "src/base/fatal.h"
+#include "tools/psim/progress.h"
+
+struct collector {
+    struct listener listener;
+    const struct wait_survey *survey;
+    struct waits waits;
+    int64_t floor_ns; /* Shorter waits are known not to be among the longest. */
+    int64_t send_wait_ns;
+};
+
+struct campaign {
+    struct collector total;
+    uint64_t first_seed;
+    struct progress progress;
+};
+
+static int descending(const void *a, const void *b)
+{
+    const int64_t first = *(const int64_t *)a;
+    const int64_t second = *(const int64_t *)b;
+    return (first < second) - (first > second);
+}
+
+static void trim(struct collector *collector)
+{
+    struct waits *waits = &collector->waits;
+    if (waits->longest_ns.count == 0) return;
+    qsort(waits->longest_ns.items, waits->longest_ns.count, sizeof(int64_t), descending);
+    if (waits->longest_ns.count < collector->survey->kept) return;
+    waits->longest_ns.count = collector->survey->kept;
+    collector->floor_ns = waits->longest_ns.items[waits->longest_ns.count - 1] + 1;
+}
+
+static void offer(struct collector *collector, int64_t wait_ns)
+{
+    if (wait_ns < collector->floor_ns) return;
+    VECTOR_PUSH(collector->waits.longest_ns, wait_ns);
+    if (collector->waits.longest_ns.count >= 2 * collector->survey->kept) trim(collector);
+}
+
+static void take_round(struct listener *listener, const struct barrier_round *round)
+{
+    struct collector *collector = OWNER(listener, struct collector, listener);
+    struct wait_counts *counts = &collector->waits.counts;
+    if (round->phase == PSIM_SEND) {
+        collector->send_wait_ns = round->ended_ns - round->first_arrival_ns;
+        return;
+    }
+    const int64_t wait_ns = MAX(collector->send_wait_ns, round->ended_ns - round->first_arrival_ns);
+    counts->steps++;
+    counts->alarms += wait_ns >= collector->survey->timeout_ns;
+    counts->shortest_ns = MIN(counts->shortest_ns, wait_ns);
+    offer(collector, wait_ns);
+}
+
+static struct collector collector_make(const struct wait_survey *survey)
+{
+    return (struct collector){
+        .listener.round = take_round, .survey = survey, .waits.counts.shortest_ns = NEVER};
+}
+
+/* Says the counts, and then the longest waits. */
+static void run_job(void *context, uint64_t job, struct farm_result *result)
+{
+    const struct campaign *campaign = context;
+    const struct prepared *prepared = campaign->total.survey->prepared;
+    struct collector collector = collector_make(campaign->total.survey);
+    struct waits *waits = &collector.waits;
+    prepared->scenario->seed = (campaign->first_seed + job) & INT64_MAX;
+    struct run *run =
+        run_plan(prepared->plan,
+                 &(struct run_options){.ranks = RANKS_ALONE, .listeners = &collector.listener});
+    waits->counts.unfinished_runs = run->observer->verdict.outcome != OUTCOME_COMPLETED;
+    run_destroy(run);
+    trim(&collector);
+    farm_result_add(result, &waits->counts, sizeof waits->counts);
+    farm_result_add(result, waits->longest_ns.items, waits->longest_ns.count * sizeof(int64_t));
+    free(waits->longest_ns.items);
+}
+
+static bool take_result(void *context, uint64_t job, const void *bytes, size_t size)
+{
+    (void)job;
+    struct campaign *campaign = context;
+    struct wait_counts *total = &campaign->total.waits.counts;
+    const struct wait_counts *counts = bytes;
+    const int64_t *longest_ns = (const int64_t *)(counts + 1);
+    total->steps += counts->steps;
+    total->alarms += counts->alarms;
+    total->unfinished_runs += counts->unfinished_runs;
+    total->shortest_ns = MIN(total->shortest_ns, counts->shortest_ns);
+    for (size_t i = 0; i < (size - sizeof *counts) / sizeof(int64_t); i++)
+        offer(&campaign->total, longest_ns[i]);
+    progress_update(&campaign->progress, total->steps);
+    return true;
+}
+
+struct waits waits_measure(const struct wait_survey *survey)
+{
+    const uint64_t steps = survey->runs * survey->prepared->plan->job.most_steps;
+    struct campaign campaign = {collector_make(survey), survey->prepared->scenario->seed,
+                                progress_start("steps", steps, survey->ranks.rank == 0)};
+    farm_run(&(struct farm){survey->ranks, survey->runs, run_job, take_result, &campaign});
+    progress_clear(&campaign.progress);
+    survey->prepared->scenario->seed = campaign.first_seed;
+    trim(&campaign.total);
+    return campaign.total.waits;
+}
+
+int64_t waits_timeout_allowing(const struct waits *waits, uint64_t alarms)
+{
+    ASSERT(alarms < waits->longest_ns.count);
+    const int64_t wait_ns = waits->longest_ns.items[alarms];
+    struct text why = {0};
+    int64_t printed_ns = 0;
+    for (int64_t ns = wait_ns; printed_ns <= wait_ns; ns += ns / 100000 + 1)
+        if (!parse_duration(label_duration(ns).text, &printed_ns, &why)) printed_ns = NEVER;
+    free(why.items);
+    return printed_ns;
+}
