@@ -20,8 +20,8 @@ struct engine_run {
     struct verdict verdict;
     uint64_t messages;
     uint64_t mpi_messages;
-    /* Set it to NEVER. If a rank dies or freezes: the time up to which nothing is missing. */
-    int64_t witnessed_ns;
+    VECTOR(uint32_t) lost_ranks; /* Those that died or froze. The caller frees it. */
+    int64_t witnessed_ns;        /* If there are any: the time up to which nothing is missing. */
 };
 
 /* A conservative parallel simulation, whose result is the same on any number of ranks. */

@@ -32,7 +32,6 @@ static struct run *simulate(const struct plan *plan, const struct run_options *o
         .ranks = ranks_first(options->ranks, ranks),
         .should_stop = options->should_stop,
         .stop_context = options->stop_context,
-        .witnessed_ns = NEVER,
     };
     if (options->ranks.rank == 0)
         engine.observer = observer_create(plan, options->listeners,
@@ -41,11 +40,11 @@ static struct run *simulate(const struct plan *plan, const struct run_options *o
     if (engine.ranks.count > 0) (is_wall ? wall_engine_run : virtual_engine_run)(&engine);
     const double seconds = time_seconds(monotonic_ns() - started_ns);
     ranks_free(&engine.ranks);
-    ranks_idle(options->ranks);
+    if (!is_wall) ranks_idle(options->ranks);
     if (!engine.observer) return NULL;
 
     observer_finish(engine.observer);
-    const bool has_lost_ranks = engine.witnessed_ns != NEVER;
+    const bool has_lost_ranks = engine.lost_ranks.count > 0;
     if (has_lost_ranks) forget_violations_from(&engine.observer->violations, engine.witnessed_ns);
     struct run *run = NEW(struct run);
     *run = (struct run){.plan = plan,
@@ -56,6 +55,10 @@ static struct run *simulate(const struct plan *plan, const struct run_options *o
                         .messages = engine.messages,
                         .mpi_messages = engine.mpi_messages,
                         .host_seconds = seconds};
+    run->lost_ranks = json_array();
+    for (size_t i = 0; i < engine.lost_ranks.count; i++)
+        json_array_append_new(run->lost_ranks, json_integer(engine.lost_ranks.items[i]));
+    free(engine.lost_ranks.items);
     return run;
 }
 
@@ -76,7 +79,10 @@ struct run *run_plan(const struct plan *plan, const struct run_options *options)
     if (!run) return NULL;
     run->summary = summary_create(run);
     run->passed = judgement_pass(run, fault_free) && !run->has_lost_ranks;
-    if (run->has_lost_ranks) json_object_set(run->summary, "passed", json_false());
+    if (run->has_lost_ranks) {
+        json_object_set(run->summary, "passed", json_false());
+        json_object_set(json_object_get(run->summary, "host"), "lost_ranks", run->lost_ranks);
+    }
     run_destroy(fault_free);
     return run;
 }
@@ -85,6 +91,7 @@ void run_destroy(struct run *run)
 {
     if (!run) return;
     observer_destroy(run->observer);
+    json_decref(run->lost_ranks);
     json_decref(run->summary);
     free(run);
 }

@@ -21,6 +21,7 @@ struct run {
     struct observer *observer;
     uint32_t ranks;
     bool has_lost_ranks; /* One died or froze: the run has not passed, and see ranks_abandon. */
+    json_t *lost_ranks;  /* Their numbers. */
     bool has_loss;
     uint64_t messages;
     uint64_t mpi_messages;

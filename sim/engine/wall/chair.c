@@ -8,8 +8,9 @@ enum { OBSERVATIONS_PER_ROUND = 8192 };
 
 struct seat {
     struct answer answer; /* Its latest. */
+    int64_t observed_ns;
     bool is_awaited;
-    bool is_lost;
+    bool is_gone;
 };
 
 struct chair {
@@ -35,6 +36,7 @@ struct chair *chair_create(struct engine_run *run)
     chair->merge = causal_merge_make(run->ranks.count);
     chair->scribe = scribe_create(run);
     chair->total.has_events = true;
+    run->witnessed_ns = NEVER;
     return chair;
 }
 
@@ -62,7 +64,7 @@ static struct answer add_up(struct chair *chair)
     struct answer total = {.time_ns = NEVER};
     for (uint32_t r = 0; r < chair->run->ranks.count; r++) {
         const struct answer *answer = &chair->seats[r].answer;
-        if (!chair->seats[r].is_lost) total.time_ns = MIN(total.time_ns, answer->time_ns);
+        if (!chair->seats[r].is_gone) total.time_ns = MIN(total.time_ns, answer->time_ns);
         chair->latest_ns = MAX(chair->latest_ns, answer->time_ns);
         vital_signs_add(&total.signs, &answer->signs);
         total.messages += answer->messages;
@@ -94,8 +96,7 @@ static enum stage after_running(struct chair *chair, bool is_silent)
 static void close_run(struct chair *chair)
 {
     pass_on(chair, NEVER);
-    referee_rule(&chair->referee, chair->call.has_lost_ranks ? OUTCOME_ABORTED : OUTCOME_STOPPED,
-                 chair->latest_ns);
+    referee_rule(&chair->referee, OUTCOME_STOPPED, chair->latest_ns);
     const struct verdict verdict = chair->run->verdict = chair->referee.verdict;
     scribe_close(chair->scribe, verdict);
     chair->call.ended_ns = verdict.time_ns;
@@ -132,6 +133,7 @@ void chair_hear_observation(struct chair *chair, uint32_t rank,
                             const struct observation *observation)
 {
     causal_merge_add(&chair->merge, rank, observation);
+    chair->seats[rank].observed_ns = observation->time_ns;
     chair->is_round_due |= observation->kind < OBS_LIFECYCLE_END ||
                            ++chair->new_observations >= OBSERVATIONS_PER_ROUND;
 }
@@ -158,7 +160,7 @@ const struct call *chair_next_call(struct chair *chair)
     chair->is_round_due = false;
     chair->new_observations = 0;
     for (uint32_t r = 0; r < chair->run->ranks.count; r++) {
-        chair->seats[r].is_awaited = !chair->seats[r].is_lost;
+        chair->seats[r].is_awaited = !chair->seats[r].is_gone;
         chair->awaited += chair->seats[r].is_awaited;
     }
     return &chair->call;
@@ -179,15 +181,35 @@ bool chair_is_done(const struct chair *chair)
     return chair->call.stage > STAGE_OVER;
 }
 
-void chair_lose(struct chair *chair, uint32_t rank)
+static void do_without(struct chair *chair, uint32_t rank)
 {
     struct engine_run *run = chair->run;
     run->witnessed_ns = MIN(run->witnessed_ns, chair->seats[rank].answer.time_ns);
-    chair->seats[rank].is_lost = chair->call.has_lost_ranks = true;
+    chair->seats[rank].is_gone = chair->call.has_lost_ranks = true;
     stop_awaiting(chair, rank);
 }
 
-bool chair_has_lost(const struct chair *chair, uint32_t rank)
+void chair_lose(struct chair *chair, uint32_t rank)
 {
-    return chair->seats[rank].is_lost;
+    const struct seat *seat = &chair->seats[rank];
+    const uint32_t nodes = cluster_size(&chair->run->world.plan->job.cluster);
+    struct observation crash = {.time_ns = MAX(seat->answer.time_ns, seat->observed_ns),
+                                .value = NEVER,
+                                .kind = OBS_CRASHED};
+    for (crash.node = rank; crash.node < nodes && chair->call.stage <= STAGE_HALTED;
+         crash.node += chair->run->ranks.count)
+        causal_merge_add(&chair->merge, rank, &crash);
+    VECTOR_PUSH(chair->run->lost_ranks, rank);
+    do_without(chair, rank);
+}
+
+void chair_accept_desertion(struct chair *chair)
+{
+    VECTOR_PUSH(chair->run->lost_ranks, 0);
+    for (uint32_t rank = 1; rank < chair->run->ranks.count; rank++) do_without(chair, rank);
+}
+
+bool chair_is_without(const struct chair *chair, uint32_t rank)
+{
+    return chair->seats[rank].is_gone;
 }

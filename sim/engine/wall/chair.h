@@ -22,6 +22,8 @@ bool chair_awaits(const struct chair *chair, uint32_t rank);
 bool chair_wants_stop(const struct chair *chair);
 bool chair_is_done(const struct chair *chair);
 
-/* Ends the run without that rank, and hears no more from it. */
+/* Ends the run without that rank. Its nodes have crashed, when it was last heard of. */
 void chair_lose(struct chair *chair, uint32_t rank);
-bool chair_has_lost(const struct chair *chair, uint32_t rank);
+/* Ends the run without the others, for whom rank 0 was the lost one. */
+void chair_accept_desertion(struct chair *chair);
+bool chair_is_without(const struct chair *chair, uint32_t rank);

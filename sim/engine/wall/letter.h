@@ -42,7 +42,7 @@ enum letter_kind {
     LETTER_CALL,
     LETTER_ANSWER,
     LETTER_ALIVE,
-    LETTER_DESERTION, /* The sender has given up on rank 0, and is gone. */
+    LETTER_DESERTION, /* The sender has given up on the receiver, which finds this if it wakes. */
 };
 
 struct letter {

@@ -115,7 +115,7 @@ static void answer_call(struct loop *loop, const struct call *call)
 
 static void read_letter(struct loop *loop, struct letter *letter)
 {
-    if (loop->chair && chair_has_lost(loop->chair, letter->rank)) {
+    if (loop->chair && chair_is_without(loop->chair, letter->rank)) {
         if (letter_parcel(letter)) parcel_release(*letter_parcel(letter));
         return;
     }
@@ -126,7 +126,10 @@ static void read_letter(struct loop *loop, struct letter *letter)
         break;
     case LETTER_CALL: answer_call(loop, &letter->call); break;
     case LETTER_ANSWER: chair_hear_answer(loop->chair, letter->rank, &letter->answer); break;
-    case LETTER_DESERTION: watch_accept_desertion(loop); break;
+    case LETTER_DESERTION:
+        if (!loop->chair) watch_await_end();
+        chair_accept_desertion(loop->chair);
+        break;
     case LETTER_ALIVE: break;
     }
 }
@@ -271,7 +274,7 @@ void wall_engine_run(struct engine_run *run)
 
     if (loop.chair) chair_finish(loop.chair);
     if (!loop.chair && loop.call.has_lost_ranks) watch_await_end();
-    if (run->witnessed_ns != NEVER)
+    if (run->lost_ranks.count > 0)
         ranks_abandon();
     else if (loop.courier)
         courier_destroy(loop.courier);

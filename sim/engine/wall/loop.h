@@ -30,7 +30,5 @@ struct loop {
 
 /* Once a tick. */
 void watch_others(struct loop *loop);
-/* On rank 0, when it finds that the others have given up on it. */
-void watch_accept_desertion(struct loop *loop);
-/* On the others, when rank 0 has lost a rank. */
+/* On any rank but 0, once a rank is lost. */
 _Noreturn void watch_await_end(void);

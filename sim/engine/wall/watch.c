@@ -39,23 +39,26 @@ static void watch_as_chair(struct loop *loop)
 {
     const int64_t patience_ns = patience(loop, chair_wants_stop(loop->chair));
     for (uint32_t rank = 1; rank < loop->run->ranks.count; rank++) {
-        if (chair_has_lost(loop->chair, rank)) continue;
+        if (chair_is_without(loop->chair, rank)) continue;
         show_life(loop, rank);
         if (!chair_awaits(loop->chair, rank)) continue;
         const int64_t silence_ns = courier_count_silence(loop->courier, rank);
         if (silence_ns < patience_ns) continue;
         announce_loss(loop, rank, silence_ns);
+        courier_send(loop->courier, &(struct letter){LETTER_DESERTION, rank});
         chair_lose(loop->chair, rank);
     }
 }
 
-/* Rank 1 speaks for all. The others wait longer, in case it is gone too. */
+/* Rank 1 speaks for all, and the others wait longer, in case it is gone too. When one exits, mpirun
+ * wakes a frozen rank 0 before it ends the job, which leaves time to finish the record. */
 static void watch_chair(struct loop *loop)
 {
+    const bool is_deputy = loop->run->ranks.rank == 1;
     const int64_t silence_ns = courier_count_silence(loop->courier, 0);
-    const int64_t counted_ns = loop->run->ranks.rank == 1 ? silence_ns : silence_ns / 3;
+    const int64_t counted_ns = is_deputy ? silence_ns : silence_ns / 3;
     show_life(loop, 0);
-    if (!loop->has_warned && counted_ns >= patience(loop, loop->wants_stop)) {
+    if (!loop->has_warned && counted_ns >= patience(loop, is_deputy && loop->wants_stop)) {
         announce_loss(loop, 0, silence_ns);
         loop->has_warned = true;
     }
@@ -71,12 +74,6 @@ void watch_others(struct loop *loop)
         watch_as_chair(loop);
     else
         watch_chair(loop);
-}
-
-/* mpirun wakes a frozen rank before it ends the job, which leaves time to finish the record. */
-void watch_accept_desertion(struct loop *loop)
-{
-    for (uint32_t rank = 1; rank < loop->run->ranks.count; rank++) chair_lose(loop->chair, rank);
 }
 
 /* MPI cannot be shut down without the lost rank, and mpirun kills every rank as soon as one exits
