@@ -1,10 +1,9 @@
 #include "tools/psim/command.h"
 
 /* In the order that help lists them. */
-#define FOR_EACH_COMMAND(X)                                                                 \
-    X(run)                                                                                  \
-    X(test) X(sweep) X(explore) X(timeout) X(diff) X(report) X(launch) X(calibrate) X(init) \
-        X(help)
+#define FOR_EACH_COMMAND(X) \
+    X(run)                  \
+    X(test) X(sweep) X(explore) X(timeout) X(diff) X(report) X(launch) X(calibrate) X(init) X(help)
 
 /* A command that is not linked in is left out. */
 #define DECLARE(name) __attribute__((weak)) extern const struct command name##_command;
