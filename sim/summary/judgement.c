@@ -63,18 +63,19 @@ static bool add(json_t *results, json_t *result, bool is_stated)
     return json_is_true(json_object_get(result, "held"));
 }
 
-/* A fault that was sure to come, and did not, means that the scenario does not test what it says.
- */
-static bool all_faults_fired(const struct run *run, json_t *results)
+/* If a fault that was sure to come did not, the scenario does not test what it says. */
+static bool all_faults_fired(const struct scenario *scenario, const json_t *summary,
+                             json_t *results)
 {
-    const struct scenario *scenario = run->plan->scenario;
+    const bool has_completed = strcmp(json_text_at(summary, "outcome"), "completed") == 0;
     bool all_fired = true;
-    for (size_t i = 0;
-         i < scenario->faults.count && run->observer->verdict.outcome == OUTCOME_COMPLETED; i++) {
+    for (size_t i = 0; i < scenario->faults.count && has_completed; i++) {
         const struct fault *fault = &scenario->faults.items[i];
+        const json_t *figures = json_array_get(json_object_get(summary, "faults"), i);
+        const json_t *fired = json_object_get(figures, "fired");
         const bool is_certain =
             fault->probability == 1 && !fault->every.recurs && fault->every.steps == 0;
-        if (!is_certain || run->observer->statistics.fired[i] > 0) continue;
+        if (!is_certain || !json_is_integer(fired) || json_integer_value(fired) > 0) continue;
         char *key = text_format("faults.%s.fired", fault->name);
         if (!scenario_sets(scenario, "expect", key))
             all_fired &=
@@ -84,20 +85,38 @@ static bool all_faults_fired(const struct run *run, json_t *results)
     return all_fired;
 }
 
-bool judgement_pass(struct run *run, const struct run *fault_free)
+/* `run` is NULL for a summary of something else than a run. */
+static bool pass(const struct scenario *scenario, json_t *summary, const struct run *run,
+                 const struct run *fault_free)
 {
     static const char *const unstated[][2] = {{"outcome", "completed"}, {"violations", "0"}};
-    const struct document *document = run->plan->scenario->document;
-    json_t *results = json_object_get(run->summary, "expectations");
+    const struct document *document = scenario->document;
+    json_t *results = json_object_get(summary, "expectations");
     bool passed = true;
-    for (size_t i = 0; i < document->entries.count; i++)
-        if (is_expectation(document, &document->entries.items[i]))
-            passed &= add(results, judge(run, fault_free, &document->entries.items[i]), true);
+    for (size_t i = 0; i < document->entries.count; i++) {
+        const struct entry *entry = &document->entries.items[i];
+        if (!is_expectation(document, entry)) continue;
+        passed &= add(results,
+                      run ? judge(run, fault_free, entry)
+                          : expectation_judge(summary, entry->key, entry->value),
+                      true);
+    }
     for (size_t i = 0; i < COUNT_OF(unstated); i++)
-        if (!document_find(document, "expect", unstated[i][0]))
-            passed &= add(results, expectation_judge(run->summary, unstated[i][0], unstated[i][1]),
-                          false);
-    passed &= all_faults_fired(run, results);
-    json_put(run->summary, "passed", json_boolean(passed));
+        if (json_object_get(summary, unstated[i][0]) &&
+            !document_find(document, "expect", unstated[i][0]))
+            passed &=
+                add(results, expectation_judge(summary, unstated[i][0], unstated[i][1]), false);
+    passed &= all_faults_fired(scenario, summary, results);
+    json_put(summary, "passed", json_boolean(passed));
     return passed;
+}
+
+bool judgement_pass(struct run *run, const struct run *fault_free)
+{
+    return pass(run->plan->scenario, run->summary, run, fault_free);
+}
+
+bool judgement_pass_summary(const struct scenario *scenario, json_t *summary)
+{
+    return pass(scenario, summary, NULL, NULL);
 }
