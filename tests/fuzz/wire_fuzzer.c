@@ -1,0 +1,35 @@
+/* What the decoder accepts must encode to as many bytes as it took. */
+#include "sim/engine/wire.h"
+#include "tests/fuzz/fuzz.h"
+
+enum { NODES = 1000 };
+
+static bool echo_message(struct wire_reader *reader, struct wire_writer *writer)
+{
+    struct event event;
+    if (!wire_get_message(reader, NODES, &event)) return false;
+    wire_put_message(writer, &event);
+    parcel_release(event.message.parcel);
+    return true;
+}
+
+static bool echo_observation(struct wire_reader *reader, struct wire_writer *writer)
+{
+    struct observation observation;
+    if (!wire_get_observation(reader, &observation)) return false;
+    wire_put_observation(writer, &observation);
+    if (observation.kind == OBS_SNAPSHOT) parcel_release(observation.parcel);
+    return true;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    for (int is_message = 0; is_message < 2; is_message++) {
+        struct wire_reader reader = {(const char *)bytes, size};
+        struct wire_writer writer = {0};
+        while ((is_message ? echo_message : echo_observation)(&reader, &writer))
+            ASSERT(writer.count == size - reader.left);
+        free(writer.items);
+    }
+    return 0;
+}
