@@ -129,6 +129,23 @@ static void classify_columns(struct survey *survey, size_t first_line)
     free(tallies);
 }
 
+static bool is_rule(const char *line)
+{
+    return !line[strspn(line, "-=:+ \t,;|\"")];
+}
+
+/* "(ms)", "[kg]", or one unit for two columns. */
+static bool looks_like_units(const struct cells *cells)
+{
+    for (size_t i = 0; i < cells->filled; i++) {
+        const char *cell = cells->items[i];
+        if (*cell && (strchr("([%", *cell) || is_rule(cell) ||
+                      (i > 0 && strcmp(cell, cells->items[i - 1]) == 0)))
+            return true;
+    }
+    return false;
+}
+
 enum line_kind { LINE_TITLE, LINE_NAMES, LINE_ROW };
 
 static enum line_kind classify_line(struct survey *survey, size_t line)
@@ -149,10 +166,12 @@ static enum line_kind classify_line(struct survey *survey, size_t line)
     const bool fits = cells->filled == dialect->width ||
                       (cells->filled > dialect->width && dialect->separator != ' ');
     if (fits && names_wanted_column(survey, cells)) return LINE_NAMES;
-    if (fits && 2 * names > columns) return LINE_NAMES;
+    const bool may_be_header = numbers == 0 || dialect->header == NO_HEADER;
+    if (fits && 2 * names > columns && may_be_header) return LINE_NAMES;
     if (is_comment(survey, line)) return LINE_TITLE;
     /* A faulty row is a row, and is refused as one. */
-    const bool is_all_missing = fits && names == 0 && numeral_is_missing(cells->items[0]);
+    const bool is_all_missing =
+        fits && names == 0 && columns > 0 && !is_rule(line_at(survey, line));
     return (fits && numbers > 0) || 2 * numbers > columns || share_of_numbers(cells) == 1000 ||
                    is_all_missing
                ? LINE_ROW
@@ -171,8 +190,9 @@ static void find_header(struct survey *survey)
         const enum line_kind kind = classify_line(survey, line);
         if (kind == LINE_ROW || (kind == LINE_NAMES && choice == HEADER_NO)) break;
         if (kind != LINE_NAMES || is_certain) continue;
-        dialect->header = line;
         is_certain = names_wanted_column(survey, &survey->cells);
+        if (is_certain || dialect->header == NO_HEADER || !looks_like_units(&survey->cells))
+            dialect->header = line;
     }
     if (choice == HEADER_YES && dialect->header == NO_HEADER && line < count)
         dialect->header = line++;
@@ -180,7 +200,9 @@ static void find_header(struct survey *survey)
     if (dialect->header == NO_HEADER) return;
     /* Below the header only units, rules and comments may be passed over. */
     for (line = dialect->header + 1; line < dialect->first_row; line++)
-        if (!is_comment(survey, line) && strpbrk(line_at(survey, line), "0123456789")) break;
+        if (!is_comment(survey, line) && !is_rule(line_at(survey, line)) &&
+            !looks_like_units(split(survey, line)))
+            break;
     dialect->first_row = line < count ? line : dialect->header + 1;
 }
 

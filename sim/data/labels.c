@@ -107,6 +107,7 @@ static bool check_task(const struct schema *schema, const struct classes *classe
     text_add(&found, "in %s has %s%zu value%s: ", scenario->data.file,
              count > CLASSES_MAX ? "at least " : "", count, plural(count));
     list_classes(schema, classes, &found);
+    if (schema->format == FORMAT_CSV) text_add(&found, "; [data] label chooses another column");
     problems_error(problems, scenario_place(scenario, "model", "kind"),
                    "the model '%s' needs labels that are %s, but the label %s",
                    scenario->model.type->name, need, found.items);
@@ -131,6 +132,23 @@ static bool convert(const struct draft *draft, const struct classes *classes, st
     return true;
 }
 
+/* Where classes are large, a word that occurs once is more likely a slip than a class. */
+static void warn_of_stray_word(const struct schema *schema, const struct draft *draft)
+{
+    enum { LARGE_CLASS_ROWS = 5 };
+    const size_t count = schema->label_words.words.count;
+    if (count < 3 || draft->labels.count < LARGE_CLASS_ROWS * count) return;
+    size_t *rows = NEW_ARRAY(size_t, count);
+    for (size_t r = 0; r < draft->labels.count; r++) rows[(size_t)draft->labels.items[r]]++;
+    size_t word = 0;
+    while (word < count && rows[word] != 1) word++;
+    free(rows);
+    if (word < count)
+        problems_warning(draft->source.problems, (struct place){draft->source.place.file, 0},
+                         "the label '%.60s' is a class of one row; is it misspelt?",
+                         schema->label_words.words.items[word]);
+}
+
 static void describe(const struct schema *schema, const struct classes *classes, json_t *facts,
                      struct text *words)
 {
@@ -152,6 +170,7 @@ bool labels_assign(const struct schema *schema, const struct draft drafts[2],
     const struct classes *used = task == PSIM_REGRESSION ? NULL : &classes;
     const bool is_sound = check_task(schema, &classes, task, drafts[0].source.problems) &&
                           convert(&drafts[0], used, sets[0]) && convert(&drafts[1], used, sets[1]);
+    if (is_sound) warn_of_stray_word(schema, &drafts[0]);
     if (is_sound && used) describe(schema, used, facts, words);
     free(classes.labels.items);
     id_map_free(&classes.from_one);

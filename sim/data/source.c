@@ -57,10 +57,10 @@ static char *join_quoted_lines(struct source *source, const char *first)
     return NULL;
 }
 
-/* A spreadsheet saves an empty row as its separators. */
+/* A spreadsheet saves an empty row as its separators, and a pasted table may keep its fence. */
 static bool is_blank(const char *line)
 {
-    return !*line || !line[strspn(line, " \t\f,;|\"")];
+    return !*line || !line[strspn(line, " \t\f,;|\"`")];
 }
 
 static char *read_line(struct source *source)

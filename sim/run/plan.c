@@ -1,5 +1,6 @@
 #include "sim/run/plan.h"
 
+#include "sim/run/footprint.h"
 #include "src/base/duration.h"
 
 enum { DEFAULT_SNAPSHOTS = 100 };
@@ -187,7 +188,8 @@ struct plan *plan_create(struct scenario *scenario, struct inputs *inputs,
         build_model(plan, inputs, problems);
     else
         build_ballast(plan, problems);
-    if (problems->error_count == errors) build_job(plan, problems);
+    if (problems->error_count == errors && footprint_check(plan, problems))
+        build_job(plan, problems);
     if (problems->error_count == errors) plan->model.initial = model_initial_values(&plan->model);
     if (problems->error_count == errors) return plan;
     plan_destroy(plan);

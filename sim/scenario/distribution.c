@@ -73,7 +73,9 @@ static bool parse_call(char *term, struct distribution *distribution, struct tex
     char *arguments[ARGUMENTS_MAX] = {0};
     size_t count = 0;
     while (rest && count < most) arguments[count++] = text_split(&rest, ',');
-    if (rest || count < form->arguments) return refuse(why, "expected %s", form->usage);
+    if (rest || count < form->arguments)
+        return refuse(why, "expected %s%s", form->usage,
+                      rest ? "; here, write decimals with a point" : "");
     return parse_arguments(arguments, distribution, why);
 }
 

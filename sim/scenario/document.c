@@ -1,12 +1,14 @@
 #include "sim/scenario/document.h"
 
+#include "sim/text/encoding.h"
 #include "sim/text/text_file.h"
 
 #include <ctype.h>
 #include <string.h>
 #include <strings.h>
+#include <xxhash.h>
 
-enum { LINES_MAX = 100000 };
+enum { LINES_MAX = 100000, SCENARIO_LINE_BYTES_MAX = 1000 * 1000, SECTION_KEYS_MAX = 1000 };
 
 /* A section whose header was wrong: its keys are passed over, so that the error stands alone. */
 #define BROKEN_SECTION SIZE_MAX
@@ -34,23 +36,27 @@ static void free_section(struct section *section)
     free(section->origin);
 }
 
+static uint64_t header_hash(const char *header)
+{
+    struct section section = split_header(header);
+    char *folded = encoding_fold(text_format("%s %s", section.type, section.name));
+    const uint64_t hash = XXH3_64bits(folded, strlen(folded));
+    free(folded);
+    free_section(&section);
+    return hash;
+}
+
 const struct section *document_find_section(const struct document *document, const char *section)
 {
-    struct section wanted = split_header(section);
-    const struct section *found = NULL;
-    for (size_t i = 0; i < document->sections.count && !found; i++) {
-        const struct section *candidate = &document->sections.items[i];
-        if (strcmp(candidate->type, wanted.type) == 0 && text_equal(candidate->name, wanted.name))
-            found = candidate;
-    }
-    free_section(&wanted);
-    return found;
+    const int64_t number = id_map_get(&document->section_numbers, header_hash(section));
+    return number > 0 ? &document->sections.items[number - 1] : NULL;
 }
 
 const struct entry *document_find_in(const struct document *document, size_t section,
                                      const char *key)
 {
-    for (size_t i = 0; i < document->entries.count; i++) {
+    const struct section *header = &document->sections.items[section];
+    for (size_t i = header->first_entry; i < header->end_entry; i++) {
         const struct entry *entry = &document->entries.items[i];
         if (entry->section == section && text_equal(entry->key, key)) return entry;
     }
@@ -75,7 +81,9 @@ static void open_section(struct document *document, const char *header, const ch
     struct section section = split_header(header);
     section.line = (uint32_t)document->lines.count;
     section.origin = copy_if_set(origin);
+    section.first_entry = section.end_entry = document->entries.count;
     VECTOR_PUSH(document->sections, section);
+    *id_map_at(&document->section_numbers, header_hash(header)) = (int64_t)document->sections.count;
     document->open_section = document->sections.count;
 }
 
@@ -87,6 +95,7 @@ static void add_entry(struct document *document, const char *key, const char *va
                                                   .value = text_copy(value),
                                                   .line = (uint32_t)document->lines.count,
                                                   .origin = copy_if_set(origin)});
+    document->sections.items[document->open_section - 1].end_entry = document->entries.count;
 }
 
 /* A comment starts the line or follows a space, and is not inside quotes. */
@@ -120,6 +129,15 @@ static char *find_separator(char *line)
     return NULL;
 }
 
+/* Habit ends a line with a semicolon or a comma. */
+static char *bare_value(char *text)
+{
+    text = text_trim(text);
+    const size_t length = strlen(text);
+    if (length > 1 && strchr(";,", text[length - 1])) text[length - 1] = '\0';
+    return text_unquote(text_trim(text));
+}
+
 static void parse_header(struct document *document, char *line, struct place place,
                          struct problems *problems)
 {
@@ -135,6 +153,15 @@ static void parse_header(struct document *document, char *line, struct place pla
         *closing = '\0';
         open_section(document, line + 1, NULL);
     }
+}
+
+static size_t key_count(const struct document *document, size_t section)
+{
+    const struct section *header = &document->sections.items[section];
+    size_t count = 0;
+    for (size_t i = header->first_entry; i < header->end_entry; i++)
+        count += document->entries.items[i].section == section;
+    return count;
 }
 
 static void parse_entry(struct document *document, char *line, struct place place,
@@ -153,12 +180,17 @@ static void parse_entry(struct document *document, char *line, struct place plac
         problems_error(problems, place, "'%.40s' comes before any [section]", key);
         return;
     }
+    if (key_count(document, document->open_section - 1) >= SECTION_KEYS_MAX) {
+        problems_error(problems, place, "a section is limited to 1,000 keys");
+        document->open_section = BROKEN_SECTION;
+        return;
+    }
     const struct entry *earlier = document_find_in(document, document->open_section - 1, key);
     if (earlier)
         problems_error(problems, place, "'%.40s' is repeated; line %u sets it already", key,
                        earlier->line);
     else
-        add_entry(document, key, text_unquote(text_trim(separator + 1)), NULL);
+        add_entry(document, key, bare_value(separator + 1), NULL);
 }
 
 /* False once the document is too long. Changes `line`. */
@@ -166,8 +198,8 @@ static bool parse_line(struct document *document, char *line, struct problems *p
 {
     VECTOR_PUSH(document->lines, text_copy(line));
     const struct place place = {document->path, document->lines.count};
-    if (place.line > LINES_MAX) {
-        problems_error(problems, place, "a scenario is limited to 100,000 lines");
+    if (place.line > LINES_MAX || strlen(line) > SCENARIO_LINE_BYTES_MAX) {
+        problems_error(problems, place, "a scenario is limited to 100,000 lines of 1 MB");
         return false;
     }
     cut_comment(line);
@@ -210,6 +242,7 @@ struct document *document_parse(const char *path, const char *text, struct probl
 struct document *document_clone(const struct document *document)
 {
     struct document *clone = empty_document(document->path);
+    clone->section_numbers = id_map_clone(&document->section_numbers);
     clone->open_section = document->open_section;
     for (size_t i = 0; i < document->lines.count; i++)
         VECTOR_PUSH(clone->lines, text_copy(document->lines.items[i]));
@@ -217,7 +250,8 @@ struct document *document_clone(const struct document *document)
         const struct section *section = &document->sections.items[i];
         VECTOR_PUSH(clone->sections,
                     (struct section){text_copy(section->type), text_copy(section->name),
-                                     section->line, copy_if_set(section->origin)});
+                                     section->line, copy_if_set(section->origin),
+                                     section->first_entry, section->end_entry});
     }
     for (size_t i = 0; i < document->entries.count; i++) {
         const struct entry *entry = &document->entries.items[i];
@@ -242,6 +276,7 @@ void document_destroy(struct document *document)
     free(document->lines.items);
     free(document->sections.items);
     free(document->entries.items);
+    id_map_free(&document->section_numbers);
     free(document->path);
     free(document);
 }
@@ -251,7 +286,7 @@ static char *entry_line(const char *key, const char *value)
 {
     char *read_back = text_format(" %s", value);
     cut_comment(read_back);
-    const bool survives = strcmp(text_unquote(text_trim(read_back)), value) == 0;
+    const bool survives = strcmp(bare_value(read_back), value) == 0;
     free(read_back);
     const char *quote = strchr(value, '"') ? "'" : "\"";
     return survives ? text_format("%s = %s", key, value)
@@ -301,6 +336,11 @@ void document_remove(struct document *document, const char *section, const char 
     free(entry->value);
     free(entry->origin);
     memmove(entry, entry + 1, (--document->entries.count - index) * sizeof *entry);
+    for (size_t i = 0; i < document->sections.count; i++) {
+        struct section *header = &document->sections.items[i];
+        header->first_entry -= header->first_entry > index;
+        header->end_entry -= header->end_entry > index;
+    }
 }
 
 void document_override(struct document *document, const char *flag, const char *assignment,

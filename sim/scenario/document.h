@@ -3,12 +3,15 @@
 #pragma once
 
 #include "sim/text/problems.h"
+#include "src/base/id_map.h"
 
 struct section {
     char *type; /* Lower case. */
     char *name; /* What follows the type in "[fault NAME]"; often empty. */
     uint32_t line;
-    char *origin; /* The command-line option that made it, or NULL. */
+    char *origin;       /* The command-line option that made it, or NULL. */
+    size_t first_entry; /* Its entries are among those from here up to `end_entry`. */
+    size_t end_entry;
 };
 
 struct entry {
@@ -24,7 +27,8 @@ struct document {
     VECTOR(char *) lines;
     VECTOR(struct section) sections; /* A section that is opened twice is here once. */
     VECTOR(struct entry) entries;
-    size_t open_section; /* 1 + the section that the last line is in. */
+    struct id_map section_numbers; /* From 1, by the hash of type and name. */
+    size_t open_section;           /* 1 + the section that the last line is in. */
 };
 
 /* Both return a document even if it has errors; document_read, unless the file is unreadable. */

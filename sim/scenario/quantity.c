@@ -9,6 +9,7 @@
 #include <strings.h>
 
 static const double SIZE_LIMIT = 1e15;
+static const char DIGITS[] = "0123456789";
 
 bool refuse(struct text *why, const char *format, ...)
 {
@@ -19,21 +20,32 @@ bool refuse(struct text *why, const char *format, ...)
     return false;
 }
 
-/* Reads a decimal number, and sets `*unit` to what follows it. */
+/* Whether `mark`, which is in `text`, could stand between thousands. */
+static bool may_group(const char *text, const char *mark)
+{
+    return mark > text && mark - text <= 3 && text[0] != '0' && strspn(mark + 1, DIGITS) == 3;
+}
+
+/* Reads a number with a decimal point or comma, and sets `*unit` to what follows it. */
 static bool parse_amount(const char *text, double *amount, const char **unit, struct text *why)
 {
+    char *copy = text_copy(text);
+    char *comma = copy + strspn(copy, DIGITS);
+    const bool has_comma = comma > copy && comma[0] == ',' && isdigit((unsigned char)comma[1]);
+    const bool is_ambiguous = has_comma && may_group(copy, comma);
+    if (has_comma) *comma = '.';
     char *end = NULL;
-    *amount = strtod(text, &end);
-    *unit = end + strspn(end, " \t");
-    if (end == text || strspn(text, "0123456789.eE+-") < (size_t)(end - text))
-        return refuse(why, "'%.40s' is not a number", text);
+    *amount = strtod(copy, &end);
+    const size_t length = (size_t)(end - copy);
+    const bool is_decimal = length > 0 && strspn(copy, "0123456789.eE+-") >= length;
+    free(copy);
+    *unit = text + length + strspn(text + length, " \t");
+    if (!is_decimal) return refuse(why, "'%.40s' is not a number", text);
     if (!isfinite(*amount)) return refuse(why, "'%.40s' is too large", text);
-    if (end[0] == ',' && isdigit((unsigned char)end[1]))
-        return refuse(why,
-                      "the comma in '%.40s' is ambiguous; write a decimal point, and nothing "
-                      "between thousands",
-                      text);
-    return true;
+    return !is_ambiguous || refuse(why,
+                                   "the comma in '%.40s' is ambiguous; write a decimal point, and "
+                                   "nothing between thousands",
+                                   text);
 }
 
 bool parse_number(const char *text, double *number, struct text *why)
@@ -50,11 +62,14 @@ bool parse_count(const char *text, uint64_t *count, struct text *why)
         return refuse(why, "'%.40s...' is too long for a number", text);
     for (size_t from = 0, to = 0; text[from]; from++)
         if (text[from] != '_' || from == 0) digits[to++] = text[from];
-    if (digits[0] && digits[strspn(digits, "0123456789")] == '\0') {
+    if (digits[0] && digits[strspn(digits, DIGITS)] == '\0') {
         errno = 0;
         *count = strtoull(digits, NULL, 10);
         return errno == 0 || refuse(why, "'%s' is too large", text);
     }
+    const char *point = strchr(digits, '.');
+    if (point && may_group(digits, point) && !strpbrk(point, "eE"))
+        return refuse(why, "the point in '%s' is ambiguous; write nothing between thousands", text);
     double number = 0;
     if (!parse_number(digits, &number, why)) return false;
     if (number < 0 || number != floor(number))
@@ -68,11 +83,12 @@ int64_t time_unit_ns(const char *unit)
 {
     static const struct {
         int64_t ns;
-        const char *names[6];
+        const char *names[7];
     } units[] = {
         {1, {"ns", "nanosecond", "nanoseconds"}},
-        /* The micro sign and the Greek letter look alike. */
-        {MICROSECOND, {"us", "\u00b5s", "\u03bcs", "usec", "microsecond", "microseconds"}},
+        /* The micro sign and the Greek letter look alike, and have one capital. */
+        {MICROSECOND,
+         {"us", "\u00b5s", "\u03bcs", "\u039cs", "usec", "microsecond", "microseconds"}},
         {MILLISECOND, {"ms", "msec", "millisecond", "milliseconds"}},
         {SECOND, {"s", "sec", "secs", "second", "seconds"}},
         {60 * SECOND, {"min", "mins", "minute", "minutes"}},

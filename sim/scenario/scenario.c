@@ -100,8 +100,9 @@ static void resolve_paths(const struct binder *binder, size_t entry, const struc
 
 static void bind_section(const struct binder *binder, size_t section, void *base)
 {
-    const char *type = binder->document->sections.items[section].type;
-    for (size_t i = 0; i < binder->document->entries.count; i++) {
+    const struct section *header = &binder->document->sections.items[section];
+    const char *type = header->type;
+    for (size_t i = header->first_entry; i < header->end_entry; i++) {
         const struct entry *entry = &binder->document->entries.items[i];
         if (entry->section != section) continue;
         const struct key *key = key_find(type, entry->key);
@@ -121,8 +122,9 @@ static void bind_section(const struct binder *binder, size_t section, void *base
 /* A key that does nothing is a warning, or an error where it can only be a mistake. */
 static void report_idle_keys(const struct binder *binder, size_t section, const struct fault *fault)
 {
-    const char *type = binder->document->sections.items[section].type;
-    for (size_t i = 0; i < binder->document->entries.count; i++) {
+    const struct section *header = &binder->document->sections.items[section];
+    const char *type = header->type;
+    for (size_t i = header->first_entry; i < header->end_entry; i++) {
         const struct entry *entry = &binder->document->entries.items[i];
         const struct key *key = entry->section == section ? key_find(type, entry->key) : NULL;
         const char *reason = key ? key_idle_because(key, binder->scenario, fault) : NULL;
@@ -257,6 +259,7 @@ struct scenario *scenario_create(const struct document *document, struct scenari
 {
     struct scenario *scenario = NEW(struct scenario);
     scenario->document = document_clone(document);
+    scenario->ranks = MAX(context.ranks, 1);
     const struct binder binder = {scenario, scenario->document, context, problems};
     const size_t count = document->sections.count;
     const struct section *sections = document->sections.items;

@@ -117,6 +117,7 @@ struct scenario {
     /* What the nodes are told, as far as keys say it. */
     struct job job;
 
+    uint32_t ranks; /* That one run is spread over. */
     bool trainers_from_ranks;
     uint64_t seed;
     enum clock clock;

@@ -74,8 +74,10 @@ static bool parse_count_list(const struct key *key, char *text, struct count_lis
     for (char *rest = text; rest;) {
         if (list->count == LIST_MAX)
             return refuse(why, "the list is limited to %d items", LIST_MAX);
-        if (!parse_bounded_count(key, text_split(&rest, ','), &list->items[list->count++], why))
-            return false;
+        const char *item = text_split(&rest, ',');
+        if (list->count > 0 && item[0] == '0' && item[1])
+            return refuse(why, "a comma separates items; write nothing between thousands");
+        if (!parse_bounded_count(key, item, &list->items[list->count++], why)) return false;
     }
     return true;
 }

@@ -110,17 +110,54 @@ void encoding_tidy_line(const char *line, struct text *tidy)
     tidy->items[tidy->count] = '\0';
 }
 
-char *encoding_lower(char *string)
+static uint32_t small_letter(uint32_t code)
 {
-    /* In each of these the small letter is 32 further on, and as long in UTF-8. */
+    /* In each of these the small letter is 32 further on. */
     static const uint32_t capitals[][2] = {
         {'A', 'Z'}, {0xc0, 0xd6}, {0xd8, 0xde}, {0x391, 0x3a9}, {0x410, 0x42f}};
-    for (char *c = string; *c;) {
-        uint32_t code = 0;
-        const size_t length = decode(c, &code);
-        for (size_t i = 0; i < COUNT_OF(capitals) && length > 0; i++)
-            if (code >= capitals[i][0] && code <= capitals[i][1]) encode(code + 32, c);
-        c += MAX(length, 1);
+    for (size_t i = 0; i < COUNT_OF(capitals); i++)
+        if (code >= capitals[i][0] && code <= capitals[i][1]) return code + 32;
+    return code;
+}
+
+/* Latin-1's one character for a small letter and a combining accent, or 0. */
+static uint32_t composed(char letter, uint32_t accent)
+{
+    static const struct {
+        uint32_t accent;
+        const char *letters;
+        uint8_t codes[6];
+    } accents[] = {
+        {0x300, "aeiou", {0xe0, 0xe8, 0xec, 0xf2, 0xf9}},
+        {0x301, "aeiouy", {0xe1, 0xe9, 0xed, 0xf3, 0xfa, 0xfd}},
+        {0x302, "aeiou", {0xe2, 0xea, 0xee, 0xf4, 0xfb}},
+        {0x303, "ano", {0xe3, 0xf1, 0xf5}},
+        {0x308, "aeiouy", {0xe4, 0xeb, 0xef, 0xf6, 0xfc, 0xff}},
+        {0x30a, "a", {0xe5}},
+        {0x327, "c", {0xe7}},
+    };
+    for (size_t i = 0; i < COUNT_OF(accents); i++) {
+        const char *found = accents[i].accent == accent ? strchr(accents[i].letters, letter) : NULL;
+        if (found) return accents[i].codes[found - accents[i].letters];
     }
+    return 0;
+}
+
+char *encoding_fold(char *string)
+{
+    char *to = string;
+    for (const char *from = string; *from;) {
+        uint32_t code = 0;
+        const size_t length = decode(from, &code);
+        const uint32_t joined = code >= 0x300 && to > string ? composed(to[-1], code) : 0;
+        if (length == 0)
+            *to++ = *from;
+        else if (joined)
+            to += encode(joined, to - 1) - 1;
+        else
+            to += encode(small_letter(code), to);
+        from += MAX(length, 1);
+    }
+    *to = '\0';
     return string;
 }

@@ -15,5 +15,6 @@ bool encoding_is_ascii(const char *bytes, size_t size);
  * Invisible marks go, and look-alikes of the space and the minus sign become those. */
 void encoding_tidy_line(const char *line, struct text *tidy);
 
-/* Changes accented Latin, Greek and Cyrillic letters too, in place. */
-char *encoding_lower(char *string);
+/* For comparing names, in place: Latin-1, Greek and Cyrillic letters become small, and accents that
+ * macOS keeps apart join their letters. */
+char *encoding_fold(char *string);

@@ -7,11 +7,16 @@
 
 char *path_beside(const char *file, const char *path)
 {
+    const char *home = strncmp(path, "~/", 2) == 0 ? getenv("HOME") : NULL;
+    if (home) return text_format("%s%s", home, path + 1);
     if (path[0] == '/') return text_copy(path);
     const char *slash = strrchr(file, '/');
     char *folder = slash ? text_copy_part(file, (size_t)(slash - file) + 1) : text_copy(".");
     char *absolute = realpath(folder, NULL);
     char *joined = text_format("%s/%s", absolute ? absolute : folder, path);
+    /* As Windows writes it, unless a file is really so named. */
+    if (strchr(path, '\\') && stat(joined, &(struct stat){0}) != 0)
+        for (char *c = joined + strlen(joined) - strlen(path); (c = strchr(c, '\\'));) *c = '/';
     free(absolute);
     free(folder);
     return joined;

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* The absolute path of `path` as seen from the folder that holds `file`. */
+/* The absolute path of `path` as seen from the folder that holds `file`. It may start with ~/. */
 char *path_beside(const char *file, const char *path);
 /* The name without its folders and its last extension. */
 char *path_stem(const char *path);

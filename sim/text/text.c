@@ -128,14 +128,13 @@ bool text_equal(const char *a, const char *b)
 
 static char *folded(const char *string)
 {
-    char *copy = encoding_lower(text_copy(string));
+    char *copy = encoding_fold(text_copy(string));
     for (char *c = copy; (c = strpbrk(c, " -"));) *c = '_';
     return copy;
 }
 
 bool text_alike(const char *a, const char *b)
 {
-    if (strlen(a) != strlen(b)) return false;
     char *first = folded(a);
     char *second = folded(b);
     const bool is_alike = strcmp(first, second) == 0;
