@@ -120,6 +120,12 @@ static inline uint32_t cluster_index(const struct cluster *cluster, uint32_t nod
     return node - cluster_node(cluster, cluster_role(cluster, node), 0);
 }
 
+/* Whether trainers wait for each other, for as long as the barrier's timeout. */
+static inline bool job_waits_for_trainers(const struct job *job)
+{
+    return job->mode == MODE_SYNC || job->mode == MODE_SSP || job->mode == MODE_ALLREDUCE;
+}
+
 /* Whether the job can complete without some of its trainers. */
 static inline bool job_is_tolerant(const struct job *job)
 {
