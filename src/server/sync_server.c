@@ -88,10 +88,8 @@ static bool descend(struct server *server)
         gradients[used++] = slot->gradient;
         *slot = (struct slot){0};
     }
-    struct parcel *mean = used > 0 ? parcel_mean(gradients, used) : NULL;
+    const bool finite = shard_descend_mean(server->shard, gradients, used);
     for (uint32_t i = 0; i < used; i++) parcel_release(gradients[i]);
-    const bool finite = shard_descend(server->shard, mean, ALL_VARIABLES);
-    parcel_release(mean);
     free(gradients);
     server_count_update(server, used, who);
     return finite;
