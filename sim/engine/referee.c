@@ -107,8 +107,9 @@ static void went_down(struct referee *referee, const struct observation *observa
     if (standing->state == FINISHED) return;
     if (standing->is_dead)
         set_state(referee, observation->node, GONE);
-    else if (observation->kind == OBS_CRASHED)
-        set_state(referee, observation->node, is_server ? RECALLED : RUNNING);
+    else if (observation->kind == OBS_CRASHED) /* Before its first start, it loses nothing. */
+        set_state(referee, observation->node,
+                  is_server && observation->count > 0 ? RECALLED : RUNNING);
 }
 
 void referee_observe(struct referee *referee, const struct observation *observation)

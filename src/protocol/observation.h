@@ -6,7 +6,7 @@
 
 enum observation_kind {
     /* These decide when and how a run ends. */
-    OBS_CRASHED,     /* fault; value: when it restarts, or NEVER */
+    OBS_CRASHED,     /* fault; value: when it restarts, or NEVER; count: as which incarnation */
     OBS_PAUSED,      /* fault; value: when it resumes, or NEVER */
     OBS_FINISHED,    /* step: its last; count: generation */
     OBS_REJOINING,   /* A trainer drops what it was doing and joins again. */

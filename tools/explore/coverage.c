@@ -2,12 +2,12 @@
 
 #include "sim/summary/json.h"
 
-void coverage_add(struct coverage *coverage, const struct finding *finding)
+void coverage_add(struct coverage *coverage, const struct trial_result *tried)
 {
     coverage->runs++;
-    coverage->outcomes[finding->outcome]++;
-    for (size_t i = 0; i < FAULT_KINDS; i++) coverage->fired[i] += finding->fired[i];
-    for (size_t i = 0; i < REACTIONS; i++) coverage->runs_with[i] += finding->reacted[i];
+    coverage->outcomes[tried->outcome]++;
+    for (size_t i = 0; i < FAULT_KINDS; i++) coverage->fired[i] += tried->fired[i];
+    for (size_t i = 0; i < REACTIONS; i++) coverage->runs_with[i] += tried->reacted[i];
 }
 
 static json_t *named_counts(const char *const *names, const uint64_t *counts, size_t count)

@@ -11,7 +11,7 @@ struct coverage {
     uint64_t runs_with[REACTIONS];
 };
 
-void coverage_add(struct coverage *coverage, const struct finding *finding);
+void coverage_add(struct coverage *coverage, const struct trial_result *tried);
 
 /* Puts "runs", "outcomes", "faults" and "runs_with" in `report`. */
 void coverage_put(const struct coverage *coverage, json_t *report);

@@ -1,6 +1,5 @@
 #include "tools/explore/draw.h"
 
-#include "src/barrier/builtins.h"
 #include "src/base/duration.h"
 
 #include <string.h>
@@ -128,8 +127,9 @@ static int64_t draw_duration(struct swarm *swarm)
 static int64_t draw_step(struct swarm *swarm)
 {
     const int64_t where = between(swarm, 0, 5);
-    return where == 0 ? 1 : where == 1 ? swarm->terrain->steps
-                                       : between(swarm, 1, swarm->terrain->steps);
+    return where == 0   ? 1
+           : where == 1 ? swarm->terrain->steps
+                        : between(swarm, 1, swarm->terrain->steps);
 }
 
 /* ---- Faults ---- */
@@ -173,8 +173,8 @@ static void draw_time(struct swarm *swarm, struct drawn_fault *fault, int64_t st
         const int64_t after_ns = chance(swarm, 70) ? previous->lasts_ns : draw_duration(swarm);
         fault->at_ns = previous->at_ns + after_ns + some_hops(swarm, 0, 10);
     } else if (step > 1 || chance(swarm, 50)) {
-        fault->at_ns = time_from_double((double)step_ns * (double)(step - 1)) +
-                       between(swarm, 0, step_ns);
+        fault->at_ns =
+            time_from_double((double)step_ns * (double)(step - 1)) + between(swarm, 0, step_ns);
     }
     fault->at_ns = MIN(fault->at_ns, TIME_MAX / 2);
 }
@@ -256,17 +256,13 @@ static void draw_timing(struct swarm *swarm, struct trial *trial)
     const struct distribution *const given[TIMINGS] = {
         [TIMING_COMPUTE] = &scenario->durations[DURATION_COMPUTE],
         [TIMING_LATENCY] = &scenario->latency,
-        [TIMING_UPDATE] = &scenario->durations[DURATION_UPDATE],
-        [TIMING_WAKEUP] = &scenario->durations[DURATION_WAKEUP]};
+        [TIMING_UPDATE] = &scenario->durations[DURATION_UPDATE]};
     for (size_t i = 0; i < TIMINGS; i++)
         if (given[i]->kind == DISTRIBUTION_CONSTANT && chance(swarm, 40))
             trial->mean_ns[i] = MIN(given[i]->shift_ns, TIME_MAX / 2);
     if (!scenario_sets(scenario, "train", "update") && swarm->job->cluster.servers > 0 &&
         chance(swarm, 40))
         trial->mean_ns[TIMING_UPDATE] = some_hops(swarm, 1, 12);
-    if (!scenario_sets(scenario, "barrier", "wakeup") && swarm->job->mode == MODE_SYNC &&
-        swarm->job->barrier.type != &sound_barrier && chance(swarm, 20))
-        trial->mean_ns[TIMING_WAKEUP] = between(swarm, 1, 20) * 100 * MICROSECOND;
 }
 
 struct trial trial_draw(const struct terrain *terrain, uint64_t run)

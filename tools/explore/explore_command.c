@@ -50,7 +50,8 @@ static void read_bounds(struct campaign *campaign, struct problems *problems)
     free(why.items);
 }
 
-/* Better now than after an hour of exploring. The file itself is made only if there is a failure. */
+/* Better now than after an hour of exploring. The file itself is made only if there is a failure.
+ */
 static void check_writable(const char *path, struct problems *problems)
 {
     struct stat status;
@@ -90,24 +91,24 @@ static void try_run(void *context, uint64_t run, struct farm_result *result)
 {
     const struct explorer *explorer = &((const struct campaign *)context)->explorer;
     const struct trial trial = trial_draw(&explorer->terrain, run);
-    const struct finding finding = explorer_try(explorer, &trial);
-    farm_result_add(result, &finding, sizeof finding);
+    const struct trial_result tried = explorer_try(explorer, &trial);
+    farm_result_add(result, &tried, sizeof tried);
 }
 
-static bool take_finding(void *context, uint64_t run, const void *bytes, size_t size)
+static bool take_result(void *context, uint64_t run, const void *bytes, size_t size)
 {
     struct campaign *campaign = context;
-    const struct finding *finding = bytes;
-    ASSERT(size == sizeof *finding);
+    const struct trial_result *tried = bytes;
+    ASSERT(size == sizeof *tried);
     if (interrupt_should_stop(NULL)) {
         campaign->ended_by = "signal";
         return false;
     }
-    ASSERT(finding->outcome != OUTCOME_OPEN);
-    coverage_add(&campaign->coverage, finding);
+    ASSERT(tried->outcome != OUTCOME_OPEN);
+    coverage_add(&campaign->coverage, tried);
     progress_update(&campaign->progress, run + 1);
-    campaign->failure = finding->failure;
-    if (finding->failure.kind != NO_FAILURE)
+    campaign->failure = tried->failure;
+    if (tried->failure.kind != NO_FAILURE)
         campaign->ended_by = "failure";
     else if (run + 1 == campaign->runs)
         campaign->ended_by = "runs";
@@ -217,10 +218,9 @@ static void conclude(struct campaign *campaign, struct problems *problems)
 {
     const struct scenario *scenario = campaign->explorer.terrain.scenario;
     const bool passed = campaign->failure.kind == NO_FAILURE;
-    json_t *report = json_pack("{ss so so sb ss}", "command", "explore", "scenario",
-                               json_text(scenario->document->path), "seed",
-                               json_count(scenario->seed), "passed", passed, "ended_by",
-                               campaign->ended_by);
+    json_t *report = json_pack(
+        "{ss so so sb ss}", "command", "explore", "scenario", json_text(scenario->document->path),
+        "seed", json_count(scenario->seed), "passed", passed, "ended_by", campaign->ended_by);
     progress_clear(&campaign->progress);
     coverage_put(&campaign->coverage, report);
     json_put(report, "failure", passed ? json_null() : pursue_failure(campaign, problems));
@@ -243,7 +243,7 @@ static int explore(const struct invocation *invocation)
         campaign.progress = progress_start("runs", campaign.runs % UINT64_MAX, ranks.rank == 0);
         if (campaign.limit_ns != NEVER) campaign.progress.limit_ns = campaign.limit_ns;
         campaign.explorer = explorer_make(&workspace, &prepared);
-        farm_run(&(struct farm){ranks, campaign.runs, try_run, take_finding, &campaign});
+        farm_run(&(struct farm){ranks, campaign.runs, try_run, take_result, &campaign});
         if (ranks.rank == 0) conclude(&campaign, &problems);
         status = ranks_report(ranks, &problems);
     }

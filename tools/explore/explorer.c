@@ -76,42 +76,42 @@ static struct failure find_failure(const struct explorer *explorer, const struct
     return found;
 }
 
-static struct finding examine(const struct explorer *explorer, const struct run *run)
+static struct trial_result examine(const struct explorer *explorer, const struct run *run)
 {
     const struct scenario *scenario = run->plan->scenario;
     const struct statistics *statistics = &run->observer->statistics;
-    struct finding finding = {
+    struct trial_result tried = {
         .outcome = run->observer->verdict.outcome,
         .reacted = {[REACTION_TIMEOUT] =
                         json_array_size(json_object_get(run->summary, "barrier_timeouts")) > 0,
                     [REACTION_EVICTION] = statistics->evictions > 0,
                     [REACTION_RESTART] = statistics->restarts > 0,
                     [REACTION_ROLLBACK] = statistics->rollbacks > 0}};
-    if (!interrupt_should_stop(NULL)) finding.failure = find_failure(explorer, run);
+    if (!interrupt_should_stop(NULL)) tried.failure = find_failure(explorer, run);
     for (size_t i = explorer->terrain.scenario->faults.count; i < scenario->faults.count; i++)
-        if (statistics->fired[i] > 0) finding.fired[scenario->faults.items[i].kind]++;
-    return finding;
+        if (statistics->fired[i] > 0) tried.fired[scenario->faults.items[i].kind]++;
+    return tried;
 }
 
-struct finding explorer_run(const struct explorer *explorer, const struct document *document,
-                            json_t **summary)
+struct trial_result explorer_run(const struct explorer *explorer, const struct document *document,
+                                 json_t **summary)
 {
     struct problems problems = {0};
     struct prepared prepared = workspace_prepare(explorer->workspace, document, &problems);
     problems_free(&problems);
-    if (!prepared.plan) return (struct finding){.outcome = OUTCOME_OPEN};
+    if (!prepared.plan) return (struct trial_result){.outcome = OUTCOME_OPEN};
     struct run *run = run_alone(prepared.plan);
-    const struct finding finding = examine(explorer, run);
+    const struct trial_result tried = examine(explorer, run);
     if (summary) *summary = json_incref(run->summary);
     run_destroy(run);
     prepared_free(&prepared);
-    return finding;
+    return tried;
 }
 
-struct finding explorer_try(const struct explorer *explorer, const struct trial *trial)
+struct trial_result explorer_try(const struct explorer *explorer, const struct trial *trial)
 {
     struct document *document = trial_write(trial, explorer->terrain.scenario);
-    const struct finding finding = explorer_run(explorer, document, NULL);
+    const struct trial_result tried = explorer_run(explorer, document, NULL);
     document_destroy(document);
-    return finding;
+    return tried;
 }

@@ -12,10 +12,16 @@ struct failure {
 };
 
 /* What the job had to deal with. */
-enum reaction { REACTION_TIMEOUT, REACTION_EVICTION, REACTION_RESTART, REACTION_ROLLBACK, REACTIONS };
+enum reaction {
+    REACTION_TIMEOUT,
+    REACTION_EVICTION,
+    REACTION_RESTART,
+    REACTION_ROLLBACK,
+    REACTIONS
+};
 
 /* Plain bytes, which can go from rank to rank. */
-struct finding {
+struct trial_result {
     enum outcome outcome; /* OUTCOME_OPEN if the trial is no valid scenario. */
     struct failure failure;
     uint8_t fired[FAULT_KINDS]; /* How many of the trial's faults took effect. */
@@ -31,10 +37,10 @@ struct explorer {
  * the plan need not. */
 struct explorer explorer_make(struct workspace *workspace, const struct prepared *prepared);
 
-struct finding explorer_try(const struct explorer *explorer, const struct trial *trial);
+struct trial_result explorer_try(const struct explorer *explorer, const struct trial *trial);
 /* The same for any document. Unless `summary` is NULL, it receives the run's. */
-struct finding explorer_run(const struct explorer *explorer, const struct document *document,
-                            json_t **summary);
+struct trial_result explorer_run(const struct explorer *explorer, const struct document *document,
+                                 json_t **summary);
 
 /* Whether every wait has a limit, so that nothing excuses a hang. */
 bool explorer_forbids_hangs(const struct explorer *explorer);

@@ -19,6 +19,52 @@ static void excuse_fault(struct document *document, const char *name)
     free(key);
 }
 
+static bool first_opens_a_section(const struct document *document, size_t line)
+{
+    for (size_t i = 0; i < document->sections.count; i++)
+        if (document->sections.items[i].line == line) return true;
+    return false;
+}
+
+/* document_set opens a section anew at the end. This puts such keys with the others of their
+ * section, as a person would. */
+static char *print_gathered(const struct document *document)
+{
+    const struct entry *entries = document->entries.items;
+    /* For each line, the one that it is printed with; 0 to leave it out. */
+    size_t *homes = NEW_ARRAY(size_t, document->lines.count + 1);
+    size_t *section_ends = NEW_ARRAY(size_t, document->sections.count);
+    bool is_stray = false;
+    for (size_t line = 1, next = 0; line <= document->lines.count; line++) {
+        const char *text = document->lines.items[line - 1];
+        const bool is_header = text[strspn(text, " \t")] == '[';
+        if (is_header) is_stray = !first_opens_a_section(document, line);
+        homes[line] = is_header && is_stray ? 0 : line;
+        if (next == document->entries.count || entries[next].line != line) continue;
+        const size_t section = entries[next++].section;
+        if (is_stray)
+            homes[line] = MAX(section_ends[section], document->sections.items[section].line);
+        else
+            section_ends[section] = line;
+    }
+    struct text text = {0};
+    bool follows_gap = true;
+    for (size_t line = 1; line <= document->lines.count; line++) {
+        const bool is_gap = !document->lines.items[line - 1][0];
+        if (homes[line] != line || (is_gap && follows_gap)) continue;
+        follows_gap = is_gap;
+        text_add(&text, "%s\n", document->lines.items[line - 1]);
+        for (size_t i = 0; i < document->entries.count; i++)
+            if (entries[i].line != line && homes[entries[i].line] == line)
+                text_add(&text, "%s\n", document->lines.items[entries[i].line - 1]);
+    }
+    text.count -= follows_gap && text.count > 0;
+    text_add(&text, "%s", "");
+    free(section_ends);
+    free(homes);
+    return text_take(&text);
+}
+
 /* Once the bug is mended the job may well abort, or end before a fault is due, as it may under
  * `psim explore`. */
 static char *write_scenario(const struct explorer *explorer, const struct trial *trial)
@@ -29,7 +75,7 @@ static char *write_scenario(const struct explorer *explorer, const struct trial 
     expect_by_default(document, "violations", "0");
     for (size_t i = 0; i < trial->fault_count; i++)
         excuse_fault(document, drawn_fault_name(&trial->faults[i]).text);
-    char *text = document_print(document);
+    char *text = print_gathered(document);
     document_destroy(document);
     return text;
 }
@@ -86,8 +132,8 @@ struct reproducer reproducer_make(const struct explorer *explorer, const struct 
 
     struct text text = {0};
     add_comment(&text, text_copy(reproducer.message));
-    add_comment(&text, text_format("Shrunk from run %" PRIu64 " of `psim explore` on %s, seed %" PRIu64
-                                   ".",
+    add_comment(&text, text_format("Shrunk from run %" PRIu64
+                                   " of `psim explore` on %s, seed %" PRIu64 ".",
                                    run, scenario->document->path, scenario->seed));
     text_add(&text, "\n%s", body);
     free(body);

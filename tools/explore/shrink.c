@@ -20,8 +20,8 @@ struct shrinker {
 static bool fails_alike(struct shrinker *shrinker, const struct trial *trial)
 {
     shrinker->attempts++;
-    const struct finding finding = explorer_try(shrinker->explorer, trial);
-    return failure_equals(&finding.failure, shrinker->failure);
+    const struct trial_result tried = explorer_try(shrinker->explorer, trial);
+    return failure_equals(&tried.failure, shrinker->failure);
 }
 
 /* A smaller job misses `loss = < 0.4` or `updates = 100` by being smaller, and proves nothing. */
@@ -142,7 +142,8 @@ static void remove_steps(struct shrinker *shrinker)
     struct trial *draft = &shrinker->draft;
     int64_t steps = draft->steps > 0 ? draft->steps : shrinker->explorer->terrain.steps;
     for (int64_t stride = steps - 1; stride > 0; stride /= 2)
-        while (stride < steps && try_value(shrinker, &draft->steps, steps - stride)) steps -= stride;
+        while (stride < steps && try_value(shrinker, &draft->steps, steps - stride))
+            steps -= stride;
     for (int64_t stride = steps - 1; stride > 0; stride /= 2)
         while (stride < steps && try_earlier(shrinker, stride)) steps -= stride;
 }
@@ -167,7 +168,8 @@ static void simplify_messages(struct shrinker *shrinker, struct drawn_fault *fau
     try_value(shrinker, &fault->by_varies, false);
     round_off(shrinker, &fault->by_ns);
     if (fault->kind == FAULT_PARTITION) return;
-    for (enum direction way = 0; way < DIRECTION_BOTH && fault->direction == DIRECTION_BOTH; way++) {
+    for (enum direction way = 0; way < DIRECTION_BOTH && fault->direction == DIRECTION_BOTH;
+         way++) {
         fault->direction = way;
         attempt(shrinker);
     }
