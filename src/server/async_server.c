@@ -15,7 +15,7 @@ struct lane {
 struct async {
     struct fifo pushes; /* Of struct message. */
     struct lane *lanes;
-    uint32_t *received; /* Per trainer: its last step that is applied or queued. */
+    uint32_t *queued; /* Per trainer: how many of the pushes are its. */
     bool has_gate;
     struct ssp_gate gate;
 
@@ -124,6 +124,8 @@ static void apply_next(struct server *server)
     if (lane->incarnation == push.incarnation && lane->sequence == push.sequence)
         lane->is_queued = false;
     host_reply(server->node.host, &push, STATUS_OK);
+    async->queued[trainer_of(server, &push)]--;
+    server_serve_parked_join(server, trainer_of(server, &push));
     if (is_update(&push) && !begins_checkpoint(server)) server_begin_step(server);
     work_on_next(server);
 }
@@ -156,8 +158,7 @@ static void push(struct server *server, uint32_t trainer, const struct message *
     } else if (!is_new) {
         host_reply(host, request, lane->is_queued ? STATUS_STILL_WAITING : STATUS_OK);
     } else {
-        if (is_update(request))
-            async->received[trainer] = MAX(async->received[trainer], request->step);
+        async->queued[trainer]++;
         parcel_retain(request->parcel);
         fifo_push(&async->pushes, request);
         work_on_next(server);
@@ -187,9 +188,11 @@ static bool may_pull(struct server *server, uint32_t trainer, const struct messa
     return !async->has_gate || ssp_gate_admits(&async->gate, server, pull);
 }
 
-static void locate(struct server *server, uint32_t trainer, struct message *join_reply)
+/* What a trainer pushed in an earlier life is applied first, or the job could end without it. */
+static bool locate(struct server *server, uint32_t trainer, struct message *join_reply)
 {
-    join_reply->step = ((struct async *)server->strategy)->received[trainer];
+    join_reply->step = server->progress[trainer];
+    return ((struct async *)server->strategy)->queued[trainer] == 0;
 }
 
 static void membership_changed(struct server *server, uint32_t trainer, bool was_member)
@@ -219,7 +222,7 @@ static void create(struct server *server)
     /* Each lane has one push in the queue per life of its trainer, which bounds it. */
     async->pushes = fifo_make(sizeof(struct message), SIZE_MAX);
     async->lanes = NEW_ARRAY(struct lane, job->cluster.trainers * lanes_per_trainer(job));
-    async->received = memory_copy(server->progress, job->cluster.trainers, sizeof(uint32_t));
+    async->queued = NEW_ARRAY(uint32_t, job->cluster.trainers);
     async->has_gate = job->mode == MODE_SSP && server_is_coordinator(server);
     if (async->has_gate) async->gate = ssp_gate_make(server);
 }
@@ -230,7 +233,7 @@ static void destroy(struct server *server)
     for (struct message push; fifo_pop(&async->pushes, &push);) parcel_release(push.parcel);
     fifo_free(&async->pushes);
     free(async->lanes);
-    free(async->received);
+    free(async->queued);
     free(async);
 }
 

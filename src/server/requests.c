@@ -73,14 +73,28 @@ void server_evict(struct server *server, uint32_t trainer, enum wait_point misse
     server_unpark(server, peer);
 }
 
+static bool answer_join(struct server *server, uint32_t trainer, const struct message *join)
+{
+    struct message reply = message_reply(join, STATUS_OK);
+    reply.generation = server->generation;
+    if (!server->mode->locate(server, trainer, &reply)) return false;
+    server->node.host->send(server->node.host, &reply);
+    return true;
+}
+
+void server_serve_parked_join(struct server *server, uint32_t trainer)
+{
+    struct peer *peer = &server->peers[trainer];
+    if (peer->is_parked && peer->latest.kind == MESSAGE_JOIN &&
+        answer_join(server, trainer, &peer->latest))
+        server_unpark(server, peer);
+}
+
 static void join(struct server *server, uint32_t trainer, const struct message *request,
                  enum novelty novelty)
 {
     struct peer *peer = &server->peers[trainer];
-    struct message reply = message_reply(request, STATUS_OK);
     const bool was_member = peer->is_member;
-    reply.generation = server->generation;
-    server->mode->locate(server, trainer, &reply);
     if (novelty == REQUEST_NEW) {
         peer->joined_sequence = request->sequence;
         peer->is_member = true;
@@ -88,7 +102,9 @@ static void join(struct server *server, uint32_t trainer, const struct message *
         OBSERVE(server->node.host, OBS_JOINED, .peer = request->from,
                 .step = server->progress[trainer]);
     }
-    server->node.host->send(server->node.host, &reply);
+    if (!answer_join(server, trainer, request) && server_park(server, peer, request) &&
+        request->is_repeat)
+        host_reply(server->node.host, request, STATUS_STILL_WAITING);
     if (novelty == REQUEST_NEW) server->mode->membership_changed(server, trainer, was_member);
 }
 
@@ -155,6 +171,9 @@ void server_serve(struct server *server, const struct message *request)
     struct peer *peer = &server->peers[trainer];
     if (request->kind == MESSAGE_HEARTBEAT) {
         peer->heard_ns = host->now_ns;
+    } else if (server->state == SERVER_RECOVERING && !server_is_coordinator(server)) {
+        /* Only server:0 can promise that the rollback will end. */
+        host_reply(host, request, STATUS_REJOIN);
     } else if (server->state != SERVER_SERVING) {
         host_reply(host, request, STATUS_STILL_WAITING);
     } else if (request->generation != server->generation && request->kind != MESSAGE_JOIN) {

@@ -12,7 +12,7 @@ enum novelty { REQUEST_NEW, REQUEST_REPEATED, REQUEST_SUPERSEDED };
 
 /* What a server knows of one trainer. */
 struct peer {
-    /* Its newest pull or barrier request; kept after the answer, to recognize older ones. */
+    /* Its newest request that can be parked; kept after the answer, to recognize older ones. */
     struct message latest;
     int64_t heard_ns;
     uint32_t incarnation;
@@ -35,8 +35,8 @@ struct server_mode {
     /* Optional. A barrier request. */
     void (*arrive)(struct server *server, uint32_t trainer, const struct message *request);
     void (*command)(struct server *server, const struct message *command);
-    /* Fills in where the trainer resumes. */
-    void (*locate)(struct server *server, uint32_t trainer, struct message *join_reply);
+    /* Fills in where the trainer resumes. False to park the join until that is known. */
+    bool (*locate)(struct server *server, uint32_t trainer, struct message *join_reply);
     void (*membership_changed)(struct server *server, uint32_t trainer, bool was_member);
     void (*wake)(struct server *server);
     /* Observes the gradients it holds and the requests it has left waiting. */
@@ -114,6 +114,7 @@ void server_abort(struct server *server);
 /* requests.c: what trainers ask. */
 void server_serve(struct server *server, const struct message *request);
 void server_serve_parked_pulls(struct server *server);
+void server_serve_parked_join(struct server *server, uint32_t trainer);
 /* Makes `request` the trainer's parked one. False if a newer request has been seen. */
 bool server_park(struct server *server, struct peer *peer, const struct message *request);
 void server_unpark(struct server *server, struct peer *peer);

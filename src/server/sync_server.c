@@ -181,10 +181,11 @@ static void arrive(struct server *server, uint32_t trainer, const struct message
     coordinator_arrive(((struct sync *)server->strategy)->coordinator, trainer, request);
 }
 
-static void locate(struct server *server, uint32_t trainer, struct message *join_reply)
+static bool locate(struct server *server, uint32_t trainer, struct message *join_reply)
 {
     (void)trainer;
     join_reply->step = join_reply->version = ((struct sync *)server->strategy)->decided;
+    return true;
 }
 
 static void membership_changed(struct server *server, uint32_t trainer, bool was_member)
