@@ -20,6 +20,17 @@ static struct gradient_account *account_of(const struct gradient_ledger *ledger,
     return &ledger->accounts[node - ledger->plan->job.cluster.servers];
 }
 
+static int64_t unsettled(const struct gradient_account *account)
+{
+    return (int64_t)account->computed - account->applied - account->discarded -
+           account->rolled_back;
+}
+
+static void excuse_unsettled(struct gradient_account *account)
+{
+    account->may_lose = (uint32_t)MAX(0, unsettled(account));
+}
+
 static void apply(struct gradient_ledger *ledger, const struct observation *applied)
 {
     const struct job *job = &ledger->plan->job;
@@ -89,7 +100,7 @@ static void observe_coordinator(struct gradient_ledger *ledger,
     if (observation->kind != OBS_CRASHED && observation->kind != OBS_RECOVERING) return;
     for (uint32_t t = 0; t < ledger->plan->job.cluster.trainers; t++) {
         ledger->accounts[t].held = 0;
-        ledger->accounts[t].may_lose = true;
+        excuse_unsettled(&ledger->accounts[t]);
     }
 }
 
@@ -104,11 +115,13 @@ static void observe_trainer(struct gradient_ledger *ledger, const struct observa
         break;
     case OBS_CANCELLED: account->cancelled++; break;
     case OBS_FAULT_BEGAN:
-        account->may_lose |=
+        account->is_leaving |=
             ledger->plan->scenario->faults.items[observation->fault - 1].kind == FAULT_LEAVE;
         break;
     case OBS_UPDATED: break;
-    default: account->may_lose |= observation->kind != OBS_FINISHED; account->since_reset = 0;
+    default:
+        if (observation->kind != OBS_FINISHED || account->is_leaving) excuse_unsettled(account);
+        account->since_reset = 0;
     }
 }
 
@@ -131,8 +144,7 @@ static uint32_t pending(const struct gradient_account *account)
 
 static int64_t unexplained(const struct gradient_account *account)
 {
-    return (int64_t)account->computed - account->applied - account->discarded -
-           account->rolled_back - pending(account);
+    return unsettled(account) - pending(account);
 }
 
 void gradient_ledger_balance(const struct gradient_ledger *ledger, int64_t end_ns)
@@ -140,7 +152,7 @@ void gradient_ledger_balance(const struct gradient_ledger *ledger, int64_t end_n
     const struct cluster *cluster = &ledger->plan->job.cluster;
     for (uint32_t t = 0; t < cluster->trainers; t++) {
         const int64_t gap = unexplained(&ledger->accounts[t]);
-        if (gap < 0 || (gap > 0 && !ledger->accounts[t].may_lose))
+        if (gap < 0 || gap > ledger->accounts[t].may_lose)
             violations_add(ledger->violations, "gradient_unaccounted", end_ns,
                            "%s computed %u gradients, but %lld are accounted for",
                            node_label(cluster, cluster->servers + t).text,

@@ -27,7 +27,9 @@ struct gradient_account {
     uint32_t newest_applied;
     uint32_t newest_received;
     uint32_t since_reset; /* Computed since the trainer last dropped what it had. */
-    bool may_lose;        /* Something has happened that explains a loss. */
+    /* How many were unaccounted for when something last happened that explains a loss. */
+    uint32_t may_lose;
+    bool is_leaving;
 };
 
 struct gradient_ledger {

@@ -16,6 +16,7 @@ struct swarm {
     uint32_t scales;
     uint32_t percent_timed; /* Of faults that begin at a time, and not at a step. */
     int64_t focus;          /* The step that its faults gather at. */
+    bool has_weather;       /* Its faults of messages strike now and then all through the run. */
     const struct drawn_fault *previous;
 };
 
@@ -147,21 +148,34 @@ static uint32_t roles_present(const struct job *job)
            (job->cluster.heters > 0 ? 1U << ROLE_HETER : 0);
 }
 
+static uint32_t both_ways(enum message_kind kind)
+{
+    return 3U << 2 * kind;
+}
+
 /* The types of message that a node sends or receives. */
 static uint32_t messages_at(const struct job *job, struct target node)
 {
-#define BOTH(kind) (3U << 2 * (kind))
-    const uint32_t with_heters = BOTH(MESSAGE_HETER) | BOTH(MESSAGE_COMMAND);
+    const uint32_t with_heters = both_ways(MESSAGE_HETER) | both_ways(MESSAGE_COMMAND);
     if (node.role == ROLE_HETER) return with_heters;
-    uint32_t types = BOTH(MESSAGE_PUSH);
+    uint32_t types = both_ways(MESSAGE_PUSH);
     if (node.role == ROLE_TRAINER && job->cluster.heters > 0) types |= with_heters;
     if (job->cluster.servers == 0) return types;
-    types |= BOTH(MESSAGE_JOIN) | BOTH(MESSAGE_PULL) | BOTH(MESSAGE_COMMAND);
+    types |= both_ways(MESSAGE_JOIN) | both_ways(MESSAGE_PULL) | both_ways(MESSAGE_COMMAND);
     if (node.role == ROLE_SERVER && node.index > 0) return types;
-    if (job->mode == MODE_SYNC) types |= BOTH(MESSAGE_SEND_BARRIER) | BOTH(MESSAGE_FETCH_BARRIER);
+    if (job->mode == MODE_SYNC)
+        types |= both_ways(MESSAGE_SEND_BARRIER) | both_ways(MESSAGE_FETCH_BARRIER);
     if (job->heartbeat.every_ns != NEVER) types |= 1U << 2 * MESSAGE_HEARTBEAT;
-    return types | BOTH(MESSAGE_COMPLETE);
-#undef BOTH
+    return types | both_ways(MESSAGE_COMPLETE);
+}
+
+/* Mostly one that is sure to come. */
+static uint32_t draw_message(struct swarm *swarm, struct target node)
+{
+    uint32_t rare = both_ways(MESSAGE_JOIN) | both_ways(MESSAGE_COMPLETE);
+    if (node.role != ROLE_SERVER || swarm->job->cluster.servers == 1)
+        rare |= both_ways(MESSAGE_COMMAND);
+    return one_of(swarm, messages_at(swarm->job, node) & ~(chance(swarm, 40) ? rare : 0));
 }
 
 static void draw_time(struct swarm *swarm, struct drawn_fault *fault, int64_t step)
@@ -190,7 +204,7 @@ static void draw_moment(struct swarm *swarm, struct drawn_fault *fault)
     if (fault->node.role == ROLE_SERVER) step = (step - 1) * terrain->updates / terrain->steps + 1;
     fault->step = MIN(step, STEPS_MAX);
     if (chance(swarm, fault->kind >= FAULT_DELAY ? 80 : 25)) return;
-    fault->point = 1 + one_of(swarm, messages_at(swarm->job, fault->node));
+    fault->point = 1 + draw_message(swarm, fault->node);
     fault->is_after_point = chance(swarm, 50);
 }
 
@@ -202,8 +216,8 @@ static void draw_messages(struct swarm *swarm, struct drawn_fault *fault)
         fault->peer = draw_target(swarm, roles_present(swarm->job));
     }
     if (fault->kind == FAULT_PARTITION) return;
-    if (chance(swarm, 65)) {
-        const uint32_t type = one_of(swarm, messages_at(swarm->job, fault->node));
+    if (chance(swarm, swarm->has_weather ? 25 : 65)) {
+        const uint32_t type = draw_message(swarm, fault->node);
         const bool is_sender = (fault->node.role == ROLE_TRAINER) != (type % 2 == 1);
         fault->message = type;
         /* Commands and a server's join go either way. */
@@ -211,20 +225,48 @@ static void draw_messages(struct swarm *swarm, struct drawn_fault *fault)
                                ? DIRECTION_BOTH
                                : (is_sender ? DIRECTION_OUT : DIRECTION_IN);
     }
-    /* One that picks its messages must last until they come. */
-    const int64_t longest_ns = swarm->terrain->scenario->explore_longest_ns;
-    if (chance(swarm, 40)) {
+}
+
+static void draw_rate(struct swarm *swarm, struct drawn_fault *fault)
+{
+    const struct terrain *terrain = swarm->terrain;
+    int64_t lasts_ns = fault->lasts_ns + terrain->step_ns;
+    if (swarm->has_weather) {
+        fault->step = fault->at_ns = 0;
+        if (chance(swarm, 60)) fault->node.index = EVERY_NODE;
+        fault->percent = between(swarm, 1, fault->kind == FAULT_DROP ? 4 : 10) * 5;
+        lasts_ns += time_from_double((double)terrain->step_ns * (double)terrain->steps);
+    } else if (chance(swarm, 40)) {
         fault->count = between(swarm, 1, chance(swarm, 70) ? 1 : 5);
-        fault->lasts_ns = longest_ns;
-        return;
+        lasts_ns = NEVER; /* Its count ends it, however long its messages take to come. */
+    } else if (chance(swarm, 50)) {
+        fault->percent = between(swarm, 1, 12) * 5;
     }
-    if (chance(swarm, 50)) fault->percent = between(swarm, 1, 12) * 5;
-    fault->lasts_ns = MIN(longest_ns, fault->lasts_ns + swarm->terrain->step_ns);
+    fault->lasts_ns = MIN(terrain->scenario->explore_longest_ns,
+                          lasts_ns == NEVER ? NEVER : MIN(lasts_ns, TIME_MAX));
+}
+
+/* A copy that comes a step late is a classic, and too unlikely to leave to chance. */
+static struct drawn_fault hold_back_copy(struct swarm *swarm, int64_t number)
+{
+    const struct terrain *terrain = swarm->terrain;
+    struct drawn_fault delay = *swarm->previous;
+    const int64_t by_ns =
+        chance(swarm, 70) ? around(swarm, terrain->step_ns) : draw_duration(swarm);
+    delay.kind = FAULT_DELAY;
+    delay.number = number;
+    delay.by_ns = MIN(by_ns, terrain->scenario->explore_longest_ns);
+    delay.by_varies = chance(swarm, 50);
+    if (delay.count == 0) delay.percent = 50;
+    return delay;
 }
 
 static struct drawn_fault draw_fault(struct swarm *swarm, int64_t number)
 {
     const struct terrain *terrain = swarm->terrain;
+    if (swarm->previous && swarm->previous->kind == FAULT_DUPLICATE &&
+        terrain->scenario->explore_faults >> FAULT_DELAY & 1 && chance(swarm, 60))
+        return hold_back_copy(swarm, number);
     struct drawn_fault fault = {
         .kind = one_of(swarm, swarm->kinds), .number = number, .message = ALL_MESSAGES};
     fault.node = draw_target(swarm, fault.kind == FAULT_LEAVE ? 1U << ROLE_TRAINER : swarm->roles);
@@ -241,6 +283,7 @@ static struct drawn_fault draw_fault(struct swarm *swarm, int64_t number)
         fault.factor = MIN(2 + lost_steps, INT32_MAX);
     } else if (fault.kind >= FAULT_DELAY) {
         draw_messages(swarm, &fault);
+        if (fault.kind != FAULT_PARTITION) draw_rate(swarm, &fault);
     }
     if (fault.kind == FAULT_DELAY) {
         fault.by_ns = draw_duration(swarm);
@@ -280,6 +323,7 @@ struct trial trial_draw(const struct terrain *terrain, uint64_t run)
     swarm.scales = some_of(&swarm, (1U << (terrain->limit_count > 0 ? SCALES : SCALE_LIMIT)) - 1);
     swarm.percent_timed = chance(&swarm, 50) ? 0 : 50 * (uint32_t)between(&swarm, 1, 2);
     swarm.focus = draw_step(&swarm);
+    swarm.has_weather = chance(&swarm, 25);
     draw_timing(&swarm, &trial);
     trial.fault_count = (size_t)between(&swarm, 1, chance(&swarm, 50) ? 3 : TRIAL_FAULTS_MAX);
     for (size_t i = 0; i < trial.fault_count; i++) {

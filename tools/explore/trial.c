@@ -103,8 +103,12 @@ struct document *trial_write(const struct trial *trial, const struct scenario *s
 {
     static const char *const roles[ROLE_COUNT] = {"servers", "trainers", "heters"};
     struct document *document = document_clone(scenario->document);
-    if ((uint64_t)trial->seed != scenario->seed)
+    if ((uint64_t)trial->seed != scenario->seed) {
         put((struct writer){document, "run"}, "seed", "%" PRId64, trial->seed);
+        /* The same rows in every run, so that they are made once. */
+        if (scenario->model.type && !scenario->data.file)
+            put((struct writer){document, "data"}, "seed", "%" PRIu64, scenario->data.seed);
+    }
     for (enum role role = 0; role < ROLE_COUNT; role++)
         if (trial->removed[role] > 0)
             put((struct writer){document, "cluster"}, roles[role], "%" PRId64,
