@@ -198,6 +198,9 @@ void snapshots_finish(struct snapshots *snapshots, int64_t time_ns)
 {
     const struct model *model = &snapshots->plan->model;
     struct parcel *initial = model->type ? model->initial : NULL;
+    /* A server whose rank was lost took its last values along: the latest snapshot has to do. */
+    for (uint32_t s = 0; initial && snapshots->count > 0 && s < snapshots->layout->shard_count; s++)
+        if (!snapshots->last_parts[s]) return;
     /* A server that never started has shown nothing, and stands where it would have begun. */
     if (snapshots->count == 0) publish(snapshots, (struct snapshot){0}, parcel_retain(initial));
     for (uint32_t s = 0; s < snapshots->layout->shard_count; s++)
