@@ -9,7 +9,7 @@ void fatal_assertion(const char *file, int line, const char *condition)
     abort();
 }
 
-void fatal_environment(const char *cause)
+__attribute__((weak)) void fatal_environment(const char *cause)
 {
     fprintf(stderr, "psim: %s\n", cause);
     _Exit(3);

@@ -6,5 +6,6 @@
 
 _Noreturn void fatal_assertion(const char *file, int line, const char *condition);
 
-/* The machine let us down: prints the cause and exits with status 3. */
+/* The machine let us down: prints the cause and exits with status 3. A program that runs on
+ * several ranks may define its own, so that the cause is printed once. */
 _Noreturn void fatal_environment(const char *cause);
