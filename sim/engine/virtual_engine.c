@@ -5,13 +5,14 @@
 #include "sim/observe/observer.h"
 #include "src/base/duration.h"
 
-enum { WINDOWS_PER_STOP_CHECK = 64 };
+/* Effort is counted in events, and roughly stands for the host's time. */
+enum { EFFORT_PER_STOP_CHECK = 4096, EFFORT_PER_WINDOW = 16, PARAMETERS_PER_EFFORT = 16 };
 
 struct engine {
     struct engine_run *run;
     struct referee referee;
     struct window_exchange *exchange; /* NULL on one rank. */
-    uint64_t windows;
+    uint64_t effort;                  /* Since `should_stop` was last asked. */
 };
 
 static void export_message(struct world *world, const struct event *event)
@@ -35,8 +36,12 @@ static struct outlook look_around(struct engine *engine)
     struct world *world = &run->world;
     struct outlook outlook = {world->signs,    world_next_time(world),   world->now_ns,
                               world->messages, world->exported_messages, false};
-    if (run->should_stop && engine->windows++ % WINDOWS_PER_STOP_CHECK == 0)
+    engine->effort +=
+        EFFORT_PER_WINDOW + world->plan->model.parameter_count / PARAMETERS_PER_EFFORT;
+    if (run->should_stop && engine->effort >= EFFORT_PER_STOP_CHECK) {
+        engine->effort = 0;
         outlook.wants_stop = run->should_stop(run->stop_context);
+    }
     if (engine->exchange)
         window_exchange_run(engine->exchange, &outlook);
     else if (world->saw_lifecycle)
@@ -54,6 +59,7 @@ static void run_window(struct engine *engine, int64_t end_ns, bool farewells_onl
             continue;
         }
         world_run_next(world, key.time_ns);
+        engine->effort++;
         if (engine->exchange) window_exchange_stamp(engine->exchange, key);
     }
 }
@@ -103,7 +109,8 @@ void virtual_engine_run(struct engine_run *run)
     static const struct engine_hooks alone = {.drain = drain};
     static const struct engine_hooks together = {.export_message = export_message};
     struct world *world = &run->world;
-    struct engine engine = {.run = run, .referee = referee_make(world->plan)};
+    struct engine engine = {
+        .run = run, .referee = referee_make(world->plan), .effort = EFFORT_PER_STOP_CHECK};
     if (run->ranks.count > 1) engine.exchange = window_exchange_create(run, &engine.referee);
     world->engine = &engine;
     world->hooks = engine.exchange ? &together : &alone;

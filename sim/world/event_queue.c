@@ -52,30 +52,34 @@ static struct event *earlier(struct event *a, struct event *b)
     return key_before(a->key, b->key) ? a : b;
 }
 
-static inline void add_to_wheel(struct event_queue *queue, struct event *event)
+static inline void add_to_slot(struct wheel_slot *slot, struct event *event)
 {
-    const uint64_t time = (uint64_t)event->key.time_ns;
-    const unsigned top_bit = 63 ^ (unsigned)__builtin_clzll((time ^ (uint64_t)queue->horizon_ns) | 1);
-    const unsigned wheel = top_bit / WHEEL_BITS;
-    const unsigned digit = (unsigned)(time >> wheel * WHEEL_BITS) % WHEEL_SLOTS;
-    struct wheel_slot *slot = &queue->slots[wheel][digit];
-    event->next = NULL;
-    if (!(queue->used_slots[wheel] >> digit & 1)) {
-        queue->used_wheels |= 1U << wheel;
-        queue->used_slots[wheel] |= UINT64_C(1) << digit;
-        *slot = (struct wheel_slot){{event, event}, event, 1, true};
-        return;
-    }
     slot->is_sorted &= key_before(slot->events.last->key, event->key);
     if (!slot->is_sorted) slot->earliest = earlier(event, slot->earliest);
     slot->events.last = slot->events.last->next = event;
     slot->count++;
 }
 
-static void add_to_due(struct event_queue *queue, struct event *event)
+static inline struct wheel_slot *add_to_wheel(struct event_queue *queue, struct event *event)
+{
+    const uint64_t time = (uint64_t)event->key.time_ns;
+    const unsigned top_bit = 63 ^ (unsigned)__builtin_clzll(time ^ (uint64_t)queue->horizon_ns);
+    const unsigned wheel = top_bit / WHEEL_BITS;
+    const unsigned digit = (unsigned)(time >> wheel * WHEEL_BITS) % WHEEL_SLOTS;
+    struct wheel_slot *slot = &queue->slots[wheel][digit];
+    if (queue->used_slots[wheel] >> digit & 1) {
+        add_to_slot(slot, event);
+    } else {
+        queue->used_wheels |= 1U << wheel;
+        queue->used_slots[wheel] |= UINT64_C(1) << digit;
+        *slot = (struct wheel_slot){{event, event}, event, 1, true};
+    }
+    return slot;
+}
+
+OUT_OF_LINE static void add_to_due(struct event_queue *queue, struct event *event)
 {
     struct event_list *due = &queue->due;
-    event->next = NULL;
     if (!due->first)
         due->first = due->last = event;
     else if (key_before(due->last->key, event->key))
@@ -86,11 +90,17 @@ static void add_to_due(struct event_queue *queue, struct event *event)
 
 void event_queue_push(struct event_queue *queue, struct event *event)
 {
-    if (event->key.time_ns > queue->horizon_ns)
-        add_to_wheel(queue, event);
-    else
+    const int64_t time_ns = event->key.time_ns;
+    event->next = NULL;
+    if (!queue->earliest || key_before(event->key, queue->earliest->key)) queue->earliest = event;
+    if (time_ns <= queue->horizon_ns) {
         add_to_due(queue, event);
-    queue->earliest = queue->earliest ? earlier(event, queue->earliest) : event;
+    } else if (time_ns == queue->recent_ns) {
+        add_to_slot(queue->recent_slot, event);
+    } else {
+        queue->recent_ns = time_ns;
+        queue->recent_slot = add_to_wheel(queue, event);
+    }
 }
 
 static struct wheel_slot *first_slot(struct event_queue *queue)
@@ -135,6 +145,7 @@ static void advance(struct event_queue *queue)
 {
     struct wheel_slot *slot = take_first_slot(queue);
     const int64_t first_ns = slot->earliest->key.time_ns;
+    queue->recent_ns = 0;
     if (!slot->is_sorted && slot->count <= FEW_EVENTS) sort_few(slot);
     if (slot->is_sorted && slot->events.last->key.time_ns - first_ns < CLOSE_NS) {
         queue->due = slot->events;
@@ -144,6 +155,7 @@ static void advance(struct event_queue *queue)
     queue->horizon_ns = first_ns;
     for (struct event *next = slot->events.first, *event; (event = next);) {
         next = event->next;
+        event->next = NULL;
         if (event->key.time_ns > first_ns)
             add_to_wheel(queue, event);
         else
@@ -151,7 +163,7 @@ static void advance(struct event_queue *queue)
     }
 }
 
-struct event *event_queue_pop(struct event_queue *queue)
+void event_queue_remove_earliest(struct event_queue *queue)
 {
     struct event *event = queue->earliest;
     if (event->key.time_ns > queue->horizon_ns) advance(queue);
@@ -166,7 +178,6 @@ struct event *event_queue_pop(struct event_queue *queue)
     else if (!next && queue->used_wheels)
         next = first_slot(queue)->earliest;
     queue->earliest = next;
-    return event;
 }
 
 void event_queue_free(struct event_queue *queue)

@@ -1,7 +1,7 @@
 /* event_queue.h: a priority queue of pooled events, as a hierarchy of timing wheels. An event lies
  * in the wheel of the highest digit in which its time differs from the horizon, and is put in order
- * only when it is nearly due. So a distant deadline costs nothing while it waits, and the cost of an
- * event hardly depends on how many are pending. */
+ * only when it is nearly due. So a distant deadline costs nothing while it waits, and the cost of
+ * an event hardly depends on how many are pending. */
 #pragma once
 
 #include "sim/world/event.h"
@@ -33,6 +33,8 @@ struct event_queue {
     VECTOR(struct event *) slabs;
 
     /* The events after the horizon. A slot is valid only while its bit is set. */
+    int64_t recent_ns; /* The next push is often for the same time as the last. 0 for none. */
+    struct wheel_slot *recent_slot;
     uint32_t used_wheels;
     uint64_t used_slots[WHEELS];
     struct wheel_slot slots[WHEELS][WHEEL_SLOTS];
@@ -56,7 +58,20 @@ static inline void event_queue_recycle(struct event_queue *queue, struct event *
 }
 
 void event_queue_push(struct event_queue *queue, struct event *event);
+
+/* Removes `earliest`, wherever it is. */
+void event_queue_remove_earliest(struct event_queue *queue);
+
 /* Removes and returns `earliest`. */
-struct event *event_queue_pop(struct event_queue *queue);
+static inline struct event *event_queue_pop(struct event_queue *queue)
+{
+    struct event *event = queue->earliest;
+    if (event == queue->due.first && event->next && queue->heap.count == 0)
+        queue->earliest = queue->due.first = event->next;
+    else
+        event_queue_remove_earliest(queue);
+    return event;
+}
+
 /* Frees every event that was ever taken. */
 void event_queue_free(struct event_queue *queue);

@@ -17,19 +17,27 @@ static void schedule(struct world *world, struct station *station, enum event_ty
 }
 
 /* Draws are keyed by the fault's name, so that removing one fault leaves the others as they are. */
-static struct affliction new_affliction(const struct world *world, const struct station *station,
-                                        const struct fault *fault)
+struct random world_fault_random(const struct scenario *scenario, const struct fault *fault,
+                                 uint32_t node, enum fault_draw draw)
 {
     char *name = text_lower(text_copy(fault->name));
     const uint32_t topic = (uint32_t)XXH3_64bits(name, strlen(name)) << 2;
     free(name);
+    return random_stream(scenario->seed, RANDOM_FAULT, role_and_index(&scenario->job.cluster, node),
+                         topic + draw);
+}
+
+static struct affliction new_affliction(const struct world *world, const struct station *station,
+                                        const struct fault *fault)
+{
+    const struct scenario *scenario = world->plan->scenario;
     return (struct affliction){
         .fault = fault,
-        .number = (uint16_t)(fault - world->plan->scenario->faults.items + 1),
+        .number = (uint16_t)(fault - scenario->faults.items + 1),
         .next_step = fault->at.step,
-        .chance = station_random(world, station, RANDOM_FAULT, topic),
-        .intervals = station_random(world, station, RANDOM_FAULT, topic + 1),
-        .delays = station_random(world, station, RANDOM_FAULT, topic + 2),
+        .chance = world_fault_random(scenario, fault, station->id, DRAW_CHANCE),
+        .intervals = world_fault_random(scenario, fault, station->id, DRAW_INTERVAL),
+        .delays = world_fault_random(scenario, fault, station->id, DRAW_DELAY),
     };
 }
 
@@ -185,7 +193,7 @@ static void plan_recurrence(struct world *world, struct station *station,
     if (fault->every.steps > 0) affliction->next_step = MAX(station->step, 1) + fault->every.steps;
     if (!fault->every.recurs) return;
     const int64_t interval_ns =
-        station_draw(world, station, &fault->every.interval, &affliction->intervals);
+        station_draw(station, &fault->every.interval, &affliction->intervals);
     world->signs.churn++;
     schedule(world, station, EVENT_FAULT_BEGIN, affliction,
              time_add(world->now_ns, MAX(1, interval_ns)));

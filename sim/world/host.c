@@ -14,15 +14,23 @@ static bool acts_freely(const struct station *station)
     return station->state == STATION_UP && !station->is_paused;
 }
 
-static void send(struct host *host, const struct message *message)
+OUT_OF_LINE static void send_afflicted(struct world *world, struct station *station,
+                                       const struct message *message)
 {
-    struct world *world = world_of(host);
-    struct station *station = world->current;
     if (station->afflictions) faults_before_message(world, station, message);
     if (acts_freely(station))
         network_send(world, station, message);
     else
         faults_defer(station, (struct action){ACTION_SEND, .message = *message});
+}
+
+static void send(struct host *host, const struct message *message)
+{
+    struct world *world = world_of(host);
+    if (world->current->is_carefree)
+        network_send(world, world->current, message);
+    else
+        send_afflicted(world, world->current, message);
 }
 
 static void wake_by(struct host *host, int64_t at_ns)
@@ -47,7 +55,7 @@ static int64_t draw(struct host *host, enum duration_kind kind)
     if (distribution->kind != DISTRIBUTION_CONSTANT) {
         struct random random = station_random(world, station, RANDOM_DURATION, kind);
         random.counter = station->draws[kind]++;
-        ns = station_draw(world, station, distribution, &random);
+        ns = station_draw(station, distribution, &random);
     }
     if (!station->afflictions || kind == DURATION_WAKEUP) return ns;
     const double factor = faults_slowdown(station, NULL);
@@ -82,9 +90,14 @@ static void start_work(struct host *host, const struct work *work)
         faults_defer(world->current, (struct action){ACTION_WORK, .work = *work});
 }
 
-void station_note(struct world *world, struct station *station,
-                  const struct observation *observation)
+/* For a step, this is where the faults that wait for it begin. */
+OUT_OF_LINE static void note(struct world *world, struct station *station,
+                             const struct observation *observation)
 {
+    if (!acts_freely(station)) {
+        faults_defer(station, (struct action){ACTION_OBSERVE, .observation = *observation});
+        return;
+    }
     if (observation->kind == OBS_SNAPSHOT && observation->detail != SNAPSHOT_LAST &&
         !world->takes_snapshots) {
         parcel_release(observation->parcel);
@@ -110,10 +123,11 @@ void station_note(struct world *world, struct station *station,
 static void observe(struct host *host, const struct observation *observation)
 {
     struct world *world = world_of(host);
-    if (acts_freely(world->current))
-        station_note(world, world->current, observation);
+    const bool is_only_news = observation->kind > OBS_STEP && observation->kind < OBS_ARRIVED;
+    if (is_only_news && world->current->is_carefree && world_has_room_to_observe(world))
+        station_observe(world, world->current, observation);
     else
-        faults_defer(world->current, (struct action){ACTION_OBSERVE, .observation = *observation});
+        note(world, world->current, observation);
 }
 
 static uint32_t next_serial(struct host *host)

@@ -72,15 +72,19 @@ void network_trace(struct world *world, const struct station *station, enum obse
         (struct observation){.kind = (uint8_t)kind, .value = (int64_t)message->wire_bytes});
 }
 
-static void post(struct world *world, struct event *event)
+OUT_OF_LINE static void export(struct world *world, struct event *event)
 {
-    if (world_rank_of(world, event->node) == world->rank) {
-        world_schedule(world, event);
-        return;
-    }
     world->exported_messages++;
     world->hooks->export_message(world, event);
     world_discard(world, event);
+}
+
+static inline void post(struct world *world, struct event *event)
+{
+    if (world->ranks == 1 || world_rank_of(world, event->node) == world->rank)
+        world_schedule(world, event);
+    else
+        export(world, event);
 }
 
 static bool concerns(const struct affliction *affliction, const struct message *message,
@@ -114,7 +118,7 @@ static struct event **strike(struct world *world, struct station *station,
     struct observation observation = {.kind = OBS_DROPPED, .fault = affliction->number};
     struct event **next = &event->next;
     if (fault->kind == FAULT_DELAY) {
-        const int64_t by_ns = station_draw(world, station, &fault->by, &affliction->delays);
+        const int64_t by_ns = station_draw(station, &fault->by, &affliction->delays);
         observation.kind = OBS_DELAYED;
         observation.value = event->key.time_ns = time_add(event->key.time_ns, by_ns);
         event->is_delayed = true;
@@ -134,8 +138,8 @@ static struct event **strike(struct world *world, struct station *station,
 
 /* What is left of the message, as a list. Duplicates are made first, wherever their fault stands
  * in the file, so that each copy can be dropped or delayed alone. */
-static struct event *afflict(struct world *world, struct station *station, struct event *event,
-                             enum direction direction)
+OUT_OF_LINE static struct event *afflict(struct world *world, struct station *station,
+                                         struct event *event, enum direction direction)
 {
     enum { COPIES_MAX = 16 };
     event->next = NULL;
@@ -157,29 +161,24 @@ static struct event *afflict(struct world *world, struct station *station, struc
 
 static int64_t draw_latency(struct world *world, struct station *station)
 {
-    const struct distribution *latency = &world->plan->scenario->latency;
-    if (latency->kind == DISTRIBUTION_CONSTANT) return world->plan->lookahead_ns;
+    if (!world->random_latency) return world->lookahead_ns;
     struct random random = station_random(world, station, RANDOM_LATENCY, 0);
     random.counter = station->latency_draws++;
-    const int64_t latency_ns = station_draw(world, station, latency, &random);
-    return MAX(latency_ns, world->plan->lookahead_ns);
+    const int64_t latency_ns = station_draw(station, world->random_latency, &random);
+    return MAX(latency_ns, world->lookahead_ns);
 }
 
-void network_send(struct world *world, struct station *station, const struct message *message)
+/* Gives the event its time, where that takes more than adding a constant, and posts it. */
+OUT_OF_LINE static void route(struct world *world, struct station *station, struct event *event)
 {
-    const int64_t leaves_ns =
-        station->link ? occupy(world, station, DIRECTION_OUT, message->wire_bytes) : world->now_ns;
-    struct event *event = station_event(world, station, CLASS_MESSAGE,
-                                        station->link ? EVENT_FIRST_BYTE : EVENT_ARRIVAL,
-                                        time_add(leaves_ns, draw_latency(world, station)));
-    event->node = message->to;
-    event->keeps_alive = !message->is_repeat && message->kind != MESSAGE_HEARTBEAT;
-    event->message = *message;
-    parcel_retain(message->parcel);
-    world->messages++;
-    if (station->link || world->plan->scenario->latency.kind != DISTRIBUTION_CONSTANT)
-        keep_order(world, event, DIRECTION_OUT);
-    if (world->traces_messages) network_trace(world, station, OBS_SENT, message);
+    int64_t leaves_ns = world->now_ns;
+    if (station->link) {
+        event->type = EVENT_FIRST_BYTE;
+        leaves_ns = occupy(world, station, DIRECTION_OUT, event->message.wire_bytes);
+    }
+    event->key.time_ns = time_add(leaves_ns, draw_latency(world, station));
+    if (station->link || world->random_latency) keep_order(world, event, DIRECTION_OUT);
+    if (world->traces_messages) network_trace(world, station, OBS_SENT, &event->message);
     if (!station->afflictions) {
         post(world, event);
         return;
@@ -188,6 +187,21 @@ void network_send(struct world *world, struct station *station, const struct mes
         next = event->next;
         post(world, event);
     }
+}
+
+void network_send(struct world *world, struct station *station, const struct message *message)
+{
+    struct event *event = station_event(world, station, CLASS_MESSAGE, EVENT_ARRIVAL,
+                                        time_add(world->now_ns, world->lookahead_ns));
+    event->node = message->to;
+    event->keeps_alive = !message->is_repeat && message->kind != MESSAGE_HEARTBEAT;
+    event->message = *message;
+    parcel_retain(message->parcel);
+    world->messages++;
+    if (station->link || station->afflictions || world->random_latency || world->traces_messages)
+        route(world, station, event);
+    else
+        post(world, event);
 }
 
 static void carry_in(struct world *world, struct station *station, struct event *event)

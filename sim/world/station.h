@@ -12,9 +12,12 @@ enum station_state {
     STATION_DOWN,
 };
 
+enum { INDEX_BITS = 24 };
+
 struct station {
     struct node *node; /* NULL unless it is up or dying. */
     uint32_t id;
+    uint32_t role_and_index;
     uint32_t incarnation;
     uint32_t step;
     uint32_t furthest_step;
@@ -22,6 +25,7 @@ struct station {
     uint32_t draws[DURATION_KINDS];
     uint8_t state; /* enum station_state */
     bool is_paused;
+    bool is_carefree; /* It is up, and no fault names it: the usual case, which skips all checks. */
     uint64_t events_made;
     uint64_t latency_draws;
 
@@ -41,12 +45,23 @@ static inline struct station *world_station(const struct world *world, uint32_t 
     return &world->stations[world->ranks == 1 ? node : node / world->ranks];
 }
 
-/* Keyed by role and index, so that adding a server does not change a trainer's draws. */
-struct random station_random(const struct world *world, const struct station *station,
-                             enum random_purpose purpose, uint32_t topic);
+/* Whose draws they are. Adding a server does not change a trainer's. */
+static inline uint32_t role_and_index(const struct cluster *cluster, uint32_t node)
+{
+    return (uint32_t)cluster_role(cluster, node) << INDEX_BITS | cluster_index(cluster, node);
+}
 
-int64_t station_draw(const struct world *world, const struct station *station,
-                     const struct distribution *distribution, struct random *random);
+static inline struct random station_random(const struct world *world, const struct station *station,
+                                           enum random_purpose purpose, uint32_t topic)
+{
+    return random_stream(world->plan->scenario->seed, purpose, station->role_and_index, topic);
+}
+
+static inline int64_t station_draw(const struct station *station,
+                                   const struct distribution *distribution, struct random *random)
+{
+    return distribution_draw(distribution, random, station->role_and_index % (1U << INDEX_BITS));
+}
 
 /* An event for the station itself, with its key set, and not yet scheduled. */
 static inline struct event *station_event(struct world *world, struct station *station,
@@ -66,18 +81,31 @@ static inline struct event *station_event(struct world *world, struct station *s
 /* Releases what the event owns, and recycles it. */
 void world_discard(struct world *world, struct event *event);
 
+static inline bool world_has_room_to_observe(const struct world *world)
+{
+    return world->observations.count < world->observations.capacity;
+}
+
+void world_make_room_to_observe(struct world *world);
+
 /* Adds to the stream, whatever state the station is in. */
-void station_observe(struct world *world, const struct station *station,
-                     const struct observation *observation);
+static inline void station_observe(struct world *world, const struct station *station,
+                                   const struct observation *observation)
+{
+    if (!world_has_room_to_observe(world)) world_make_room_to_observe(world);
+    struct observation *added = &world->observations.items[world->observations.count++];
+    *added = *observation;
+    added->time_ns = world->now_ns;
+    added->node = station->id;
+    if (observation->kind < OBS_LIFECYCLE_END) world->saw_lifecycle = true;
+}
+
 #define STATION_OBSERVE(world, station, ...) \
     station_observe((world), (station), &(struct observation){.kind = __VA_ARGS__})
 
 /* host.c: what the node asks for, done now. */
 void host_install(struct host *host);
 void station_start_work(struct world *world, struct station *station, const struct work *work);
-/* For a step, this is where the faults that wait for it begin. */
-void station_note(struct world *world, struct station *station,
-                  const struct observation *observation);
 
 /* world.c */
 void station_run(struct world *world, struct station *station, struct event *event);

@@ -4,40 +4,10 @@
 
 enum { OBSERVATION_BATCH = 256 };
 
-struct random station_random(const struct world *world, const struct station *station,
-                             enum random_purpose purpose, uint32_t topic)
+void world_make_room_to_observe(struct world *world)
 {
-    const struct cluster *cluster = &world->plan->job.cluster;
-    const uint32_t owner =
-        (uint32_t)cluster_role(cluster, station->id) << 24 | cluster_index(cluster, station->id);
-    return random_stream(world->plan->scenario->seed, purpose, owner, topic);
-}
-
-int64_t station_draw(const struct world *world, const struct station *station,
-                     const struct distribution *distribution, struct random *random)
-{
-    return distribution_draw(distribution, random,
-                             cluster_index(&world->plan->job.cluster, station->id));
-}
-
-void station_observe(struct world *world, const struct station *station,
-                     const struct observation *observation)
-{
-    if (world->observations.count == world->observations.capacity) {
-        if (world->hooks->drain) world->hooks->drain(world);
-        VECTOR_RESERVE(world->observations, MAX(OBSERVATION_BATCH, world->observations.count + 1));
-    }
-    struct observation *added = &world->observations.items[world->observations.count++];
-    *added = *observation;
-    added->time_ns = world->now_ns;
-    added->node = station->id;
-    world->saw_lifecycle |= observation->kind < OBS_LIFECYCLE_END;
-}
-
-void world_schedule(struct world *world, struct event *event)
-{
-    world->signs.pending += event->keeps_alive;
-    event_queue_push(&world->queue, event);
+    if (world->hooks->drain) world->hooks->drain(world);
+    VECTOR_RESERVE(world->observations, MAX(OBSERVATION_BATCH, world->observations.count + 1));
 }
 
 void world_discard(struct world *world, struct event *event)
@@ -50,6 +20,7 @@ void world_discard(struct world *world, struct event *event)
 static void start(struct world *world, struct station *station)
 {
     station->state = STATION_UP;
+    station->is_carefree = !station->afflictions;
     station->node = node_create((struct node){.host = &world->host,
                                               .job = &world->plan->job,
                                               .id = station->id,
@@ -84,6 +55,13 @@ static bool finish_work(struct world *world, struct station *station, struct eve
     return true;
 }
 
+static void hand_over(struct world *world, struct station *station, const struct message *message)
+{
+    if (world->traces_messages) network_trace(world, station, OBS_DELIVERED, message);
+    world->signs.active_ns = world->now_ns;
+    station->node->type->receive(station->node, message);
+}
+
 /* False if a fault has frozen the node first, and the event waits for it. */
 static bool deliver(struct world *world, struct station *station, struct event *event)
 {
@@ -96,9 +74,7 @@ static bool deliver(struct world *world, struct station *station, struct event *
         }
         if (station->state != STATION_UP) return true;
     }
-    if (world->traces_messages) network_trace(world, station, OBS_DELIVERED, &event->message);
-    world->signs.active_ns = world->now_ns;
-    station->node->type->receive(station->node, &event->message);
+    hand_over(world, station, &event->message);
     return true;
 }
 
@@ -156,18 +132,31 @@ static struct event *pop(struct world *world)
     return event;
 }
 
-void world_run_next(struct world *world, int64_t now_ns)
+OUT_OF_LINE static void run_any(struct world *world, struct station *station, struct event *event)
 {
-    struct event *event = pop(world);
-    struct station *station = world_station(world, event->node);
-    world->now_ns = now_ns;
-    if (event->keeps_alive) world->signs.progress_ns = now_ns;
     if (event->type >= EVENT_FAULT_BEGIN && event->type <= EVENT_RESUME) {
         faults_run(world, station, event);
         event_queue_recycle(&world->queue, event);
     } else if (!event_is_message(event) || network_receive(world, station, event)) {
         station_run(world, station, event);
     }
+}
+
+void world_run_next(struct world *world, int64_t now_ns)
+{
+    struct event *event = pop(world);
+    struct station *station = world_station(world, event->node);
+    world->now_ns = now_ns;
+    if (event->keeps_alive) world->signs.progress_ns = now_ns;
+    if (event->type != EVENT_ARRIVAL || !station->is_carefree) {
+        run_any(world, station, event);
+        return;
+    }
+    world->current = station;
+    world->host.now_ns = world->now_ns;
+    hand_over(world, station, &event->message);
+    parcel_release(event->message.parcel);
+    event_queue_recycle(&world->queue, event);
 }
 
 void world_skip_next(struct world *world)
@@ -195,20 +184,25 @@ static bool any_bandwidth(const struct scenario *scenario)
 
 void world_begin(struct world *world)
 {
-    const uint32_t nodes = cluster_size(&world->plan->job.cluster);
+    const struct scenario *scenario = world->plan->scenario;
+    const struct cluster *cluster = &world->plan->job.cluster;
+    const uint32_t nodes = cluster_size(cluster);
+    const bool has_bandwidth = any_bandwidth(scenario);
     host_install(&world->host);
-    world->has_bandwidth = any_bandwidth(world->plan->scenario);
-    world->server_arrivals = NEW_ARRAY(int64_t *, 2 * (size_t)world->plan->job.cluster.servers);
+    world->lookahead_ns = world->plan->lookahead_ns;
+    if (scenario->latency.kind != DISTRIBUTION_CONSTANT) world->random_latency = &scenario->latency;
+    world->server_arrivals = NEW_ARRAY(int64_t *, 2 * (size_t)cluster->servers);
     world->station_count = (nodes + world->ranks - 1 - world->rank) / world->ranks;
     world->stations = NEW_ARRAY(struct station, world->station_count);
     for (uint32_t i = 0; i < world->station_count; i++) {
         struct station *station = &world->stations[i];
         station->id = i * world->ranks + world->rank;
+        station->role_and_index = role_and_index(cluster, station->id);
         const struct node_setup setup = plan_node_setup(world->plan, station->id);
         station->state = STATION_DUE;
         station->wake_ns = station->later_wake_ns = NEVER;
         station->work = setup.work;
-        if (world->has_bandwidth) station->link = link_create(setup.bandwidth);
+        if (has_bandwidth) station->link = link_create(setup.bandwidth);
         if (world->has_faults) faults_attach(world, station, setup.start_ns);
         if (setup.start_ns == NEVER) continue;
         struct event *event =
@@ -245,6 +239,7 @@ void station_shut_down(struct world *world, struct station *station)
 {
     world->current = station;
     station->state = STATION_DYING;
+    station->is_carefree = false;
     if (station->node) station->node->type->destroy(station->node);
     station->node = NULL;
     station->state = STATION_DOWN;

@@ -51,7 +51,8 @@ struct world {
     struct station *stations;
     uint32_t station_count;
     struct station *current;
-    bool has_bandwidth;
+    const struct distribution *random_latency; /* NULL if it is constant: the lookahead. */
+    int64_t lookahead_ns;
     /* By pair of nodes, where messages could otherwise overtake. */
     int64_t **server_arrivals; /* Two per server, each NULL until it is needed. */
     struct id_map last_arrivals;
@@ -67,7 +68,11 @@ void world_run_next(struct world *world, int64_t now_ns);
 void world_skip_next(struct world *world);
 
 /* Queues an event that the engine has held, or has made with event_queue_take. */
-void world_schedule(struct world *world, struct event *event);
+static inline void world_schedule(struct world *world, struct event *event)
+{
+    world->signs.pending += event->keeps_alive;
+    event_queue_push(&world->queue, event);
+}
 
 /* Has one of this rank's nodes observe what it holds, as the run ends. */
 void world_disclose(struct world *world, uint32_t node, int64_t now_ns);
@@ -81,3 +86,9 @@ static inline uint32_t world_rank_of(const struct world *world, uint32_t node)
 {
     return world->ranks == 1 ? 0 : node % world->ranks;
 }
+
+enum fault_draw { DRAW_CHANCE, DRAW_INTERVAL, DRAW_DELAY };
+
+/* The draws of one fault at one node. `psim launch` takes the same ones for real processes. */
+struct random world_fault_random(const struct scenario *scenario, const struct fault *fault,
+                                 uint32_t node, enum fault_draw draw);

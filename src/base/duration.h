@@ -14,7 +14,8 @@
 
 static inline int64_t time_add(int64_t a_ns, int64_t b_ns)
 {
-    return a_ns > NEVER - b_ns ? NEVER : a_ns + b_ns;
+    int64_t sum_ns = 0;
+    return __builtin_add_overflow(a_ns, b_ns, &sum_ns) ? NEVER : sum_ns;
 }
 
 /* Rounds, and keeps the result within [0, TIME_MAX]. */

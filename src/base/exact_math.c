@@ -9,7 +9,7 @@ double exact_exp(double x)
 
 double exact_log(double x)
 {
-    return Sleef_cinz_logd1_u10purec(x);
+    return Sleef_cinz_logd1_u35purec(x);
 }
 
 double exact_log1p(double x)

@@ -8,6 +8,10 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
+/* Keeps the rare case out of a function that runs for every event, which then saves no registers.
+ */
+#define OUT_OF_LINE __attribute__((noinline))
+
 /* The structure that holds `pointer` as its `member`. */
 #define OWNER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
