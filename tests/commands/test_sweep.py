@@ -75,7 +75,8 @@ def test_time_to_target_counts_the_runs_that_reach_it(psim, sweep):
     ("train.compute=uniform(1ms, 2ms), 3ms", "uniform(1ms, 2ms)|3ms"),
     ("train.compute=uniform(1ms, 2..3ms)", "uniform(1ms, 2ms)|uniform(1ms, 3ms)"),
     ("fault f.at=step 2..6:4 before push", "step 2 before push|step 6 before push"),
-    ("fault f.node=trainer:0..1,'trainer:0, trainer:2'", "trainer:0|trainer:1|trainer:0, trainer:2"),
+    ("fault f.node=trainer:0..1,'trainer:0, trainer:2'",
+     "trainer:0|trainer:1|trainer:0, trainer:2"),
     ("expect.updates=1..5,6..9", "1..5|6..9")])
 def test_lists_and_ranges(sweep, assignment, values):
     text = TIMING + "[fault f]\nkind = slow\nfactor = 2\nnode = trainer:0\n"
@@ -99,6 +100,7 @@ def test_lists_and_ranges(sweep, assignment, values):
     (["--vary", "train.steps=1", "--vary", "Train.Steps=2"], "twice"),
     (["--vary", "run.seed=1..5"], "--seeds"),
     (["--vary", "barrier.quorum=2..4"], "quorum of 4"),
+    (["--metric", "stalenes.mean"], "did you mean 'staleness.mean'"),
     (["--seeds", "0"], "from 1"),
     (["--seed", 2 ** 63 - 1, "--seeds", "2"], "2^63"),
     (["--target-loss", "0.5"], "no loss"),

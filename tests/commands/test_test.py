@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 GOOD = "[model]\nkind = none\n"
-CRASH = GOOD + "[barrier]\ntimeout = 2s\n[fault dead]\nkind = crash\nnode = trainer:2\nat = step 4\n"
+CRASH = GOOD + "[barrier]\ntimeout = 2s\n[fault f]\nkind = crash\nnode = trainer:2\nat = step 4\n"
 TYPO = "[barrier]\ntimeot = 2s\n"
 
 

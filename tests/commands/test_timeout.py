@@ -52,6 +52,18 @@ def test_the_timeout_is_the_shortest_that_a_run_confirms(psim, ask):
         assert len(summary["barrier_timeouts"]) == alarms
 
 
+@pytest.mark.parametrize("mode", ["sync", "ssp", "allreduce"])
+def test_the_longest_wait_is_where_a_run_begins_to_time_out(psim, ask, mode):
+    text = (f"{RANDOM}mode = {mode}\nsteps = 200\n[cluster]\ntrainers = 5\n"
+            "[fault late]\nkind = delay\nnode = *\nprobability = 0.1\nby = exponential(1s)\n")
+    answer = ask(text, 0.05, "--steps", 200)
+    assert answer["steps"] == 200 - (mode == "ssp")  # Nothing is held back after the last.
+    assert answer["death"]["detected_by"] == "barrier"
+    for margin, outcome in (1e-9, "completed"), (-1e-9, "aborted"):
+        timeout = f"barrier.timeout={answer['longest_wait'] + margin:.9f}s"
+        assert psim.summary("s.ini", "--set", timeout, status=None)["outcome"] == outcome
+
+
 def test_workers_that_are_slow_together_keep_nobody_waiting(psim, ask):
     write_workers(psim, [(step, step + 5, step + 1) for step in range(1, 101)])
     assert ask(REPLAYED, 0.1)["timeout"] == 0.005001
@@ -140,7 +152,6 @@ def test_times_that_never_vary_are_called_out(ask):
 
 @pytest.mark.parametrize("arguments, cause", [
     (["--set", "train.mode=async"], "async mode has no barrier"),
-    (["--set", "train.mode=ssp"], "psim sweep"),
     (["--set", "cluster.trainers=1"], "never waits"),
     (["--set", "barrier.quorum=1"], "never waits"),
     (["--set", "node trainer:0.start=never"], "no step"),
@@ -150,7 +161,8 @@ def test_times_that_never_vary_are_called_out(ask):
     (["--steps", "0"], "whole number"),
     (["--steps", "1e12"], "the limit is")])
 def test_a_question_with_no_answer_is_refused(psim, arguments, cause):
-    done = psim("timeout", psim.write("s.ini", RANDOM), "--false-alarms", 0.01, *arguments, status=2)
+    psim.write("s.ini", RANDOM)
+    done = psim("timeout", "s.ini", "--false-alarms", 0.01, *arguments, status=2)
     assert done.stdout == "" and cause in done.stderr
 
 

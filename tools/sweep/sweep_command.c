@@ -24,6 +24,7 @@ struct sweep {
     struct gauge gauge;
     uint64_t first_seed;
     uint64_t seeds;
+    uint64_t fingerprint; /* Of all arms. */
     /* On rank 0. */
     struct progress progress;
     struct tally tally; /* Of the arm whose results are coming in. */
@@ -38,7 +39,7 @@ static bool add_metric(struct gauge *gauge, const char *path, struct text *why)
     if (gauge->extra_count == EXTRA_METRICS_MAX)
         return refuse(why, "a sweep is limited to %d metrics of your own", EXTRA_METRICS_MAX);
     gauge->extras[gauge->extra_count++] = path;
-    return true;
+    return summary_path_check(path, RUN_SUMMARY_PATHS, why);
 }
 
 static void read_option(struct sweep *sweep, const struct option_use *option)
@@ -91,6 +92,7 @@ static void check_arms(struct sweep *sweep)
         struct prepared prepared = workspace_prepare(&sweep->workspace, document, &found);
         if (prepared.plan) {
             sweep->first_seed = prepared.scenario->seed;
+            sweep->fingerprint = sweep->fingerprint * 31 + prepared_fingerprint(&prepared);
             has_model |= prepared.plan->corpus != NULL;
         }
         add_new_problems(&sweep->problems, &found);
@@ -249,6 +251,9 @@ static int run_sweep(const struct invocation *invocation)
         workspace_read(&sweep.workspace, invocation->operands.items[0], &sweep.problems);
     if (sweep.document) check_arms(&sweep);
     enum exit_status status = ranks_report(invocation->ranks, &sweep.problems);
+    if (status == EXIT_PASSED)
+        status =
+            workspace_agree(&sweep.workspace, sweep.fingerprint, invocation->operands.items[0]);
     if (status == EXIT_PASSED) status = run_arms(&sweep);
     json_decref(sweep.arms);
     grid_free(&sweep.grid);

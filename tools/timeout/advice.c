@@ -71,7 +71,10 @@ void advice_add_scenario_notes(json_t *notes, const struct scenario *scenario,
 {
     add_trace_notes(notes, scenario->job.cluster.trainers, traces);
     add_fault_notes(notes, scenario);
-    if (scenario->job.barrier.type != &sound_barrier)
+    if (scenario->job.mode == MODE_SSP)
+        add_note(notes,
+                 "The bound takes steps as independent, which in ssp they are only roughly.");
+    if (scenario->job.mode == MODE_SYNC && scenario->job.barrier.type != &sound_barrier)
         add_note(notes, "The waits are measured with the sound barrier, and the death with %s.",
                  scenario->job.barrier.type->name);
     if (scenario->clock == CLOCK_WALL) add_note(notes, "All is measured on the virtual clock.");

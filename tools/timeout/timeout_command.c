@@ -10,7 +10,7 @@ static const double RATE_MIN = 1e-12;
 static const double ALARMS_WANTED = 100;
 static const double ALARMS_LEAST = 10;
 static const double STEPS_WANTED = 1e5;
-/* In steps times trainers: one run; what takes seconds; and what is not begun unasked. */
+/* In units of work: one run; what takes seconds; and what is not begun unasked. */
 static const double WORK_PER_RUN = 1e5;
 static const double WORK_WANTED = 1e7;
 static const double WORK_MAX = 1e9;
@@ -48,29 +48,30 @@ static void read_options(struct request *request, const struct invocation *invoc
 static void check_barrier(const struct scenario *scenario, struct problems *problems)
 {
     const struct job *job = &scenario->job;
-    const struct place mode = scenario_place(scenario, "train", "mode");
-    if (job->mode == MODE_SSP || job->mode == MODE_ALLREDUCE)
-        problems_error(problems, mode,
-                       "%s mode has no barrier to measure, though [barrier] timeout limits its "
-                       "waits; compare limits with `psim sweep --vary barrier.timeout=1s..64s:x2`",
-                       MODE_NAMES[job->mode]);
-    else if (job->mode != MODE_SYNC)
-        problems_error(problems, mode,
+    if (job->mode != MODE_SYNC && job->mode != MODE_SSP && job->mode != MODE_ALLREDUCE)
+        problems_error(problems, scenario_place(scenario, "train", "mode"),
                        "%s mode has no barrier, so no trainer waits for another and there is no "
                        "timeout to choose; [heartbeat] is what notices a death there",
                        MODE_NAMES[job->mode]);
     else if (job->cluster.trainers == 1)
         problems_error(problems, scenario_place(scenario, "cluster", "trainers"),
-                       "one trainer never waits at the barrier; give the job 2 or more");
-    else if (job->barrier.quorum == 1)
+                       "one trainer never waits for another; give the job 2 or more");
+    else if (job->mode == MODE_SYNC && job->barrier.quorum == 1)
         problems_error(problems, scenario_place(scenario, "barrier", "quorum"),
                        "a quorum of 1 opens the barrier at the first arrival, so it never waits");
 }
 
-static double steps_for_rate(double rate, double trainers)
+/* A unit is a trainer's step in sync mode, which takes 8 messages. */
+static double work_per_step(const struct job *job)
+{
+    const double trainers = job->cluster.trainers;
+    return trainers * (job->mode == MODE_ALLREDUCE ? trainers : job->cluster.servers + 1.0) / 2;
+}
+
+static double steps_for_rate(double rate, double step_work)
 {
     const double wanted = MAX(STEPS_WANTED, ALARMS_WANTED / rate);
-    return round(MAX(ALARMS_LEAST / rate, MIN(wanted, WORK_WANTED / trainers)));
+    return round(MAX(ALARMS_LEAST / rate, MIN(wanted, WORK_WANTED / step_work)));
 }
 
 /* Sets the number of runs and returns the steps of each. A job with a history is run at its own
@@ -79,24 +80,24 @@ static uint32_t size_survey(struct request *request)
 {
     const struct plan *plan = request->prepared.plan;
     const double rate = request->inquiry.rate;
-    const double trainers = plan->job.cluster.trainers;
+    const double step_work = work_per_step(&plan->job);
     const double trace_steps = (double)request->inquiry.traces.most_steps;
     double length = job_has_history(plan) ? plan->job.most_steps : 1;
     if (trace_steps > 0)
         length = ceil(length / trace_steps) * trace_steps;
     else if (!job_has_history(plan))
-        length = ceil(WORK_PER_RUN / trainers);
-    double steps = trace_steps > 0 ? length : steps_for_rate(rate, trainers);
+        length = ceil(WORK_PER_RUN / step_work);
+    double steps = trace_steps > 0 ? length : steps_for_rate(rate, step_work);
     if (request->steps > 0) steps = (double)request->steps;
     length = MIN(MIN(length, steps), STEPS_MAX);
     request->survey.runs = (uint64_t)ceil(steps / length);
     request->survey.kept = advice_waits_needed(rate, request->survey.runs * (uint64_t)length);
 
-    if (request->steps == 0 && steps * trainers > WORK_MAX)
+    if (request->steps == 0 && steps * step_work > WORK_MAX)
         problems_error(&request->problems, (struct place){"--false-alarms", 0},
-                       "this needs %.0f steps of %.0f trainers, which will take long; "
+                       "this needs %.0f steps of %u trainers, which will take long; "
                        "add `--steps %.0f` to go ahead",
-                       steps, trainers, steps);
+                       steps, plan->job.cluster.trainers, steps);
     else if ((double)request->survey.kept > WAITS_KEPT_MAX)
         problems_error(&request->problems, (struct place){"--steps", 0},
                        "at this rate the limit is %.0f, which is far more than is needed",
@@ -175,6 +176,9 @@ static int find_timeout(const struct invocation *invocation)
         workspace_read(&request.workspace, invocation->operands.items[0], &request.problems);
     prepare(&request);
     enum exit_status status = ranks_report(invocation->ranks, &request.problems);
+    if (status == EXIT_PASSED)
+        status = workspace_agree(&request.workspace, prepared_fingerprint(&request.prepared),
+                                 request.document->path);
     if (status == EXIT_PASSED) {
         request.inquiry.waits = waits_measure(&request.survey);
         json_t *answer = invocation->ranks.rank == 0 ? make_answer(&request) : NULL;

@@ -1,18 +1,17 @@
 #include "tools/timeout/waits.h"
 
 #include "sim/run/farm.h"
-#include "sim/run/run.h"
 #include "sim/scenario/quantity.h"
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
 #include "tools/psim/progress.h"
+#include "tools/timeout/wait_meter.h"
 
 struct collector {
-    struct listener listener;
+    struct wait_meter meter;
     const struct wait_survey *survey;
     struct waits waits;
     int64_t floor_ns; /* Shorter waits are known not to be among the longest. */
-    int64_t send_wait_ns;
 };
 
 struct campaign {
@@ -45,15 +44,10 @@ static void offer(struct collector *collector, int64_t wait_ns)
     if (collector->waits.longest_ns.count >= 2 * collector->survey->kept) trim(collector);
 }
 
-static void take_round(struct listener *listener, const struct barrier_round *round)
+static void take_step(struct wait_meter *meter, int64_t wait_ns)
 {
-    struct collector *collector = OWNER(listener, struct collector, listener);
+    struct collector *collector = OWNER(meter, struct collector, meter);
     struct wait_counts *counts = &collector->waits.counts;
-    if (round->phase == PSIM_SEND) {
-        collector->send_wait_ns = round->ended_ns - round->first_arrival_ns;
-        return;
-    }
-    const int64_t wait_ns = MAX(collector->send_wait_ns, round->ended_ns - round->first_arrival_ns);
     counts->steps++;
     counts->alarms += wait_ns >= collector->survey->timeout_ns;
     counts->shortest_ns = MIN(counts->shortest_ns, wait_ns);
@@ -63,7 +57,7 @@ static void take_round(struct listener *listener, const struct barrier_round *ro
 static struct collector collector_make(const struct wait_survey *survey)
 {
     return (struct collector){
-        .listener.round = take_round, .survey = survey, .waits.counts.shortest_ns = NEVER};
+        .meter.take = take_step, .survey = survey, .waits.counts.shortest_ns = NEVER};
 }
 
 /* Says the counts, and then the longest waits. */
@@ -74,11 +68,7 @@ static void run_job(void *context, uint64_t job, struct farm_result *result)
     struct collector collector = collector_make(campaign->total.survey);
     struct waits *waits = &collector.waits;
     prepared->scenario->seed = (campaign->first_seed + job) & INT64_MAX;
-    struct run *run =
-        run_plan(prepared->plan,
-                 &(struct run_options){.ranks = RANKS_ALONE, .listeners = &collector.listener});
-    waits->counts.unfinished_runs = run->observer->verdict.outcome != OUTCOME_COMPLETED;
-    run_destroy(run);
+    waits->counts.unfinished_runs = !wait_meter_run(&collector.meter, prepared->plan);
     trim(&collector);
     farm_result_add(result, &waits->counts, sizeof waits->counts);
     farm_result_add(result, waits->longest_ns.items, waits->longest_ns.count * sizeof(int64_t));

@@ -1,6 +1,4 @@
-/* waits.h: how long a barrier waits when nothing is wrong. A step's wait is the longer of its two
- * barriers', each from the first arrival to the opening: any timeout up to that would have fired.
- */
+/* waits.h: the longest waits in many runs of a job, which are spread over the ranks. */
 #pragma once
 
 #include "tools/psim/workspace.h"
