@@ -58,3 +58,8 @@ dist-hook:
 	chmod -R u+w $(distdir)
 	find $(distdir) -name __pycache__ -prune -exec rm -r {} +
 	find $(distdir)/scenarios \( -name '*.h5' -o -name '*.html' -o -name '*.so' \) -exec rm {} +
+
+.PHONY: check-install
+EXTRA_DIST += tools/check-install
+check-install: dist
+	$(srcdir)/tools/check-install $(distdir).tar.gz

@@ -75,7 +75,7 @@ def test_the_starter_does_what_its_comments_say(psim):
     text = psim("init", "-").stdout
     longer = psim.write("longer.ini", text.replace("for = 300ms", "for = 3s"))
     assert psim.summary(longer, status=1)["missing"] == ["trainer:2"]
-    psim(psim.write("wire.ini", re.sub(r"^# (size|bandwidth|standardize)", r"\1", text, flags=re.M)))
+    psim(psim.write("wire.ini", re.sub(r"^# (size|bandwidth)", r"\1", text, flags=re.M)))
 
 
 def test_init_never_overwrites(psim):

@@ -2,3 +2,5 @@
 #pragma once
 
 extern const char STARTER_SCENARIO[];
+extern const char REPORT_STYLE[];
+extern const char REPORT_SCRIPT[];
