@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { PAIRS_TO_TELL = 3 };
+
 static bool is_space(char c)
 {
     return c == ' ' || c == '\t';
@@ -39,6 +41,14 @@ static bool is_comment(const char *line)
     return line[strspn(line, " \t")] == '#';
 }
 
+/* A name or a label, but not the first cells of a table's row, nor the date before a "10:30". */
+static bool may_start_row(const char *word)
+{
+    if (!strchr("+-.0123456789", *word)) return !strpbrk(word, ",;|");
+    return !word[1 + strspn(word + 1, "0123456789,")] ||
+           numeral_survey(word, &(struct notation){0});
+}
+
 /* FORMAT_CSV for a line that is neither of the others. `notation` learns from its values. */
 static enum data_format format_of_line(const char *line, struct notation *notation)
 {
@@ -47,13 +57,15 @@ static enum data_format format_of_line(const char *line, struct notation *notati
     char *value = NULL;
     const char *first = pairs_next(&rest, &value);
     const bool has_label = !value;
-    bool is_pairs = first && !strpbrk(first, ",;|");
+    bool is_pairs = first && may_start_row(first);
     size_t pairs = 0;
-    for (const char *key; is_pairs && pairs < 3 && (key = pairs_next(&rest, &value)); pairs++)
-        is_pairs = value && !strpbrk(key, ",;|") && !strpbrk(value, ":;|") &&
-                   (!has_label || text_equal(key, "qid") || !key[strspn(key, "0123456789")]);
-    while (is_pairs && pairs_next(&rest, &value))
-        if (value) numeral_survey(value, notation);
+    for (const char *key; is_pairs && (key = pairs_next(&rest, &value)); pairs++) {
+        /* A fault further on is for the format's reader to report. */
+        if (pairs < PAIRS_TO_TELL)
+            is_pairs = value && !strpbrk(key, ",;|") && !strpbrk(value, ":;|") &&
+                       (!has_label || text_equal(key, "qid") || !key[strspn(key, "0123456789")]);
+        if (is_pairs && value) numeral_survey(value, notation);
+    }
     free(copy);
     if (!is_pairs || pairs == 0) return FORMAT_CSV;
     return has_label ? FORMAT_LIBSVM : FORMAT_SLOTS;

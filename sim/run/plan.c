@@ -1,9 +1,12 @@
 #include "sim/run/plan.h"
 
+#include "sim/record/warm_start.h"
 #include "sim/run/footprint.h"
 #include "src/base/duration.h"
 
-enum { DEFAULT_SNAPSHOTS = 100 };
+/* By default, a large model gets fewer snapshots, so that its record stays near this
+   size. */
+enum { DEFAULT_SNAPSHOTS = 100, DEFAULT_RECORD_BYTES = 500 * 1000 * 1000 };
 
 struct node_setup plan_node_setup(const struct plan *plan, uint32_t node)
 {
@@ -132,6 +135,13 @@ static uint32_t steps_per_push(const struct job *job)
     return job->communicator.enabled ? job->communicator.max_merge : 1;
 }
 
+static uint32_t default_snapshot_gap(const struct plan *plan)
+{
+    const uint64_t bytes = sizeof(float) * MAX(1, plan->model.parameter_count);
+    const uint64_t snapshots = MIN(DEFAULT_SNAPSHOTS, MAX(1, DEFAULT_RECORD_BYTES / bytes));
+    return (uint32_t)MAX(1, (plan->expected_updates + snapshots / 2) / snapshots);
+}
+
 static void count_steps(struct plan *plan, struct problems *problems)
 {
     struct job *job = &plan->job;
@@ -152,9 +162,7 @@ static void count_steps(struct plan *plan, struct problems *problems)
             problems,
             scenario_place(plan->scenario, "train", plan->scenario->steps > 0 ? "steps" : "epochs"),
             "a run is limited to 1,000,000,000 steps per trainer and 4,000,000,000 updates");
-    if (job->snapshot_every == 0)
-        job->snapshot_every =
-            (uint32_t)MAX(1, (plan->expected_updates + DEFAULT_SNAPSHOTS / 2) / DEFAULT_SNAPSHOTS);
+    if (job->snapshot_every == 0) job->snapshot_every = default_snapshot_gap(plan);
 }
 
 static void build_job(struct plan *plan, struct problems *problems)
@@ -175,6 +183,19 @@ static void build_job(struct plan *plan, struct problems *problems)
     plan->lookahead_ns = MAX(1, distribution_least(&scenario->latency));
 }
 
+static void choose_initial_values(struct plan *plan, struct problems *problems)
+{
+    struct input_file record = {plan->scenario->model.init};
+    if (!record.path || !plan->model.type) {
+        plan->model.initial = model_initial_values(&plan->model);
+        return;
+    }
+    plan->model.initial =
+        warm_start_load(record.path, &plan->model, &record.hash,
+                        scenario_place(plan->scenario, "model", "init"), problems);
+    VECTOR_PUSH(plan->files, record);
+}
+
 struct plan *plan_create(struct scenario *scenario, struct inputs *inputs,
                          struct problems *problems)
 {
@@ -190,7 +211,7 @@ struct plan *plan_create(struct scenario *scenario, struct inputs *inputs,
         build_ballast(plan, problems);
     if (problems->error_count == errors && footprint_check(plan, problems))
         build_job(plan, problems);
-    if (problems->error_count == errors) plan->model.initial = model_initial_values(&plan->model);
+    if (problems->error_count == errors) choose_initial_values(plan, problems);
     if (problems->error_count == errors) return plan;
     plan_destroy(plan);
     return NULL;

@@ -108,12 +108,6 @@ bool distribution_parse(const char *text, struct distribution *distribution, str
     return parsed;
 }
 
-static void add_quoted(struct text *text, const char *string)
-{
-    const char quote = strchr(string, '"') ? '\'' : '"';
-    text_add(text, "%c%s%c", quote, string, quote);
-}
-
 char *distribution_print(const struct distribution *distribution)
 {
     const struct label shift = label_exact_duration(distribution->shift_ns);
@@ -123,9 +117,9 @@ char *distribution_print(const struct distribution *distribution)
     if (distribution->shift_ns > 0) text_add(&text, "%s + ", shift.text);
     text_add(&text, "%s(", NAMES[distribution->kind - 1]);
     if (distribution->kind == DISTRIBUTION_TRACE) {
-        add_quoted(&text, distribution->file);
+        text_add_quoted(&text, distribution->file);
         text_add(&text, ", ");
-        add_quoted(&text, distribution->column);
+        text_add_quoted(&text, distribution->column);
         if (distribution->unit_ns == 24 * HOUR)
             text_add(&text, ", d");
         else if (distribution->unit_ns > 0) /* Past the 1 of "1ms". */

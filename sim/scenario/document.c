@@ -104,7 +104,7 @@ static void cut_comment(char *line)
     for (char *c = line; *c; c++) {
         const bool follows_space = c == line || isspace((unsigned char)c[-1]);
         const bool may_open = follows_space || strchr("=:(,", c[-1]);
-        char *closing = may_open && strchr("\"'", *c) ? strchr(c + 1, *c) : NULL;
+        char *closing = may_open ? text_closing_quote(c) : NULL;
         if (closing) c = closing;
         if (follows_space && (*c == '#' || *c == ';')) {
             *c = '\0';
@@ -288,9 +288,11 @@ static char *entry_line(const char *key, const char *value)
     cut_comment(read_back);
     const bool survives = strcmp(bare_value(read_back), value) == 0;
     free(read_back);
-    const char *quote = strchr(value, '"') ? "'" : "\"";
-    return survives ? text_format("%s = %s", key, value)
-                    : text_format("%s = %s%s%s", key, quote, value, quote);
+    if (survives) return text_format("%s = %s", key, value);
+    struct text line = {0};
+    text_add(&line, "%s = ", key);
+    text_add_quoted(&line, value);
+    return line.items;
 }
 
 void document_rewrite(struct document *document, size_t entry, const char *value)

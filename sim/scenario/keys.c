@@ -46,6 +46,7 @@ const struct key KEYS[] = {
      "(ten times the longest timeout or deadline, and at least 1h; on the wall clock, twice and 5s)",
      .least = 1, .meaning = "A job that makes no progress for this long has hung."},
     {"run", "rank_timeout", VALUE_LIMIT, AT(rank_timeout_ns), "10s", .least = 1e8,
+     .need = NEEDS_WALL_CLOCK,
      .meaning = "On the wall clock, an MPI rank that is silent for this long has died or frozen, "
                 "and the run ends with status 3."},
 
@@ -109,10 +110,10 @@ const struct key KEYS[] = {
     {"train", "mode", VALUE_WORD, AT(job.mode), "sync", .words = MODE_NAMES,
      .meaning = "How trainers share their work."},
     {"train", "optimizer", VALUE_WORD, AT(job.optimizer.kind), "sgd",
-     WORDS("sgd", "momentum", "adagrad", "adam"),
+     WORDS("sgd", "momentum", "adagrad", "adam"), .need = NEEDS_PARAMETERS,
      .meaning = "With PyTorch's formulas and defaults."},
     {"train", "learning_rate", VALUE_NUMBER, AT(job.optimizer.learning_rate), "0.01",
-     .most = 1e30, .meaning = "The optimizer's step size."},
+     .most = 1e30, .need = NEEDS_PARAMETERS, .meaning = "The optimizer's step size."},
     {"train", "momentum", VALUE_NUMBER, AT(job.optimizer.momentum), "0.9", .most = 1,
      .need = NEEDS_MOMENTUM, .meaning = "For the momentum optimizer."},
     {"train", "batch", VALUE_COUNT, AT(batch), "24", WORDS("all"), .least = 1, .most = 1e9,
@@ -148,7 +149,7 @@ const struct key KEYS[] = {
      .meaning = "Sleeps of 10ms on an empty queue before a sender pushes what it has."},
     {"communicator", "min_send_grad_num_before_recv", VALUE_COUNT,
      AT(job.communicator.sends_before_pull), "1", .least = 1, .most = STEPS_MAX,
-     .need = NEEDS_BACKGROUND_SENDER, .meaning = "Gradients sent between independent pulls."},
+     .need = NEEDS_INDEPENDENT_PULL, .meaning = "Gradients sent between independent pulls."},
     {"communicator", "independent_recv_thread", VALUE_FLAG,
      AT(job.communicator.independent_pull), "yes", .need = NEEDS_BACKGROUND_SENDER,
      .meaning = "Pulls run beside pushes. Otherwise a pull follows each push."},
@@ -169,7 +170,7 @@ const struct key KEYS[] = {
     {"barrier", "quorum", VALUE_COUNT, AT(job.barrier.quorum), "all", WORDS("all"), .least = 1,
      .most = NODES_MAX, .need = NEEDS_SYNC, .meaning = "Arrivals that open the send barrier."},
     {"barrier", "late", VALUE_WORD, AT(job.barrier.late), "drop", WORDS("drop", "cancel"),
-     .need = NEEDS_SYNC, .meaning = "Late work is finished and discarded, or abandoned at once."},
+     .need = NEEDS_QUORUM, .meaning = "Late work is finished and discarded, or abandoned at once."},
     {"barrier", "kind", VALUE_NAME, AT(barrier_kind), "sound", .need = NEEDS_SYNC,
      .meaning = "sound, paddle_counter, paddle_monitor, or a plugin's barrier."},
     {"barrier", "wakeup", VALUE_DISTRIBUTION, AT(durations[DURATION_WAKEUP]), "0",
@@ -251,7 +252,7 @@ const struct key KEYS[] = {
     {"checkpoint", "restore", VALUE_DISTRIBUTION, AT(durations[DURATION_RESTORE]), "0",
      .need = NEEDS_SERVERS, .meaning = "A server's time to load one."},
 
-    {"record", "every", VALUE_COUNT, AT(job.snapshot_every), "(for about 100 snapshots)",
+    {"record", "every", VALUE_COUNT, AT(job.snapshot_every), "(for about 100 snapshots; fewer of a model over 1.25M parameters)",
      .least = 1, .most = 4e9,
      .meaning = "Updates between snapshots. The first and last are always kept."},
 

@@ -29,7 +29,9 @@ enum value_type {
 /* What must be so for a key to have any effect. */
 enum need {
     NEEDS_NOTHING,
+    NEEDS_WALL_CLOCK,
     NEEDS_SYNC,
+    NEEDS_QUORUM,
     NEEDS_WAITING, /* sync, ssp or allreduce. */
     NEEDS_POLICY,  /* sync or ssp. */
     NEEDS_RETRY_POLICY,
@@ -40,8 +42,10 @@ enum need {
     NEEDS_QUEUE_MODE,
     NEEDS_COMMUNICATOR,
     NEEDS_BACKGROUND_SENDER,
+    NEEDS_INDEPENDENT_PULL,
     NEEDS_HEARTBEAT,
     NEEDS_HETERS,
+    NEEDS_PARAMETERS,
     NEEDS_MODEL,
     NEEDS_FILE,
     NEEDS_SYNTHETIC,

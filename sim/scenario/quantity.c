@@ -117,8 +117,9 @@ bool parse_duration(const char *text, int64_t *ns, struct text *why)
         return refuse(why, "'%.40s' is not a unit of time; use ns, us, ms, s, min, h or d", unit);
     if (amount * (double)unit_ns > (double)TIME_MAX)
         return refuse(why, "'%.40s' is over the limit of 100 years of simulated time", text);
-    *ns = amount == floor(amount) ? (int64_t)amount * unit_ns
-                                  : time_from_double(amount * (double)unit_ns);
+    /* A double holds nanoseconds exactly for only 104 days. */
+    const int64_t whole = strtoll(text, NULL, 10);
+    *ns = (double)whole == amount ? whole * unit_ns : time_from_double(amount * (double)unit_ns);
     return true;
 }
 

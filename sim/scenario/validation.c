@@ -160,11 +160,23 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
     const bool is_other_barrier = mode == MODE_SYNC && job->barrier.type != &sound_barrier;
     switch (key->need) {
     case NEEDS_NOTHING: return NULL;
+    case NEEDS_WALL_CLOCK: return unless(scenario->clock == CLOCK_WALL, "it is for the wall clock");
+    case NEEDS_PARAMETERS:
+        return unless(scenario->model.type || scenario->clock == CLOCK_WALL, "the model is none");
+    case NEEDS_QUORUM:
+        return unless(
+            mode == MODE_SYNC && job_is_tolerant(job),
+            "it is for sync mode with a quorum, or a policy that goes on without the late");
+    case NEEDS_INDEPENDENT_PULL:
+        return unless(has_queues && mode == MODE_ASYNC && job->communicator.independent_pull,
+                      "it is for async mode, with the communicator's independent_recv_thread");
     case NEEDS_SYNC: return unless(mode == MODE_SYNC, "it is for sync mode");
     case NEEDS_WAITING:
         return unless(has_policy || mode == MODE_ALLREDUCE,
                       "it is for sync, ssp and allreduce mode");
-    case NEEDS_POLICY: return unless(has_policy, "it is for sync and ssp mode");
+    case NEEDS_POLICY:
+        return has_policy ? unless(job->barrier.timeout_ns != NEVER, "the timeout is never")
+                          : "it is for sync and ssp mode";
     case NEEDS_RETRY_POLICY:
         return unless(is_other_barrier || (has_policy && job->barrier.on_timeout == PSIM_RETRY),
                       "it is for on_timeout = retry");

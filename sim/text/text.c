@@ -73,7 +73,16 @@ char *text_trim(char *string)
     return string;
 }
 
-char *text_unquote_curly(char *string)
+char *text_closing_quote(char *opening)
+{
+    const char quote = *opening;
+    char *closing = quote == '"' || quote == '\'' ? strchr(opening + 1, quote) : NULL;
+    while (closing && closing[1] == quote) closing = strchr(closing + 2, quote);
+    return closing;
+}
+
+/* The quotes that word processors put. */
+static char *unquote_curly(char *string)
 {
     enum { QUOTE_BYTES = 3 };
     static const char quotes[] = "\u201c\u201d\u201e\u2018\u2019";
@@ -89,12 +98,24 @@ char *text_unquote_curly(char *string)
 
 char *text_unquote(char *string)
 {
-    const size_t length = strlen(string);
-    if (length < 2 || !strchr("\"'", string[0]) ||
-        strchr(string + 1, string[0]) != string + length - 1)
-        return text_unquote_curly(string);
-    string[length - 1] = '\0';
-    return string + 1;
+    const char quote = *string;
+    const char *closing = text_closing_quote(string);
+    if (!closing || closing[1]) return unquote_curly(string);
+    char *to = string;
+    for (const char *from = string + 1; from < closing; from += 1 + (*from == quote)) *to++ = *from;
+    *to = '\0';
+    return string;
+}
+
+void text_add_quoted(struct text *text, const char *string)
+{
+    const char quote = strchr(string, '"') ? '\'' : '"';
+    text_add(text, "%c", quote);
+    for (const char *c = string; *c; c++) {
+        if (*c == quote) text_add(text, "%c", quote);
+        text_add(text, "%c", *c);
+    }
+    text_add(text, "%c", quote);
 }
 
 char *text_lower(char *string)
@@ -110,7 +131,7 @@ char *text_split(char **rest, char separator)
     *rest = NULL;
     for (char *c = start; *c; c++) {
         const bool starts_word = c == start || !isalnum((unsigned char)c[-1]);
-        char *closing = starts_word && strchr("\"'", *c) ? strchr(c + 1, *c) : NULL;
+        char *closing = starts_word ? text_closing_quote(c) : NULL;
         if (closing) c = closing;
         depth += (*c == '(') - (*c == ')');
         if (*c != separator || depth > 0) continue;

@@ -28,8 +28,12 @@ char *text_copy_part(const char *string, size_t length);
 /* These work in place and return the start of what is left. */
 char *text_trim(char *string);
 char *text_unquote(char *string);
-char *text_unquote_curly(char *string); /* Only the quotes that word processors put. */
 char *text_lower(char *string);
+
+/* Inside quotes, single or double, a quote is written twice. NULL unless `opening` is a quote that
+ * is closed. */
+char *text_closing_quote(char *opening);
+void text_add_quoted(struct text *text, const char *string);
 
 /* Cuts the next piece off `*rest` at a `separator` outside quotes and brackets, and trims it.
  * `*rest` becomes NULL after the last piece. */
