@@ -200,6 +200,13 @@ static void ignore_repeat(void *state, struct psim_arrival arrival)
 }
 MISHEARING(repeat_unanswered, ignore_repeat, join, leave);
 
+static void insist_on_no_repeat(void *state, struct psim_arrival arrival)
+{
+    if (is_repeat(state, arrival)) abort();
+    arrive(state, arrival);
+}
+MISHEARING(asserts_no_repeats, insist_on_no_repeat, join, leave);
+
 static void ignore_early(void *state, struct psim_arrival arrival)
 {
     const struct broken *broken = state;
@@ -303,6 +310,12 @@ static void arrive_and_restart_timer(void *state, struct psim_arrival arrival)
 }
 MISHEARING(arrival_restarts_timer, arrive_and_restart_timer, join, leave);
 
+static void open_send_after_timeout(struct psim_server *inside, enum psim_phase phase)
+{
+    open_phase(inside, outside(inside)->timeouts > 0 ? PSIM_SEND : phase);
+}
+MISDOING(timeout_always_updates, inside->open = open_send_after_timeout);
+
 MISDOING(one_retry_too_few, inside->config.retries -= inside->config.retries > 0);
 
 const struct psim_plugin psim_plugin = {
@@ -311,6 +324,7 @@ const struct psim_plugin psim_plugin = {
                                                           &stale_step_counts,
                                                           &repeat_counts_twice,
                                                           &repeat_unanswered,
+                                                          &asserts_no_repeats,
                                                           &early_arrival_lost,
                                                           &latecomer_unanswered,
                                                           &restart_keeps_arrival,
@@ -325,5 +339,6 @@ const struct psim_plugin psim_plugin = {
                                                           &timeout_from_last_release,
                                                           &retry_timer_is_a_duration,
                                                           &arrival_restarts_timer,
+                                                          &timeout_always_updates,
                                                           &one_retry_too_few,
                                                           NULL}};

@@ -17,6 +17,9 @@
 
 enum { DEFAULT_RUNS = 1000 };
 
+/* If a failure needs more than a few faults, so many more runs are tried for a simpler one. */
+enum { FEW_FAULTS = 2, SECOND_LOOKS = 100 };
+
 struct campaign {
     const struct invocation *invocation;
     uint64_t runs;
@@ -27,7 +30,8 @@ struct campaign {
     /* On rank 0. */
     struct progress progress;
     struct coverage coverage;
-    struct failure failure; /* Of the last run. */
+    struct shrunk smallest; /* All zeros until a run fails. */
+    uint64_t last_look;
     const char *ended_by;
 };
 
@@ -95,6 +99,20 @@ static void try_run(void *context, uint64_t run, struct farm_result *result)
     farm_result_add(result, &tried, sizeof tried);
 }
 
+static bool has_failure(const struct campaign *campaign)
+{
+    return campaign->smallest.failure.kind != NO_FAILURE;
+}
+
+static void keep_if_smallest(struct campaign *campaign, uint64_t run, const struct failure *failure)
+{
+    const struct shrunk shrunk = shrink(&campaign->explorer, run, failure);
+    if (!has_failure(campaign)) campaign->last_look = run + SECOND_LOOKS;
+    if (!has_failure(campaign) || shrunk.trial.fault_count < campaign->smallest.trial.fault_count)
+        campaign->smallest = shrunk;
+    if (shrunk.trial.fault_count <= FEW_FAULTS) campaign->last_look = run;
+}
+
 static bool take_result(void *context, uint64_t run, const void *bytes, size_t size)
 {
     struct campaign *campaign = context;
@@ -107,8 +125,8 @@ static bool take_result(void *context, uint64_t run, const void *bytes, size_t s
     ASSERT(tried->outcome != OUTCOME_OPEN);
     coverage_add(&campaign->coverage, tried);
     progress_update(&campaign->progress, run + 1);
-    campaign->failure = tried->failure;
-    if (tried->failure.kind != NO_FAILURE)
+    if (tried->failure.kind != NO_FAILURE) keep_if_smallest(campaign, run, &tried->failure);
+    if (has_failure(campaign) && run == campaign->last_look)
         campaign->ended_by = "failure";
     else if (run + 1 == campaign->runs)
         campaign->ended_by = "runs";
@@ -145,27 +163,22 @@ static json_t *replay_line(const struct campaign *campaign)
     return json_owned_text(text_take(&line));
 }
 
-static json_t *pursue_failure(const struct campaign *campaign, struct problems *problems)
+static json_t *report_failure(const struct campaign *campaign, struct problems *problems)
 {
     static const char *const kinds[] = {[FAILURE_VIOLATION] = "violation",
                                         [FAILURE_HANG] = "hang",
                                         [FAILURE_EXPECTATION] = "expectation"};
-    const struct explorer *explorer = &campaign->explorer;
-    const struct failure *failure = &campaign->failure;
-    const uint64_t run = campaign->coverage.runs;
-    const struct trial found = trial_draw(&explorer->terrain, run - 1);
-    const struct shrunk shrunk = shrink(explorer, &found, failure);
-    struct reproducer reproducer =
-        reproducer_make(explorer, &shrunk.trial, failure, run, campaign->save);
+    const struct shrunk *shrunk = &campaign->smallest;
+    struct reproducer reproducer = reproducer_make(&campaign->explorer, shrunk, campaign->save);
     const bool is_saved = campaign->save && save(campaign->save, reproducer.text, problems);
     json_t *report = json_object();
-    json_put(report, "run", json_count(run));
-    json_put(report, "kind", json_string(kinds[failure->kind]));
-    json_put(report, "name", json_text(failure->name));
+    json_put(report, "run", json_count(shrunk->run + 1));
+    json_put(report, "kind", json_string(kinds[shrunk->failure.kind]));
+    json_put(report, "name", json_text(shrunk->failure.name));
     json_put(report, "message", json_text(reproducer.message));
-    json_put(report, "faults_drawn", json_count(found.fault_count));
-    json_put(report, "faults", json_count(shrunk.trial.fault_count));
-    json_put(report, "shrinking_runs", json_count(shrunk.attempts));
+    json_put(report, "faults_drawn", json_count(shrunk->faults_drawn));
+    json_put(report, "faults", json_count(shrunk->trial.fault_count));
+    json_put(report, "shrinking_runs", json_count(shrunk->attempts));
     json_put(report, "saved", is_saved ? json_text(campaign->save) : json_null());
     json_put(report, "replay", is_saved ? replay_line(campaign) : json_null());
     json_put(report, "text", json_text(reproducer.text));
@@ -208,7 +221,7 @@ static void print_report(const struct campaign *campaign, const json_t *report)
         if (json_is_object(failure)) explain_failure(&text, failure);
         coverage_explain(&text, report);
         text_add(&text, "%s%s", json_is_object(failure) ? "failed" : "passed",
-                 strcmp(campaign->ended_by, "signal") == 0 ? ", until a signal ended it" : "");
+                 strcmp(campaign->ended_by, "signal") == 0 ? " (a signal ended the search)" : "");
     }
     puts(text.items);
     free(text.items);
@@ -217,13 +230,13 @@ static void print_report(const struct campaign *campaign, const json_t *report)
 static void conclude(struct campaign *campaign, struct problems *problems)
 {
     const struct scenario *scenario = campaign->explorer.terrain.scenario;
-    const bool passed = campaign->failure.kind == NO_FAILURE;
+    const bool passed = !has_failure(campaign);
     json_t *report = json_pack(
         "{ss so so sb ss}", "command", "explore", "scenario", json_text(scenario->document->path),
         "seed", json_count(scenario->seed), "passed", passed, "ended_by", campaign->ended_by);
     progress_clear(&campaign->progress);
     coverage_put(&campaign->coverage, report);
-    json_put(report, "failure", passed ? json_null() : pursue_failure(campaign, problems));
+    json_put(report, "failure", passed ? json_null() : report_failure(campaign, problems));
     print_report(campaign, report);
     json_decref(report);
 }
@@ -249,7 +262,7 @@ static int explore(const struct invocation *invocation)
     }
     prepared_free(&prepared);
     workspace_close(&workspace);
-    return status == EXIT_PASSED && campaign.failure.kind != NO_FAILURE ? EXIT_FAILED : (int)status;
+    return status == EXIT_PASSED && has_failure(&campaign) ? EXIT_FAILED : (int)status;
 }
 
 const struct command explore_command = {

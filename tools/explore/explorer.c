@@ -7,18 +7,19 @@
 
 #include <string.h>
 
-static struct run *run_alone(const struct plan *plan)
+static struct run *run_alone(const struct plan *plan, bool may_stop)
 {
     last_words_set(plan->scenario->document);
     struct run *run = run_plan(
-        plan, &(struct run_options){.ranks = RANKS_ALONE, .should_stop = interrupt_should_stop});
+        plan, &(struct run_options){.ranks = RANKS_ALONE,
+                                    .should_stop = may_stop ? interrupt_should_stop : NULL});
     last_words_set(NULL);
     return run;
 }
 
 struct explorer explorer_make(struct workspace *workspace, const struct prepared *prepared)
 {
-    struct run *undisturbed = run_alone(prepared->plan);
+    struct run *undisturbed = run_alone(prepared->plan, true);
     const struct explorer explorer = {workspace, terrain_survey(prepared->scenario, undisturbed)};
     run_destroy(undisturbed);
     return explorer;
@@ -100,7 +101,7 @@ struct trial_result explorer_run(const struct explorer *explorer, const struct d
     struct prepared prepared = workspace_prepare(explorer->workspace, document, &problems);
     problems_free(&problems);
     if (!prepared.plan) return (struct trial_result){.outcome = OUTCOME_OPEN};
-    struct run *run = run_alone(prepared.plan);
+    struct run *run = run_alone(prepared.plan, summary == NULL);
     const struct trial_result tried = examine(explorer, run);
     if (summary) *summary = json_incref(run->summary);
     run_destroy(run);

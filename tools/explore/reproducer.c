@@ -14,6 +14,7 @@ static void expect_by_default(struct document *document, const char *key, const 
 
 static void excuse_fault(struct document *document, const char *name)
 {
+    if (strpbrk(name, ".=:[\"'")) return; /* No key can name it. */
     char *key = text_format("faults.%s.fired", name);
     expect_by_default(document, key, ">= 0");
     free(key);
@@ -69,10 +70,13 @@ static char *print_gathered(const struct document *document)
  * `psim explore`. */
 static char *write_scenario(const struct explorer *explorer, const struct trial *trial)
 {
-    struct document *document = trial_write(trial, explorer->terrain.scenario);
+    const struct scenario *scenario = explorer->terrain.scenario;
+    struct document *document = trial_write(trial, scenario);
     expect_by_default(document, "outcome",
                       explorer_forbids_hangs(explorer) ? "!= hung" : "!= diverged");
     expect_by_default(document, "violations", "0");
+    for (size_t i = 0; i < scenario->faults.count; i++)
+        excuse_fault(document, scenario->faults.items[i].name);
     for (size_t i = 0; i < trial->fault_count; i++)
         excuse_fault(document, drawn_fault_name(&trial->faults[i]).text);
     char *text = print_gathered(document);
@@ -121,25 +125,25 @@ static void add_comment(struct text *text, char *line)
     free(line);
 }
 
-struct reproducer reproducer_make(const struct explorer *explorer, const struct trial *trial,
-                                  const struct failure *failure, uint64_t run, const char *path)
+struct reproducer reproducer_make(const struct explorer *explorer, const struct shrunk *shrunk,
+                                  const char *path)
 {
     const struct scenario *scenario = explorer->terrain.scenario;
-    char *body = write_scenario(explorer, trial);
+    char *body = write_scenario(explorer, &shrunk->trial);
     json_t *summary = run_text(explorer, scenario->document->path, body);
-    struct reproducer reproducer = {.message = describe(failure, summary)};
+    struct reproducer reproducer = {.message = describe(&shrunk->failure, summary)};
     json_decref(summary);
 
     struct text text = {0};
     add_comment(&text, text_copy(reproducer.message));
     add_comment(&text, text_format("Shrunk from run %" PRIu64
                                    " of `psim explore` on %s, seed %" PRIu64 ".",
-                                   run, scenario->document->path, scenario->seed));
+                                   shrunk->run + 1, scenario->document->path, scenario->seed));
     text_add(&text, "\n%s", body);
     free(body);
     reproducer.text = text_take(&text);
     /* Again, so that the diagnosis points at the lines of the finished text. */
-    reproducer.summary = run_text(explorer, path ? path : "below", reproducer.text);
+    reproducer.summary = run_text(explorer, path ? path : "the scenario below", reproducer.text);
     return reproducer;
 }
 

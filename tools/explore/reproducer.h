@@ -10,7 +10,7 @@ struct reproducer {
     char *message;   /* What goes wrong, in one line. */
 };
 
-/* `run` counts from 1, and `path` is where the text will be kept, or NULL. */
-struct reproducer reproducer_make(const struct explorer *explorer, const struct trial *trial,
-                                  const struct failure *failure, uint64_t run, const char *path);
+/* `path` is where the text will be kept, or NULL. */
+struct reproducer reproducer_make(const struct explorer *explorer, const struct shrunk *shrunk,
+                                  const char *path);
 void reproducer_free(struct reproducer *reproducer);

@@ -28,13 +28,14 @@ static bool fails_alike(struct shrinker *shrinker, const struct trial *trial)
 static bool fails_by_size_alone(struct shrinker *shrinker)
 {
     const struct trial *draft = &shrinker->draft;
-    if (shrinker->failure->kind != FAILURE_EXPECTATION ||
+    if (!document_find_section(shrinker->explorer->terrain.scenario->document, "expect") ||
         (draft->steps == shrinker->best.steps &&
          memcmp(draft->removed, shrinker->best.removed, sizeof draft->removed) == 0))
         return false;
     struct trial calm = {.seed = draft->seed, .steps = draft->steps};
     memcpy(calm.removed, draft->removed, sizeof calm.removed);
-    return fails_alike(shrinker, &calm);
+    shrinker->attempts++;
+    return explorer_try(shrinker->explorer, &calm).failure.kind == FAILURE_EXPECTATION;
 }
 
 /* Keeps the draft, or takes it back. */
@@ -215,10 +216,10 @@ static void simplify_timing(struct shrinker *shrinker)
             try_value(shrinker, &draft->faults[i].number, terrain->first_number + (int64_t)i);
 }
 
-struct shrunk shrink(const struct explorer *explorer, const struct trial *trial,
-                     const struct failure *failure)
+struct shrunk shrink(const struct explorer *explorer, uint64_t run, const struct failure *failure)
 {
-    struct shrinker shrinker = {explorer, failure, *trial, *trial, 0, true};
+    const struct trial drawn = trial_draw(&explorer->terrain, run);
+    struct shrinker shrinker = {explorer, failure, drawn, drawn, 0, true};
     while (shrinker.has_improved) {
         shrinker.has_improved = false;
         for (size_t length = shrinker.draft.fault_count; length > 0; length--)
@@ -229,5 +230,5 @@ struct shrunk shrink(const struct explorer *explorer, const struct trial *trial,
         for (size_t i = 0; i < shrinker.draft.fault_count; i++)
             simplify_fault(&shrinker, &shrinker.draft.faults[i]);
     }
-    return (struct shrunk){shrinker.best, shrinker.attempts};
+    return (struct shrunk){run, *failure, drawn.fault_count, shrinker.best, shrinker.attempts};
 }

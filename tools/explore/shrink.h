@@ -4,10 +4,13 @@
 #include "tools/explore/explorer.h"
 
 struct shrunk {
+    uint64_t run; /* Counts from 0. */
+    struct failure failure;
+    size_t faults_drawn;
     struct trial trial;
     uint64_t attempts;
 };
 
-/* Ends when no single change is left that keeps the failure, or on a signal. */
-struct shrunk shrink(const struct explorer *explorer, const struct trial *trial,
-                     const struct failure *failure);
+/* Starts from the trial of `run`. Ends when no change is left that keeps the failure, or on a
+ * signal. */
+struct shrunk shrink(const struct explorer *explorer, uint64_t run, const struct failure *failure);
