@@ -1,9 +1,9 @@
 /* What [expect] may name. A star stands for any item of a list, or any key. */
 #include "sim/scenario/expectation.h"
 
-#define TIMEOUT_PATHS(list)                                                              \
-    list ".*.server", list ".*.phase", list ".*.step", list ".*.opened", list ".*.time", \
-        list ".*.missing.*", list ".*.missing_count"
+#define TIMEOUT_PATHS(list)                                                                        \
+    (list ".*.server"), (list ".*.phase"), (list ".*.step"), (list ".*.opened"), (list ".*.time"), \
+        (list ".*.missing.*"), (list ".*.missing_count")
 
 /* clang-format off */
 const char *const RUN_SUMMARY_PATHS[] = {
