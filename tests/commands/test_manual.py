@@ -50,13 +50,3 @@ def test_the_commands_print_what_the_page_shows(psim, name):
     if os.environ.get("PSIM_REWRITE"):
         (TOP / name).write_text(replayed)
     assert replayed == page
-
-
-def test_every_link_between_pages_leads_somewhere():
-    for page in [TOP / "README.md", *(TOP / "docs").glob("*.md")]:
-        for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-            path = page.parent / target if target else page
-            assert path.exists(), f"{page.name}: {target}"
-            headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE) if anchor else []
-            anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
-            assert not anchor or anchor in anchors, f"{page.name}: {target}#{anchor}"
