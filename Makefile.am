@@ -17,14 +17,6 @@ include src/build.am
 include sim/build.am
 include tools/build.am
 include tests/build.am
-include tools/parts/data.am
-include tools/parts/record.am
-include tools/parts/report.am
-include tools/parts/explore.am
-include tools/parts/sweep.am
-include tools/parts/wall.am
-include tools/parts/launch.am
-include tools/parts/speed.am
 
 # The man page and the reference pages come from the tables of commands and keys.
 nodist_man1_MANS = psim.1
@@ -58,8 +50,3 @@ dist-hook:
 	chmod -R u+w $(distdir)
 	find $(distdir) -name __pycache__ -prune -exec rm -r {} +
 	find $(distdir)/scenarios \( -name '*.h5' -o -name '*.html' -o -name '*.so' \) -exec rm {} +
-
-.PHONY: check-install
-EXTRA_DIST += tools/check-install
-check-install: dist
-	$(srcdir)/tools/check-install $(distdir).tar.gz

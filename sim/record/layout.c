@@ -83,7 +83,8 @@ static bool create_tables(struct series *series, hid_t file, const struct plan *
                                                      2 * (uint64_t)plan->job.most_steps,
                                                  [TABLE_EVENTS] = nodes + plan->job.most_steps / 4,
                                                  [TABLE_NODES] = nodes,
-                                                 [TABLE_TIMELINE] = 512};
+                                                 [TABLE_TIMELINE] = 512,
+                                                 [TABLE_OVERVIEW] = 256};
     bool ok = true;
     for (size_t t = 0; ok && t < TABLE_COUNT; t++)
         ok = create_table(&series[t], file, &TABLE_FORMATS[t], expected_rows[t]);

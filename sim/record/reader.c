@@ -2,6 +2,7 @@
 
 #include "sim/observe/listener.h"
 #include "sim/record/datasets.h"
+#include "sim/record/trial.h"
 
 #include <errno.h>
 #include <string.h>
@@ -100,6 +101,12 @@ static bool read_attributes(struct record *record)
             read_json(record, "summary", JSON_OBJECT, &record->summary));
 }
 
+/* HDF5 keeps their text in a heap that has no checksum, and crashes or spins on a damaged one. */
+static bool try_attributes(void *record)
+{
+    return !open_file(record) || read_attributes(record);
+}
+
 /* The first one read says how many snapshots there are. */
 static void *read_per_snapshot(struct record *record, const char *path, hid_t type)
 {
@@ -180,8 +187,10 @@ struct record *record_open(const char *path, struct problems *problems)
     record->path = text_copy(path);
     record->file = NEW(struct record_file);
     *record->file = (struct record_file){.id = H5I_INVALID_HID, .problems = problems};
-    if (open_file(record) && read_attributes(record) && read_snapshots(record) &&
-        open_variables(record) && open_tables(record))
+    const bool has_attributes = trial_passes(try_attributes, record);
+    if (open_file(record) && (has_attributes || record_damaged(record, "its attributes")) &&
+        read_attributes(record) && read_snapshots(record) && open_variables(record) &&
+        open_tables(record))
         return record;
     record_close(record);
     return NULL;

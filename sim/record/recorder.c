@@ -8,6 +8,8 @@
 
 /* The timeline keeps the stretch around the first of each. */
 static const uint64_t MARKED_KINDS[TIMELINE_MARKS] = {
+    OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_DROPPED) | OBS_BIT(OBS_DELAYED) |
+        OBS_BIT(OBS_DUPLICATED),
     OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_PAUSED),
     OBS_BIT(OBS_TIMED_OUT) | OBS_BIT(OBS_GAVE_UP),
 };
@@ -18,10 +20,12 @@ static void note_trouble(struct recorder *recorder, const struct event_row *even
 {
     recorder->has_had_trouble = true;
     /* A fault on the messages of all nodes begins on each, and troubles few. */
-    if (kind & (OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_FAULT_ENDED))) return;
-    timeline_follow(recorder->timeline, (uint32_t)event->node, LANE_TROUBLED);
+    const bool is_harmless_yet =
+        kind & (OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_FAULT_ENDED)) &&
+        fault_acts_on_messages(&recorder->scenario->faults.items[event->fault]);
+    if (!is_harmless_yet) timeline_follow(recorder->timeline, (uint32_t)event->node, LANE_TROUBLED);
     if (event->peer >= 0) timeline_follow(recorder->timeline, (uint32_t)event->peer, LANE_TROUBLED);
-    for (size_t m = 0; m < TIMELINE_MARKS; m++) {
+    for (size_t m = 0; m < TIMELINE_MARKS && event->time > 0; m++) {
         if (!(kind & MARKED_KINDS[m]) || recorder->has_marked[m]) continue;
         recorder->has_marked[m] = true;
         timeline_mark(recorder->timeline);
@@ -78,6 +82,7 @@ struct recorder *recorder_open(struct writer_setup setup, struct problems *probl
                                                .span = on_span,
                                                .round = on_round,
                                                .snapshot = on_snapshot},
+                                  .scenario = setup.plan->scenario,
                                   .writer = writer,
                                   .timeline = timeline_create(&setup.plan->job.cluster)};
     return recorder;
@@ -103,16 +108,14 @@ static void add_node(struct writer *writer, const struct observer *observer, uin
     writer_add_row(writer, TABLE_NODES, &row);
 }
 
-static void add_timeline(struct recorder *recorder, const struct diagnosis *diagnosis)
+static void add_timeline(struct recorder *recorder, const struct observer *observer)
 {
+    const struct diagnosis *diagnosis = &observer->incidents.diagnosis;
     for (uint32_t i = 0; i < diagnosis->length; i++)
         timeline_follow(recorder->timeline, diagnosis->chain[i].node, LANE_DIAGNOSED);
     for (uint32_t i = 0; i < diagnosis->other_count; i++)
         timeline_follow(recorder->timeline, diagnosis->others[i].node, LANE_DIAGNOSED);
-    size_t count = 0;
-    struct span_row *rows = timeline_finish(recorder->timeline, &count);
-    for (size_t i = 0; i < count; i++) writer_add_row(recorder->writer, TABLE_TIMELINE, &rows[i]);
-    free(rows);
+    timeline_write(recorder->timeline, observer->verdict.time_ns, recorder->writer);
 }
 
 static void add_bins(struct writer *writer, enum record_table table,
@@ -140,7 +143,7 @@ bool recorder_close(struct recorder *recorder, const struct run *run, struct pro
     struct writer *writer = recorder->writer;
     for (uint32_t node = 0; node < cluster_size(&run->plan->job.cluster); node++)
         add_node(writer, observer, node);
-    add_timeline(recorder, &observer->incidents.diagnosis);
+    add_timeline(recorder, observer);
     add_bins(writer, TABLE_STEP_TIMES, &observer->statistics.step_time, (double)SECOND);
     add_bins(writer, TABLE_STALENESS, &observer->statistics.staleness, 1);
     add_summary(writer, run->summary);

@@ -7,6 +7,7 @@
 
 struct recorder {
     struct listener listener;
+    const struct scenario *scenario;
     struct writer *writer;
     struct timeline *timeline;
     bool has_marked[TIMELINE_MARKS];

@@ -47,6 +47,14 @@ const struct table_format TABLE_FORMATS[TABLE_COUNT] = {
         COLUMN(span_row, step, COLUMN_UINT32),
         COLUMN(span_row, activity, COLUMN_ACTIVITY),
         COLUMN(span_row, after_gap, COLUMN_FLAG)}},
+    [TABLE_OVERVIEW] = {"/overview", sizeof(struct overview_row), {
+        COLUMN(overview_row, start, COLUMN_DOUBLE),
+        COLUMN(overview_row, end, COLUMN_DOUBLE),
+        COLUMN(overview_row, computing, COLUMN_DOUBLE),
+        COLUMN(overview_row, transferring, COLUMN_DOUBLE),
+        COLUMN(overview_row, waiting, COLUMN_DOUBLE),
+        COLUMN(overview_row, down, COLUMN_DOUBLE),
+        COLUMN(overview_row, node, COLUMN_NODE)}},
     [TABLE_STEP_TIMES] = {"/step_times", sizeof(struct bin_row), {
         COLUMN(bin_row, value, COLUMN_DOUBLE),
         COLUMN(bin_row, count, COLUMN_UINT64)}},

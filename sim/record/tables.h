@@ -13,6 +13,7 @@ enum record_table {
     TABLE_EVENTS,     /* struct event_row, in time order */
     TABLE_NODES,      /* struct node_row; this and the rest are empty until the run has ended */
     TABLE_TIMELINE,   /* struct span_row, by node and then time */
+    TABLE_OVERVIEW,   /* struct overview_row, by node and then time */
     TABLE_STEP_TIMES, /* struct bin_row, ascending */
     TABLE_STALENESS,  /* struct bin_row, ascending */
     TABLE_COUNT,
@@ -53,6 +54,13 @@ struct span_row {
     uint32_t step;
     uint8_t activity; /* enum pursuit, below PURSUIT_ABSENT */
     bool after_gap;   /* Spans of this node were left out before this one. */
+};
+
+struct overview_row {
+    double start;
+    double end;
+    double computing, transferring, waiting, down;
+    int32_t node;
 };
 
 /* `count` values were `value`, or at most 0.4% less. */

@@ -1,5 +1,6 @@
 #include "sim/record/timeline.h"
 
+#include "sim/record/overview.h"
 #include "src/base/duration.h"
 
 /* A mark keeps one stretch before it and half of one after it; the start and the end, one each. */
@@ -16,15 +17,17 @@ struct ring {
 struct lane {
     VECTOR(struct span_row) kept;
     struct ring latest;
-    size_t to_keep; /* How many more go straight to `kept`. */
-    bool has_gap;   /* Before the next span that is kept. */
+    struct overview overview;
+    bool is_seen_whole; /* Otherwise its overview lacks the start. */
+    size_t to_keep;     /* How many more go straight to `kept`. */
+    bool has_gap;       /* Before the next span that is kept. */
 };
 
 struct timeline {
     uint32_t nodes;
     size_t stretch;        /* In spans of one lane. */
     uint8_t *lane_numbers; /* Per node, from 1. */
-    struct lane lanes[TIMELINE_LANES];
+    struct lane *lanes[TIMELINE_LANES];
     uint8_t lane_count;
     struct ring passing; /* Of the nodes that have no lane. */
 };
@@ -64,16 +67,24 @@ static void keep_latest(struct lane *lane)
     lane->latest.has_wrapped = false;
 }
 
-void timeline_add(struct timeline *timeline, const struct span *span)
+static void lane_add(struct lane *lane, const struct span *span)
 {
-    const uint8_t number = timeline->lane_numbers[span->node];
-    struct lane *lane = number ? &timeline->lanes[number - 1] : NULL;
-    if (lane && lane->to_keep > 0) {
+    overview_add(&lane->overview, span);
+    if (lane->to_keep > 0) {
         lane->to_keep--;
         keep(lane, span);
     } else {
-        ring_add(lane ? &lane->latest : &timeline->passing, span);
+        ring_add(&lane->latest, span);
     }
+}
+
+void timeline_add(struct timeline *timeline, const struct span *span)
+{
+    const uint8_t number = timeline->lane_numbers[span->node];
+    if (number)
+        lane_add(timeline->lanes[number - 1], span);
+    else
+        ring_add(&timeline->passing, span);
 }
 
 void timeline_follow(struct timeline *timeline, uint32_t node, enum lane_reason reason)
@@ -83,13 +94,14 @@ void timeline_follow(struct timeline *timeline, uint32_t node, enum lane_reason 
                                         [LANE_TROUBLED] = TIMELINE_LANES - 12,
                                         [LANE_DIAGNOSED] = TIMELINE_LANES};
     if (timeline->lane_count >= lanes_for[reason] || timeline->lane_numbers[node]) return;
-    struct lane *lane = &timeline->lanes[timeline->lane_count++];
+    struct lane *lane = timeline->lanes[timeline->lane_count++] = NEW(struct lane);
     timeline->lane_numbers[node] = timeline->lane_count;
-    *lane = (struct lane){.latest = {NEW_UNSET(struct span, timeline->stretch), timeline->stretch},
-                          .has_gap = timeline->passing.has_wrapped};
+    lane->latest = (struct ring){NEW_UNSET(struct span, timeline->stretch), timeline->stretch};
+    lane->has_gap = timeline->passing.has_wrapped;
+    lane->is_seen_whole = !lane->has_gap;
     for (size_t i = 0; i < ring_count(&timeline->passing); i++)
         if (ring_at(&timeline->passing, i)->node == node)
-            ring_add(&lane->latest, ring_at(&timeline->passing, i));
+            lane_add(lane, ring_at(&timeline->passing, i));
     keep_latest(lane);
     lane->to_keep = timeline->stretch - lane->kept.count;
 }
@@ -97,7 +109,7 @@ void timeline_follow(struct timeline *timeline, uint32_t node, enum lane_reason 
 void timeline_mark(struct timeline *timeline)
 {
     for (size_t i = 0; i < timeline->lane_count; i++) {
-        struct lane *lane = &timeline->lanes[i];
+        struct lane *lane = timeline->lanes[i];
         keep_latest(lane);
         lane->to_keep = MAX(lane->to_keep, timeline->stretch / 2);
     }
@@ -124,23 +136,26 @@ struct timeline *timeline_create(const struct cluster *cluster)
 void timeline_destroy(struct timeline *timeline)
 {
     for (size_t i = 0; i < timeline->lane_count; i++) {
-        free(timeline->lanes[i].kept.items);
-        free(timeline->lanes[i].latest.spans);
+        free(timeline->lanes[i]->kept.items);
+        free(timeline->lanes[i]->latest.spans);
+        free(timeline->lanes[i]);
     }
     free(timeline->passing.spans);
     free(timeline->lane_numbers);
     free(timeline);
 }
 
-struct span_row *timeline_finish(struct timeline *timeline, size_t *count)
+void timeline_write(struct timeline *timeline, int64_t end_ns, struct writer *writer)
 {
-    VECTOR(struct span_row) rows = {0};
     for (uint32_t node = 0; node < timeline->nodes; node++) {
         if (!timeline->lane_numbers[node]) continue;
-        struct lane *lane = &timeline->lanes[timeline->lane_numbers[node] - 1];
+        struct lane *lane = timeline->lanes[timeline->lane_numbers[node] - 1];
         keep_latest(lane);
-        for (size_t i = 0; i < lane->kept.count; i++) VECTOR_PUSH(rows, lane->kept.items[i]);
+        for (size_t i = 0; i < lane->kept.count; i++)
+            writer_add_row(writer, TABLE_TIMELINE, &lane->kept.items[i]);
+        struct overview_row bins[OVERVIEW_BINS];
+        const size_t count =
+            lane->is_seen_whole ? overview_finish(&lane->overview, node, end_ns, bins) : 0;
+        for (size_t i = 0; i < count; i++) writer_add_row(writer, TABLE_OVERVIEW, &bins[i]);
     }
-    *count = rows.count;
-    return rows.items;
 }

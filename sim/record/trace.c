@@ -12,11 +12,16 @@
 /* A role is drawn as a process and a node as a thread. The barrier's phases come before them. */
 enum { JOB_PROCESS = 1, FIRST_ROLE_PROCESS, FIRST_NODE_THREAD = 10 };
 
-enum { SPARE_FLIGHTS = 4096 };
+enum { SPARE_FLIGHTS = 4096, COPIES_MAX = 16 };
 
 struct track {
     uint32_t process;
     uint32_t thread;
+};
+
+struct traced_node {
+    uint32_t incarnation;
+    bool is_named;
 };
 
 struct tracer {
@@ -24,7 +29,7 @@ struct tracer {
     FILE *file;
     const struct plan *plan;
     struct step_filter filter;
-    bool *is_named; /* Per node. */
+    struct traced_node *nodes;
     /* The arrow of each message that is under way, and 0 for those that have landed. */
     struct id_map flights;
     size_t flights_at_sweep;
@@ -58,9 +63,9 @@ static struct track track_of(struct tracer *tracer, uint32_t node)
     const struct cluster *cluster = &tracer->plan->job.cluster;
     const struct track track = {FIRST_ROLE_PROCESS + cluster_role(cluster, node),
                                 FIRST_NODE_THREAD + node};
-    if (!tracer->is_named[node])
+    if (!tracer->nodes[node].is_named)
         give_name(tracer, "thread_name", track, node_label(cluster, node).text);
-    tracer->is_named[node] = true;
+    tracer->nodes[node].is_named = true;
     return track;
 }
 
@@ -114,16 +119,51 @@ static void forget_landed_flights(struct tracer *tracer)
     tracer->flights_at_sweep = tracer->flights.count;
 }
 
-/* A resend takes the place of the attempt before it. */
-static int64_t *flight_of(struct tracer *tracer, const struct observation *message)
+/* Copies of one message, such as a request and its resend, wait in line: this is one place in it.
+ * What was sent to a node before its restart never lands, so each life has lines of its own. */
+static uint64_t flight_key(const struct tracer *tracer, const struct observation *message,
+                           uint32_t place)
+{
+    const bool is_incoming = message->count;
+    const uint32_t to = is_incoming ? message->node : message->peer;
+    const uint32_t key[] = {is_incoming ? message->peer : message->node,
+                            to,
+                            tracer->nodes[to].incarnation,
+                            message->detail,
+                            message->serial,
+                            place};
+    return XXH3_64bits(key, sizeof key);
+}
+
+static uint32_t count_flights(const struct tracer *tracer, const struct observation *message)
+{
+    uint32_t count = 0;
+    while (count < COPIES_MAX && id_map_get(&tracer->flights, flight_key(tracer, message, count)))
+        count++;
+    return count;
+}
+
+static int64_t begin_flight(struct tracer *tracer, const struct observation *message)
 {
     if (tracer->flights.count > 2 * tracer->flights_at_sweep + SPARE_FLIGHTS)
         forget_landed_flights(tracer);
-    const bool is_incoming = message->kind == OBS_DELIVERED;
-    const uint32_t key[] = {is_incoming ? message->peer : message->node,
-                            is_incoming ? message->node : message->peer, message->detail,
-                            message->serial};
-    return id_map_at(&tracer->flights, XXH3_64bits(key, sizeof key));
+    const uint32_t count = count_flights(tracer, message);
+    return *id_map_at(&tracer->flights, flight_key(tracer, message, MIN(count, COPIES_MAX - 1))) =
+               ++tracer->arrows;
+}
+
+/* At its receiver the oldest copy ends, and at its sender the newest. Returns its arrow, or 0. */
+static int64_t end_flight(struct tracer *tracer, const struct observation *message)
+{
+    int64_t arrow = 0;
+    for (uint32_t place = count_flights(tracer, message); place-- > 0;) {
+        int64_t *flight = id_map_at(&tracer->flights, flight_key(tracer, message, place));
+        const int64_t next = arrow;
+        arrow = *flight;
+        *flight = next;
+        if (!message->count) break;
+    }
+    return arrow;
 }
 
 /* An arrow needs a slice at each end. */
@@ -131,9 +171,7 @@ static void add_message(struct tracer *tracer, const struct observation *message
 {
     const bool is_sent = message->kind == OBS_SENT;
     if (is_sent && !is_wanted) return;
-    int64_t *flight = flight_of(tracer, message);
-    const int64_t arrow = is_sent ? ++tracer->arrows : *flight;
-    *flight = is_sent ? arrow : 0;
+    const int64_t arrow = is_sent ? begin_flight(tracer, message) : end_flight(tracer, message);
     if (!arrow && !is_wanted) return;
 
     const char *name = message_type_name(message->detail);
@@ -171,6 +209,9 @@ static void on_observation(struct listener *listener, const struct observation *
 {
     struct tracer *tracer = OWNER(listener, struct tracer, listener);
     const bool is_wanted = step_filter_passes(&tracer->filter, observation);
+    if (observation->kind == OBS_STARTED)
+        tracer->nodes[observation->node].incarnation = observation->count;
+    if (observation->kind == OBS_DROPPED) end_flight(tracer, observation);
     struct event_row event;
     if (observation->kind == OBS_SENT || observation->kind == OBS_DELIVERED)
         add_message(tracer, observation, is_wanted);
@@ -192,7 +233,7 @@ struct listener *trace_begin(FILE *file, const struct plan *plan, struct step_ra
                               .file = file,
                               .plan = plan,
                               .filter = step_filter_make(cluster, steps),
-                              .is_named = NEW_ARRAY(bool, cluster_size(cluster))};
+                              .nodes = NEW_ARRAY(struct traced_node, cluster_size(cluster))};
     fprintf(
         file,
         "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_name\","
@@ -216,6 +257,6 @@ void trace_end(struct listener *listener)
     fputs("\n]}\n", tracer->file);
     step_filter_free(&tracer->filter);
     id_map_free(&tracer->flights);
-    free(tracer->is_named);
+    free(tracer->nodes);
     free(tracer);
 }

@@ -2,6 +2,7 @@
 import json
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -26,8 +27,9 @@ ENVIRONMENT = {
 class Psim:
     """Runs psim in a scratch folder: alone, or under mpirun if `ranks` is given."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, sessions):
         self.folder = folder
+        self.sessions = sessions
 
     def write(self, name, text):
         path = self.folder / name
@@ -40,8 +42,14 @@ class Psim:
         return launcher + [str(PROGRAM), *map(str, arguments)]
 
     def environment(self, ranks=None):
-        # Open MPI leaks; psim's own leaks are looked for in the runs without it.
-        return {**os.environ, **ENVIRONMENT, **({"ASAN_OPTIONS": "detect_leaks=0"} if ranks else {})}
+        if not ranks:
+            return {**os.environ, **ENVIRONMENT}
+        # An mpirun that ends removes a folder that one starting beside it may be about to use.
+        session = tempfile.mkdtemp(dir=self.sessions)
+        return {**os.environ, **ENVIRONMENT,
+                "OMPI_MCA_orte_tmpdir_base": session, "PRTE_MCA_prte_tmpdir_base": session,
+                # Open MPI leaks; psim's own leaks are looked for in the runs without it.
+                "ASAN_OPTIONS": "detect_leaks=0"}
 
     def __call__(self, *arguments, ranks=None, status=0, **options):
         options = {"cwd": self.folder, "env": self.environment(ranks), "timeout": 120, **options}
@@ -56,7 +64,8 @@ class Psim:
 
 @pytest.fixture
 def psim(tmp_path):
-    return Psim(tmp_path)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as sessions:
+        yield Psim(tmp_path, sessions)
 
 
 @pytest.fixture

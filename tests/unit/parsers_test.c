@@ -54,10 +54,10 @@ static struct distribution any_distribution(struct random *random)
         made.column = any_text(random, "ab_ ,()+");
         made.unit_ns = units[random_below(random, COUNT_OF(units))];
     } else if (made.kind != DISTRIBUTION_CONSTANT) {
-        made.first = (double)(any_duration(random) / 2);
+        made.first = floor((double)any_duration(random) / 2);
     }
     if (made.kind == DISTRIBUTION_UNIFORM || made.kind == DISTRIBUTION_NORMAL)
-        made.second = made.first + (double)(any_duration(random) / 2);
+        made.second = made.first + floor((double)any_duration(random) / 2);
     if (made.kind == DISTRIBUTION_LOGNORMAL || made.kind == DISTRIBUTION_PARETO)
         made.second = exp(20 * random_normal(random));
     return made;

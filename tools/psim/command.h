@@ -36,7 +36,7 @@ struct command {
 };
 
 /* Ends with NULL. */
-extern const struct command *COMMANDS[];
+extern const struct command *const COMMANDS[];
 extern const struct flag SCENARIO_FLAGS[];
 
 /* Reads `words` by the command's flags, as "--flag value" or "--flag=value". */

@@ -1,22 +1,19 @@
 #include "tools/psim/command.h"
 
+extern const struct command run_command;
+extern const struct command test_command;
+extern const struct command sweep_command;
+extern const struct command explore_command;
+extern const struct command timeout_command;
+extern const struct command diff_command;
+extern const struct command report_command;
+extern const struct command launch_command;
+extern const struct command calibrate_command;
+extern const struct command init_command;
+extern const struct command help_command;
+
 /* In the order that help lists them. */
-#define FOR_EACH_COMMAND(X) \
-    X(run)                  \
-    X(test) X(sweep) X(explore) X(timeout) X(diff) X(report) X(launch) X(calibrate) X(init) X(help)
-
-/* A command that is not linked in is left out. */
-#define DECLARE(name) __attribute__((weak)) extern const struct command name##_command;
-#define LIST(name) &name##_command,
-
-FOR_EACH_COMMAND(DECLARE)
-
-const struct command *COMMANDS[] = {FOR_EACH_COMMAND(LIST) NULL};
-
-__attribute__((constructor)) static void close_gaps(void)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < sizeof COMMANDS / sizeof *COMMANDS; i++)
-        if (COMMANDS[i]) COMMANDS[kept++] = COMMANDS[i];
-    COMMANDS[kept] = NULL;
-}
+const struct command *const COMMANDS[] = {&run_command,     &test_command,    &sweep_command,
+                                          &explore_command, &timeout_command, &diff_command,
+                                          &report_command,  &launch_command,  &calibrate_command,
+                                          &init_command,    &help_command,    NULL};

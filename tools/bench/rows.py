@@ -1,0 +1,130 @@
+"""The benchmark's rows: what is run, what it is held against, and the target."""
+from dataclasses import dataclass
+from typing import Any, Callable
+
+import probes
+from probes import Probe, Sample, psim_run
+
+MIB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Figure:
+    """One line of the table. Its target is for the ratio, or for the figure if it has no peer."""
+    unit: str
+    of: Callable[[Sample], float]
+    at_least: float | None = None
+    at_most: float | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    work: str
+    ours: Probe
+    figures: tuple[Figure, ...]
+    against: str = ""
+    theirs: Probe | None = None
+    pairs: int = 5
+
+
+def rate(unit: str, at_least: float | None = None) -> tuple[Figure, ...]:
+    return (Figure(unit, lambda sample: sample.rate, at_least),)
+
+
+def seconds(at_most: float | None = None) -> Figure:
+    return Figure("s", lambda sample: sample.elapsed, at_most=at_most)
+
+
+def memory(at_most: float) -> Figure:
+    return Figure("MiB", lambda sample: sample.peak / MIB, at_most=at_most)
+
+
+def timing(trainers: int, steps: int) -> dict[str, Any]:
+    return {"model.kind": "none", "cluster.trainers": trainers, "train.steps": steps}
+
+
+TIMES: dict[str, dict[str, Any]] = {
+    "constant": {},
+    "random": {"train.compute": "lognormal(10ms, 0.2)",
+               "network.latency": "100us + exponential(20us)"}}
+MLP = {"model.kind": "mlp", "model.hidden": 256, "data.features": 256, "data.rows": 4096,
+       "train.batch": 256}
+ENDS_ONLY = {"record.every": 1_000_000}
+SMALL_JOB = {"train.steps": 30, "data.rows": 1000}
+
+
+def simulation_rows() -> list[Row]:
+    return [Row(f"{times}-{trainers}", f"sync, no model, {trainers:,} trainers, {times} times",
+                psim_run(timing(trainers, steps) | settings),
+                rate("trainer-steps/s", None if settings else target),
+                "SimGrid, constant times", probes.simgrid(trainers, their_steps), pairs)
+            for times, settings in TIMES.items()
+            for trainers, steps, their_steps, target, pairs in ((100, 5000, 200, 30, 5),
+                                                                (10_000, 50, 2, 60, 3))]
+
+
+def wall_rows() -> list[Row]:
+    rows = []
+    for name, floats, steps, torch_steps, target in (("56B", 14, 10_000, 1000, 10),
+                                                     ("1MiB", MIB // 4, 600, 200, 3),
+                                                     ("16MiB", 4 * MIB, 40, 20, 1.5)):
+        ours = psim_run(timing(3, steps) | {"run.clock": "wall", "model.size": name,
+                                            "train.compute": 0, "network.latency": 0}, 4, "updates")
+        work = f"wall clock, 1 server + 3 trainers, {name}"
+        rows += [Row(f"wall-{name}", work, ours, rate("steps/s", target), "PyTorch, Gloo",
+                     probes.torch("torch_ps.py", floats, torch_steps), 3),
+                 Row(f"floor-{name}", work, ours, rate("steps/s"), "bare MPI",
+                     probes.mpi_floor(floats, steps), 3)]
+    return rows
+
+
+def core_rows() -> list[Row]:
+    job = MLP | {"cluster.trainers": 16, "train.steps": 100}
+    farms = [Row(f"ranks-{verb}", f"`psim {verb}`, {runs:,} runs, 2 ranks",
+                 probes.psim_runs(verb, flag, runs, settings, 2), rate("runs/s", 1.8),
+                 "1 rank", probes.psim_runs(verb, flag, runs, settings, 1), 3)
+             for verb, flag, runs, settings in (("explore", "--runs", 12_000, SMALL_JOB),
+                                                ("sweep", "--seeds", 200, timing(100, 200)))]
+    return [
+        Row("gradient", "mlp 256-256-1, batch 256: a whole step",
+            psim_run(MLP | ENDS_ONLY | {"cluster.trainers": 1, "train.steps": 1000}),
+            rate("gradients/s", 1), "PyTorch, gradient alone",
+            probes.torch("torch_gradient.py", 600)),
+        Row("ranks-mlp", "that model, 16 trainers, 2 ranks", psim_run(job, 2),
+            rate("trainer-steps/s", 1.6), "1 rank", psim_run(job, 1)),
+        *farms,
+        Row("ranks-limit", "that job in 2 unrelated processes", probes.side_by_side(job, 2),
+            rate("runs/s"), "1 process", probes.side_by_side(job, 1), 3)]
+
+
+def cost_rows() -> list[Row]:
+    milliseconds = Figure("ms", lambda sample: 1000 * sample.elapsed, at_most=100)
+    per_run = Figure("ms per run", lambda sample: 1000 / sample.rate, at_most=1)
+    return [
+        Row("million", "1,000,000 trainers, 3 steps", psim_run(timing(1_000_000, 3)),
+            (seconds(), memory(1024)), pairs=1),
+        Row("start", "the empty scenario, without mpirun", psim_run({}), (milliseconds,), pairs=15),
+        Row("small-run", "`psim explore`, 4 nodes, 30 steps",
+            probes.psim_runs("explore", "--runs", 2000, SMALL_JOB, 0), (per_run,), pairs=3)]
+
+
+def growth_row(name: str, settings: dict[str, Any], key: str, most_memory: float) -> Row:
+    """Ten times the work may take half as long again per unit, as it outgrows the caches."""
+    more = 10 * settings[key]
+    return Row(f"scale-{name}", f"`{key}` = {more:,}", psim_run(settings | {key: more}),
+               (seconds(15), memory(most_memory)), f"{settings[key]:,}", psim_run(settings), 3)
+
+
+def growth_rows() -> list[Row]:
+    wide = MLP | ENDS_ONLY | {"model.hidden": 1000, "train.batch": 24, "train.steps": 50}
+    rows = [growth_row("trainers", timing(10_000, 5), "cluster.trainers", 10),
+            growth_row("parameters", wide, "model.hidden", 10),
+            growth_row("rows", {"data.rows": 200_000}, "data.rows", 10)]
+    for mode in ("sync", "async", "half_async", "geo", "ssp", "allreduce"):
+        job = {"train.mode": mode, "cluster.trainers": 4, "train.batch": 4, "train.steps": 10_000}
+        rows.append(growth_row(f"steps-{mode}", job, "train.steps", 1.1))
+    return rows
+
+
+ROWS = simulation_rows() + wall_rows() + core_rows() + cost_rows() + growth_rows()
