@@ -93,7 +93,8 @@ void faults_defer(struct station *station, struct action action)
 
 /* ---- What the faults do ---- */
 
-/* A crash of a node that is down starts its wait for the restart again. */
+/* A crash of a node that is down starts its wait for the restart again. One before the first start
+ * only puts that start off: nobody could learn of lost messages from a node that has no past. */
 static void complete_crash(struct world *world, struct station *station)
 {
     struct afflictions *all = station->afflictions;
@@ -106,12 +107,17 @@ static void complete_crash(struct world *world, struct station *station)
         world_disclose(world, station->id, world->now_ns);
         station->incarnation++;
     }
-    station_shut_down(world, station);
     station->step = 0;
     all->must_leave = all->has_left;
     all->starts_ns = is_gone ? NEVER
                              : MAX(all->first_start_ns,
                                    time_add(world->now_ns, killer->fault->restart_after_ns));
+    if (station->incarnation == 0 && all->starts_ns != NEVER) {
+        station->state = STATION_DUE;
+        station->is_paused = false;
+    } else {
+        station_shut_down(world, station);
+    }
     schedule(world, station, EVENT_START, killer, all->starts_ns);
     world->signs.churn += CHURN_PER_RESTART;
     world->signs.active_ns = world->now_ns;
