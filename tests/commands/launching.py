@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 FOREVER = "exec sleep 600"
-INHERITED = re.compile(r"PADDLE_|POD_|FLAGS_|\w+_VISIBLE_DEVICES|PORT_RANGE|DISTRIBUTED_|https?_proxy")
+INHERITED = re.compile(
+    r"PADDLE_|POD_|FLAGS_|\w+_VISIBLE_DEVICES|PORT_RANGE|DISTRIBUTED_|https?_proxy")
 
 
 def shell(script):

@@ -59,7 +59,8 @@ def test_heter_environment(launch):
     assert server["PADDLE_ALL_HETER_TRAINER_IP_PORT_LIST"] == endpoints(first, second, last)
     assert [(node["TRAINING_ROLE"], node["STAGE_ID"], node["HETER_DEVICE_TYPE"],
              node["CUDA_VISIBLE_DEVICES"], node["PADDLE_PREVIOUS_HETER_TRAINER_IP_PORT_LIST"],
-             node["PADDLE_NEXT_HETER_TRAINER_IP_PORT_LIST"]) for node in (trainer, second, last)] == [
+             node["PADDLE_NEXT_HETER_TRAINER_IP_PORT_LIST"])
+            for node in (trainer, second, last)] == [
         ("TRAINER", "1", "cpu", "4", "", endpoints(first, second)),
         ("HETER_TRAINER", "2", "gpu", "6", server["PADDLE_TRAINER_ENDPOINTS"], endpoints(last)),
         ("HETER_TRAINER", "3", "cpu", "4", endpoints(first, second), "")]
@@ -78,7 +79,8 @@ def test_ips_need_no_master(launch):
     launch("--host=127.0.0.3", "--ips=127.0.0.2,127.0.0.3", "--nproc=2", "env")
     assert [(node["PADDLE_GLOBAL_RANK"], node["PADDLE_CURRENT_ENDPOINT"], node["PADDLE_MASTER"],
              node["PADDLE_NNODES"]) for node in launch.environments()] == [
-        ("2", "127.0.0.3:6070", "127.0.0.2:6070", "2"), ("3", "127.0.0.3:6071", "127.0.0.2:6070", "2")]
+        ("2", "127.0.0.3:6070", "127.0.0.2:6070", "2"),
+        ("3", "127.0.0.3:6071", "127.0.0.2:6070", "2")]
 
 
 def test_the_environment_overrides_a_flag_and_says_so(launch):

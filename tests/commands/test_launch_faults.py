@@ -22,7 +22,8 @@ def is_stopped(pid):
 def test_after_a_crash_the_others_are_left_to_find_out(launch):
     notices = shell(f"[ $PADDLE_TRAINER_ID = 0 ] || {FOREVER}; "
                     "until grep -q 'trainer:1 was [k]illed' log/*; do sleep 0.01; done; exit 6")
-    summary = launch.summary(*with_scenario(launch, fault("crash", "at = 50ms")), *notices, status=6)
+    summary = launch.summary(*with_scenario(launch, fault("crash", "at = 50ms")), *notices,
+                             status=6)
     assert children(summary, "state") == {"trainer:0": "failed", "trainer:1": "crashed"}
     assert children(summary, "signal")["trainer:1"] == "SIGKILL"
     assert summary["first_fault"] >= 0.05
@@ -38,7 +39,8 @@ def test_on_crash_stop_ends_the_job_as_paddles_launcher_would(launch):
 
 @pytest.mark.parametrize("mode, status", [("sync", 137), ("async", 0)])
 def test_only_a_tolerant_job_completes_without_a_trainer(launch, mode, status):
-    launch.psim.write("s.ini", f"[cluster]\ntrainers = 2\n[train]\nmode = {mode}\n" + fault("crash"))
+    launch.psim.write("s.ini",
+                      f"[cluster]\ntrainers = 2\n[train]\nmode = {mode}\n" + fault("crash"))
     launch("--scenario=s.ini", *shell(f'[ "$PADDLE_TRAINER_ID" != 1 ] || {FOREVER}'), status=status)
 
 

@@ -78,7 +78,8 @@ def test_a_node_of_servers_waits_for_the_trainers_of_another(launch, master):
     assert children(summary, "state") == {"server:0": "running", "trainer:0": "finished"}
 
 
-@pytest.mark.parametrize("victim, complaint", [(0, "has not answered"), (1, "node 1 has been silent")])
+@pytest.mark.parametrize("victim, complaint", [(0, "has not answered"),
+                                               (1, "node 1 has been silent")])
 def test_a_killed_launcher_is_missed(launch, master, victim, complaint):
     words = ["--elastic_timeout=2", *shell(f"echo $$ >pid$PADDLE_TRAINER_ID; {FOREVER}")]
     launchers = [master.host(*words), master.join(*words)]

@@ -134,7 +134,8 @@ def test_a_healthy_run_blames_nothing(psim, browser):
     assert browser.texts(".badge") == ["completed", "passed"]
     assert not browser.texts(".bad, .warn")
     assert len(browser.texts("#loss .curve")) == 2
-    assert all(bars > 5 for bars in browser.each("#spread svg", "e.querySelectorAll('rect').length"))
+    bars = browser.each("#spread svg", "e.querySelectorAll('rect').length")
+    assert min(bars) > 5
 
 
 def test_the_culprit_among_ten_thousand_is_shown(psim, browser):

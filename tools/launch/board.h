@@ -17,7 +17,9 @@ struct board {
     void (*close)(struct board *board);
     int64_t pace_ns;
     bool is_host; /* Of the store. It can become so until the store has first answered. */
-    bool has_met; /* Set by the user once all have come. */
+    /* Set by the user: whether all have come, and how many of them have fallen silent since. */
+    bool has_met;
+    uint32_t lost_count;
 };
 
 /* Also for a launcher that is alone. Every rank sees the same objects, in the same order. */

@@ -1,6 +1,7 @@
 #include "tools/launch/child.h"
 
 #include "sim/summary/json.h"
+#include "src/base/fatal.h"
 #include "tools/launch/environment.h"
 
 #include <errno.h>
@@ -103,6 +104,7 @@ static int64_t throttle(struct child *child, int64_t now_ns)
     const int64_t share_ns =
         MAX(SLOW_SHARE_LEAST_NS, time_from_double((double)SLOW_PERIOD_NS / child->slowdown));
     const int64_t period_ns = time_from_double((double)share_ns * child->slowdown);
+    ASSERT(period_ns > 0);
     const int64_t phase_ns = now_ns % period_ns;
     hold(child, phase_ns >= share_ns);
     if (child->slowdown == 1) return NEVER;

@@ -144,7 +144,7 @@ static void outstay_guests(struct http_board *http)
 {
     char *left = text_format("/%s/left/", http->job);
     const int64_t deadline_ns = loop_now_ns() + http->settings->silence_limit_ns;
-    while (store_count(http->store, left) + 1 < http->settings->pods &&
+    while (store_count(http->store, left) + http->board.lost_count + 1 < http->settings->pods &&
            loop_now_ns() < MIN(deadline_ns, store_last_asked_ns(http->store) + QUIET_NS))
         loop_wait(http->loop, http->board.pace_ns);
     free(left);

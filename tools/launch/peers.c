@@ -12,7 +12,7 @@ json_t *cause_create(const char *outcome, int status, const char *node, char *re
     return json_pack("{ss si ss? so so sI}", "outcome", outcome, "status", status, "node", node,
                      "reason", json_owned_text(reason), "tail",
                      tail ? json_owned_text(tail) : json_null(), "at",
-                     (json_int_t)(now.tv_sec * SECOND + now.tv_nsec));
+                     (json_int_t)now.tv_sec * SECOND + now.tv_nsec);
 }
 
 struct peers peers_create(struct launch *launch)
@@ -92,12 +92,25 @@ static bool is_silent(const struct peers *peers, uint32_t pod, int64_t now_ns)
     return now_ns - peers->list[pod].heard_ns >= peers->launch->settings.silence_limit_ns;
 }
 
+static bool is_lost(const struct peers *peers, uint32_t pod, int64_t now_ns)
+{
+    return peers->count > 1 && is_silent(peers, pod, now_ns) &&
+           !says(&peers->list[pod], "ended", true);
+}
+
+uint32_t peers_count_lost(const struct peers *peers, int64_t now_ns)
+{
+    uint32_t count = 0;
+    for (uint32_t pod = 0; pod < peers->count; pod++) count += is_lost(peers, pod, now_ns);
+    return count;
+}
+
 json_t *peers_find_silence(const struct peers *peers, int64_t now_ns)
 {
     const struct settings *settings = &peers->launch->settings;
     const struct label limit = label_duration(settings->silence_limit_ns);
-    for (uint32_t pod = 0; peers->count > 1 && pod < peers->count; pod++) {
-        if (!is_silent(peers, pod, now_ns) || says(&peers->list[pod], "ended", true)) continue;
+    for (uint32_t pod = 0; pod < peers->count; pod++) {
+        if (!is_lost(peers, pod, now_ns)) continue;
         /* A pod that does not even see its own notes has lost the store. */
         char *reason =
             is_silent(peers, peers->launch->roster.pod, now_ns + settings->silence_limit_ns / 2)
@@ -112,6 +125,6 @@ json_t *peers_find_silence(const struct peers *peers, int64_t now_ns)
 bool peers_are_over(const struct peers *peers, int64_t now_ns)
 {
     for (uint32_t pod = 0; pod < peers->count; pod++)
-        if (!says(&peers->list[pod], "ended", true) && !is_silent(peers, pod, now_ns)) return false;
+        if (!says(&peers->list[pod], "ended", true) && !is_lost(peers, pod, now_ns)) return false;
     return true;
 }

@@ -39,5 +39,7 @@ json_t *peers_first_cause(const struct peers *peers);
 
 /* A cause if some other pod has been silent for too long, and otherwise NULL. */
 json_t *peers_find_silence(const struct peers *peers, int64_t now_ns);
-/* Whether there is nothing more to hear: each pod has ended or fallen silent. */
+/* How many pods have fallen silent before they ended. */
+uint32_t peers_count_lost(const struct peers *peers, int64_t now_ns);
+/* Whether there is nothing more to hear: each pod has ended or is lost. */
 bool peers_are_over(const struct peers *peers, int64_t now_ns);

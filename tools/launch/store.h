@@ -17,6 +17,7 @@ enum {
 
 /* Listens on that address alone. NULL, with errno set, if it cannot. */
 struct store *store_open(struct loop *loop, const struct sockaddr_in *address);
+/* The loop may not wait again afterwards. */
 void store_close(struct store *store);
 
 size_t store_count(const struct store *store, const char *prefix);

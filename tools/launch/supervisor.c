@@ -23,10 +23,10 @@ struct supervisor {
     uint32_t restarts;
 };
 
-#define FOR_EACH_CHILD(child, supervisor)                                                 \
-    for (struct child *child = (supervisor)->children.items;                              \
-         (size_t)((child) - (supervisor)->children.items) < (supervisor)->children.count; \
-         (child)++)
+/* The body sees each as `child`. */
+#define FOR_EACH_CHILD(supervisor)                           \
+    for (struct child *child = (supervisor)->children.items; \
+         (size_t)(child - (supervisor)->children.items) < (supervisor)->children.count; child++)
 
 static bool is_trainer(const struct child *child)
 {
@@ -64,7 +64,7 @@ static json_t *find_cause(struct supervisor *supervisor)
                             text_format("the launcher of node %u got %s", launch->roster.pod,
                                         signal_name(launch->loop->signal).text),
                             NULL);
-    FOR_EACH_CHILD(child, supervisor)
+    FOR_EACH_CHILD(supervisor)
     if (child->state == CHILD_FAILED || (launch->settings.stops_on_crash && is_lost(child)))
         return blame(child);
     if (launch->scenario && supervisor->now_ns >= launch->scenario->time_limit_ns)
@@ -81,7 +81,7 @@ static json_t *find_loss(struct supervisor *supervisor)
     const struct scenario *scenario = supervisor->launch->scenario;
     const bool spares_trainers = scenario && job_is_tolerant(&scenario->job) &&
                                  peers_any(&supervisor->peers, "finished", true);
-    FOR_EACH_CHILD(child, supervisor)
+    FOR_EACH_CHILD(supervisor)
     if (is_lost(child) && !(is_trainer(child) && spares_trainers)) return blame(child);
     return NULL;
 }
@@ -99,7 +99,7 @@ static bool is_work_over(struct supervisor *supervisor)
         supervisor->deadline_ns =
             time_add(supervisor->now_ns, supervisor->launch->settings.grace_ns);
     bool is_any_active = false;
-    FOR_EACH_CHILD(child, supervisor)
+    FOR_EACH_CHILD(supervisor)
     {
         if (child->state == CHILD_CRASHED && child->due_ns == NEVER && !is_lost(child))
             return false;
@@ -114,7 +114,7 @@ static void stop_children(struct supervisor *supervisor, const char *reason)
 {
     struct launch *launch = supervisor->launch;
     size_t count = 0;
-    FOR_EACH_CHILD(child, supervisor)
+    FOR_EACH_CHILD(supervisor)
     {
         count += child_is_up(child);
         child_dismiss(child, SIGTERM);
@@ -141,7 +141,8 @@ static bool will_restart(const struct supervisor *supervisor)
 {
     const struct launch *launch = supervisor->launch;
     return json_is_string(json_object_get(supervisor->cause, "node")) &&
-           launch->roster.hosts == 1 && supervisor->restarts < launch->settings.restarts;
+           launch->roster.hosts == 1 && supervisor->restarts < launch->settings.restarts &&
+           launch->loop->signal == 0;
 }
 
 static void restart(struct supervisor *supervisor)
@@ -154,7 +155,7 @@ static void restart(struct supervisor *supervisor)
     supervisor->cause = NULL;
     supervisor->phase = PHASE_RUNNING;
     supervisor->deadline_ns = NEVER;
-    FOR_EACH_CHILD(child, supervisor) child_recall(child, supervisor->now_ns);
+    FOR_EACH_CHILD(supervisor) child_recall(child, supervisor->now_ns);
 }
 
 static void await_children(struct supervisor *supervisor)
@@ -162,7 +163,7 @@ static void await_children(struct supervisor *supervisor)
     const bool is_overdue =
         supervisor->now_ns >= supervisor->deadline_ns || supervisor->launch->loop->signal_count > 1;
     bool are_gone = true;
-    FOR_EACH_CHILD(child, supervisor)
+    FOR_EACH_CHILD(supervisor)
     {
         if (is_overdue) child_dismiss(child, SIGKILL);
         are_gone &= !child->keeper || child->keeper->is_gone;
@@ -180,7 +181,7 @@ static json_t *write_note(const struct supervisor *supervisor)
 {
     bool is_training = false;
     bool has_finished = false;
-    FOR_EACH_CHILD(child, supervisor)
+    FOR_EACH_CHILD(supervisor)
     {
         is_training |= is_trainer(child) && is_active(child);
         has_finished |= is_trainer(child) && child->state == CHILD_FINISHED;
@@ -190,7 +191,7 @@ static json_t *write_note(const struct supervisor *supervisor)
                              will_restart(supervisor) ? NULL : supervisor->cause);
     if (supervisor->phase != PHASE_ENDED) return note;
     json_t *children = json_array();
-    FOR_EACH_CHILD(child, supervisor) json_array_append_new(children, child_describe(child));
+    FOR_EACH_CHILD(supervisor) json_array_append_new(children, child_describe(child));
     json_put(note, "children", children);
     json_put(note, "hits", injector_hits(&supervisor->injector));
     json_put(note, "first_hit", json_time(supervisor->injector.first_hit_ns));
@@ -203,9 +204,9 @@ static int64_t advance(struct supervisor *supervisor)
     const int64_t now_ns = supervisor->now_ns;
     const struct scenario *scenario = supervisor->launch->scenario;
     /* Before the faults too, so that they find what has started or exited by now. */
-    FOR_EACH_CHILD(child, supervisor) child_advance(child, now_ns);
+    FOR_EACH_CHILD(supervisor) child_advance(child, now_ns);
     int64_t next_ns = injector_advance(&supervisor->injector, now_ns);
-    FOR_EACH_CHILD(child, supervisor)
+    FOR_EACH_CHILD(supervisor)
     {
         const int64_t child_ns = child_advance(child, now_ns);
         next_ns = MIN(next_ns, child_ns);
@@ -238,9 +239,33 @@ static void create_children(struct supervisor *supervisor, struct problems *prob
         stop_children(supervisor, "");
     }
     if (launch->settings.wants_json || launch->ranks.rank > 0) return;
-    FOR_EACH_CHILD(child, supervisor)
+    FOR_EACH_CHILD(supervisor)
     if (!supervisor->echoed || (is_trainer(child) && !is_trainer(supervisor->echoed)))
         supervisor->echoed = child;
+}
+
+/* A rank cannot leave in the middle of a gather, however often it is asked to. */
+static bool is_over(const struct supervisor *supervisor)
+{
+    const struct launch *launch = supervisor->launch;
+    return supervisor->phase == PHASE_ENDED &&
+           (peers_are_over(&supervisor->peers, supervisor->now_ns) ||
+            (launch->loop->signal_count > 1 && launch->ranks.count == 1));
+}
+
+static struct aftermath take_stock(struct supervisor *supervisor)
+{
+    struct peers *peers = &supervisor->peers;
+    /* The board may be gone, and not have this pod's last note. */
+    struct peer *own = &peers->list[peers->count > 1 ? supervisor->launch->roster.pod : 0];
+    json_decref(own->note);
+    own->note = write_note(supervisor);
+    struct aftermath aftermath = {json_array(), json_incref(peers_first_cause(peers)),
+                                  supervisor->restarts, supervisor->now_ns};
+    if (!aftermath.cause) aftermath.cause = peers_find_silence(peers, supervisor->now_ns);
+    for (uint32_t i = 0; i < peers->count; i++)
+        json_array_append(aftermath.notes, peers->list[i].note ? peers->list[i].note : json_null());
+    return aftermath;
 }
 
 struct aftermath supervise(struct launch *launch, struct problems *problems)
@@ -251,27 +276,15 @@ struct aftermath supervise(struct launch *launch, struct problems *problems)
     supervisor.injector =
         injector_create(launch->scenario, supervisor.children.items, supervisor.children.count);
     for (const int64_t origin_ns = loop_now_ns();; supervisor.now_ns = loop_now_ns() - origin_ns) {
-        const bool had_ended = supervisor.phase == PHASE_ENDED;
         const int64_t next_ns = advance(&supervisor);
-        if (had_ended && peers_are_over(&supervisor.peers, supervisor.now_ns)) break;
+        if (is_over(&supervisor)) break;
         loop_wait(launch->loop, MIN(next_ns - (loop_now_ns() - origin_ns), launch->board->pace_ns));
     }
     while (supervisor.echoed && child_log_echo(&supervisor.echoed->log)) continue;
+    const struct aftermath aftermath = take_stock(&supervisor);
+    launch->board->lost_count = peers_count_lost(&supervisor.peers, supervisor.now_ns);
 
-    /* The board may be gone, and not have this pod's last note. */
-    struct peer *own = &supervisor.peers.list[supervisor.peers.count > 1 ? launch->roster.pod : 0];
-    json_decref(own->note);
-    own->note = write_note(&supervisor);
-    struct aftermath aftermath = {json_array(), json_incref(peers_first_cause(&supervisor.peers)),
-                                  supervisor.restarts, supervisor.now_ns};
-    if (!aftermath.cause)
-        aftermath.cause = peers_find_silence(&supervisor.peers, supervisor.now_ns);
-    for (uint32_t i = 0; i < supervisor.peers.count; i++)
-        json_array_append(aftermath.notes, supervisor.peers.list[i].note
-                                               ? supervisor.peers.list[i].note
-                                               : json_null());
-
-    FOR_EACH_CHILD(child, &supervisor) child_free(child);
+    FOR_EACH_CHILD(&supervisor) child_free(child);
     free(supervisor.children.items);
     injector_free(&supervisor.injector);
     peers_free(&supervisor.peers);

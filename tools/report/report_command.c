@@ -42,24 +42,29 @@ static void add_input(json_t *report, const char *path, const char *name, struct
     if (!record) return;
     json_t *run = report_run(record, name);
     if (run) json_array_append_new(json_object_get(report, "runs"), run);
-    json_put(report, "title", json_text(base_name(record->scenario_file)));
     record_close(record);
+}
+
+static char *list_inputs(const struct invocation *invocation)
+{
+    enum { INPUTS_NAMED = 3 };
+    const size_t count = invocation->operands.count;
+    struct text list = {0};
+    for (size_t i = 0; i < MIN(count, INPUTS_NAMED); i++)
+        text_add(&list, "%s%s", i > 0 ? ", " : "", name_of(invocation, i));
+    if (count > INPUTS_NAMED) text_add(&list, " and %zu more", count - INPUTS_NAMED);
+    return text_take(&list);
 }
 
 static json_t *gather(const struct invocation *invocation, struct problems *problems)
 {
-    const size_t count = invocation->operands.count;
-    json_t *report = json_pack("{so ss s[] s[]}", "title", json_text(name_of(invocation, 0)),
-                               "version", PACKAGE_VERSION, "runs", "sweeps");
-    for (size_t i = 0; i < count; i++)
+    json_t *report = json_pack("{ss s[] s[]}", "version", PACKAGE_VERSION, "runs", "sweeps");
+    for (size_t i = 0; i < invocation->operands.count; i++)
         add_input(report, invocation->operands.items[i], name_of(invocation, i), problems);
     const char *title = invocation_option(invocation, "--title");
-    if (title)
-        json_put(report, "title", json_text(title));
-    else if (count > 1)
-        json_put(report, "title",
-                 json_owned_text(text_format("%s and %zu other%s", name_of(invocation, 0),
-                                             count - 1, plural(count - 1))));
+    const char *scenario = json_text_at(report, "runs.0.scenario.file");
+    if (!title && invocation->operands.count == 1 && *scenario) title = base_name(scenario);
+    json_put(report, "title", title ? json_text(title) : json_owned_text(list_inputs(invocation)));
     return report;
 }
 

@@ -96,8 +96,9 @@ json_t *report_scenario(const struct record *record)
     struct problems ignored = {0};
     struct document *document = document_parse(record->scenario_file, record->scenario, &ignored);
     json_t *scenario =
-        json_pack("{so so so}", "text", json_text(record->scenario), "marks",
-                  mark_lines(document, record->summary), "settings", list_settings(document));
+        json_pack("{so so so so}", "file", json_text(record->scenario_file), "text",
+                  json_text(record->scenario), "marks", mark_lines(document, record->summary),
+                  "settings", list_settings(document));
     document_destroy(document);
     problems_free(&ignored);
     return scenario;

@@ -7,6 +7,8 @@ const EVENT_KINDS = {
   timed_out: ["bad", ({ detail }) => `timed out at the ${detail.replace("_", " ")}`],
   gave_up: ["bad", ({ detail, peer }) => `gave up${detail ? ` its ${detail}` : ""}${peer ? ` to ${peer}` : ""}`],
   aborted: ["bad", () => "ended the job"],
+  hung: ["bad", () => "hung"],
+  violation: ["bad", () => "broke an invariant"],
   diverged: ["bad", () => "diverged"],
   fault_began: ["warn", ({ faultKind }) => `began a ${faultKind} fault`],
   fault_ended: [undefined, ({ faultKind }) => `ended a ${faultKind} fault`],
@@ -22,6 +24,8 @@ const EVENT_KINDS = {
 };
 
 const describeMessage = ({ detail, peer }) => `${detail || "message"}${peer ? ` (peer ${peer})` : ""}`;
+const isAlarm = ({ kind }) => ["timed_out", "hung", "violation"].includes(kind);
+const eventWeight = (event) => isAlarm(event) + (eventTone(event) === "bad");
 const eventTone = (event) => EVENT_KINDS[event.kind]?.[0];
 
 function eventLabel({ kind, detail, fault, faultKind }) {

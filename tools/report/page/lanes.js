@@ -63,15 +63,18 @@ function drawSpans(view, lanes, firstRow) {
     : { d: boxes.join(""), class: `solid ${ACTIVITIES[activity]}`, style: colored(ACTIVITIES[activity]) }));
 }
 
-// Each send barrier is named on its left, where the trainers were computing.
+// A send barrier is named inside its bar, or else on its left, where the trainers were computing.
 function drawStepNames(view, seen) {
   const sends = seen.filter(({ item }) => item.phase === "send");
   if (sends.length * 20 > view.right - view.left) return null;
-  const labels = sends.map(({ item, left }) => ({ text: `step ${count(item.step)}`, left }))
-    .filter(({ left, text }) => !seen.some((round) => round.left < left && round.right > left - textWidth(text)))
-    .map((label) => ({ ...label, x: label.left - 3 - textWidth(label.text) / 2 }));
-  return uncrowded(labels, view.left, view.right).map(({ left, text }) =>
-    svg("text", { x: left - 3, y: laneTop(0) + 11, "text-anchor": "end" }, text));
+  return sends.map(({ item, left, right }) => {
+    const text = `step ${count(item.step)}`;
+    const start = left - textWidth(text);
+    const y = laneTop(0) + 11;
+    if (!item.timedOut && right - left > textWidth(text)) return svg("text", { class: "inverse", x: left + 3, y }, text);
+    const isFree = start >= view.left && !seen.some((round) => round.left < left && round.right > start);
+    return isFree && svg("text", { x: left - 3, y, "text-anchor": "end" }, text);
+  });
 }
 
 function drawRounds(view, rounds) {
@@ -104,8 +107,9 @@ function rulerTicks(view) {
   const stretches = fold ? [[view.from, Math.min(view.to, fold.from)], [Math.max(view.from, fold.to), view.to]]
     : [[view.from, view.to]];
   const ticks = stretches.filter(([from, to]) => to > from).flatMap(([from, to]) => {
-    const step = roundStep(Math.max(1e-9, (to - from) * 70 / (view.x(to) - view.x(from))));
-    const named = step >= 100 ? TIME.ticks(from, to, (view.x(to) - view.x(from)) / 70)
+    const wanted = Math.max(2.5, (view.x(to) - view.x(from)) / 70);
+    const step = roundStep(Math.max(1e-9, (to - from) / wanted));
+    const named = step >= 100 ? TIME.ticks(from, to, wanted)
       : multiples(from, to, step).map((value) => ({ value, text: moment(value, step) }));
     return named.map(({ value, text }) => ({ x: view.x(value), text }));
   });
@@ -124,19 +128,19 @@ function drawFold(view, top, bottom) {
     svg("text", { x, y: bottom + 17, "text-anchor": "middle" }, `${duration(fold.to - fold.from)} drawn short`)];
 }
 
-// A pin for each event on its node's lane. Timeouts also cross all lanes.
+// A pin for each event on its node's lane. Alarms cross all lanes.
 function drawEvents(view, events, rowOf, bottom) {
   const seen = events.filter(({ time }) => time >= view.from && time <= view.to)
     .map((event) => ({ event, at: view.x(event.time), row: rowOf(event.node), text: eventLabel(event) }));
   const labels = seen.filter(({ event }) => eventTone(event))
-    .sort((a, b) => (eventTone(b.event) === "bad") - (eventTone(a.event) === "bad"))
+    .sort((a, b) => eventWeight(b.event) - eventWeight(a.event))
     .map((mark) => ({ ...mark, x: clamp(mark.at, textWidth(mark.text) / 2, view.right + 10 - textWidth(mark.text) / 2) }));
   const named = uncrowded(labels, 0, Infinity);
-  const upright = ({ event, at, row }) => svg("line", event.kind === "timed_out"
+  const upright = ({ event, at, row }) => svg("line", isAlarm(event)
     ? { class: "alarm", x1: at, x2: at, y1: 15, y2: bottom }
     : { class: `marker ${eventTone(event)}`, x1: at, x2: at, y1: 15, y2: row < 0 ? LANES.top : laneTop(row) });
   return [
-    seen.filter((mark) => mark.event.kind === "timed_out" || named.some(({ event }) => event === mark.event)).map(upright),
+    seen.filter((mark) => isAlarm(mark.event) || named.some(({ event }) => event === mark.event)).map(upright),
     seen.filter(({ row, event }) => row >= 0 && event.kind !== "left").reverse().map(({ event, at, row }) =>
       svg("path", { class: `pin ${eventTone(event) ?? ""}`, d: `M${at - 5},${laneTop(row) - 3}h10l-5,9z` })),
     named.map(({ event, x, text }) =>
@@ -186,5 +190,5 @@ function describePoint(view, timeline, x, y) {
   if (!span) return `${lane.name} was not running`;
   if (span.activity === NOT_RECORDED) return `The record leaves out this stretch of ${lane.name}`;
   return `${lane.name} ${ACTIVITIES[span.activity]}${span.step ? ` in step ${count(span.step)}` : ""}\n` +
-    `${duration(span.to - span.from)}, from ${moment(span.from)}`;
+    `${span.isEndless ? "for good" : duration(span.to - span.from)}, from ${moment(span.from)}`;
 }

@@ -9,11 +9,11 @@ const OUTCOME_TITLES = {
 // Each has a title, a kind, and `of(arm)`, which gives {mean, low, high} with null for unknown.
 function sweepMeasures({ arms, metrics }) {
   const shares = Object.keys(OUTCOME_TITLES).filter((name) => arms.every((arm) => arm.shares[name]));
-  const counts = (name) => arms.map((arm) => arm.shares[name].count).join();
-  const varies = (name) => new Set(arms.map((arm) => arm.shares[name].share)).size > 1;
-  const isNews = (name) => (name === "completed" ? arms.some((arm) => arm.shares[name].share < 1)
-    : name === "passed" ? counts(name) !== counts("completed")
-      : name === "reached_target" ? varies(name) : arms.some((arm) => arm.shares[name].count > 0));
+  const counts = (name) => arms.map((arm) => arm.shares[name]?.count).join();
+  const happened = (name) => arms.some((arm) => arm.shares[name]?.count > 0);
+  const mishaps = ["aborted", "hung", "diverged", "stopped"].filter(happened);
+  const special = { completed: mishaps.length > 1, passed: counts("passed") !== counts("completed"), reached_target: true };
+  const isNews = (name) => special[name] ?? happened(name);
   return [
     ...shares.filter(isNews).map((name) => ({
       title: OUTCOME_TITLES[name], kind: SHARE,
@@ -27,7 +27,7 @@ function sweepMeasures({ arms, metrics }) {
 function describeEstimate(kind, { mean, low, high }) {
   if (!Number.isFinite(mean)) return ["–"];
   const hasInterval = Number.isFinite(low) && kind.text(low) !== kind.text(high);
-  return [kind.text(mean), hasInterval ? ` (${kind.text(low)} to ${kind.text(high)})` : ""];
+  return [kind.text(mean), hasInterval && `${kind.text(low, 3)} to ${kind.text(high, 3)}`].filter(Boolean);
 }
 
 function sweepLines(sweep, across) {
@@ -47,7 +47,7 @@ function drawEstimates(plot, measure, across, line, shift) {
     const { mean, low, high } = measure.of(arm);
     const x = plot.x(across.values.indexOf(arm.settings[across.key] ?? "")) + shift;
     const settings = Object.entries(arm.settings).map((setting) => setting.join(" = "));
-    const text = [...settings, describeEstimate(measure.kind, measure.of(arm)).join("")].join("\n");
+    const text = [...settings, describeEstimate(measure.kind, measure.of(arm)).join(", within ")].join("\n");
     plot.tips.push({ x, y: plot.y(mean), text });
     const ends = [low ?? mean, high ?? mean].map((end) => Math.min(plot.bottom, plot.y(end)));
     return { at: [x, plot.y(mean)], whisker: `M${x - 3},${ends[0]}h6m-3,0V${ends[1]}m-3,0h6` };
@@ -74,7 +74,7 @@ function sweepChart(sweep, measure, across, lines) {
     caption: y.title || "share" });
 }
 
-function sweepCharts(sweep, measures) {
+function sweepCharts(sweep, measures, caption) {
   const charts = html("section", { class: "sweep" });
   const show = (across) => {
     const lines = sweepLines(sweep, across);
@@ -84,7 +84,7 @@ function sweepCharts(sweep, measures) {
     fill(charts, {}, [
       html("div", { class: "row" }, html("h2", {}, choices.length > 1 ? "Against" : `Against ${across.key}`),
         choices.length > 1 && html("div", { class: "buttons" }, choices)),
-      lines.length > 1 && legend(lines),
+      caption, lines.length > 1 && legend(lines),
       html("div", { class: "pair" }, measures.map((measure) => sweepChart(sweep, measure, across, lines)))]);
   };
   show(sweep.vary.reduce((a, b) => (b.values.length > a.values.length ? b : a)));
@@ -96,19 +96,17 @@ function sweepSections({ name, results: sweep }) {
   const isFlat = (measure) => sweep.arms.every((arm) => !measure.of(arm).mean);
   const cell = (measure, arm) => {
     const [mean, interval] = describeEstimate(measure.kind, measure.of(arm));
-    return [mean, html("span", { class: "note" }, interval)];
+    return [mean, html("small", {}, interval)];
   };
   const rows = sweep.arms.map((arm) => [...sweep.vary.map(({ key }) => arm.settings[key]), count(arm.runs),
     ...measures.map((measure) => cell(measure, arm))]);
+  const caption = (intervals) => note(sweep.interrupted && [badge("warn", "interrupted"), " "],
+    `${name} · ${counted(sweep.arms.length, "arm")} of ${sweep.scenario} · ${counted(sweep.seeds, "seed")} each · `,
+    sweep.seeds > 1 ? `${intervals} are ${percent(sweep.confidence)} confidence intervals`
+      : "a mean needs two seeds or more to have an interval");
   return [
-    html("section", {},
-      html("div", { class: "row" }, html("h2", {}, `Sweep of ${sweep.scenario}`),
-        sweep.interrupted && badge("warn", "interrupted")),
-      note(`${name} · ${counted(sweep.arms.length, "arm")} · ${counted(sweep.seeds, "seed")} each · `,
-        sweep.seeds > 1 ? `brackets and whiskers are ${percent(sweep.confidence)} confidence intervals`
-          : "a mean needs two seeds or more to have an interval"),
-      html("div", { class: "scroll", style: "max-height: 420px" },
-        table([...sweep.vary.map(({ key }) => key), "runs", ...measures.map(({ title }) => title)], rows))),
-    sweep.vary.length > 0 && sweepCharts(sweep, measures.filter((measure) => !isFlat(measure))),
+    sweep.vary.length > 0 && sweepCharts(sweep, measures.filter((measure) => !isFlat(measure)), caption("whiskers")),
+    html("section", {}, html("h2", {}, "All figures"), caption("ranges"),
+      table([...sweep.vary.map(({ key }) => key), "runs", ...measures.map(({ title }) => title)], rows)),
   ];
 }

@@ -14,12 +14,36 @@ function unpackSpans(numbers) {
   return spans;
 }
 
+// A run that hangs ends as its last node begins to wait, so that wait has no length. This draws it on.
+function prolongHang(timeline, step) {
+  const { lanes, events, end } = timeline;
+  const [waiting, down] = ["waiting", "down"].map((name) => ACTIVITIES.indexOf(name));
+  timeline.end += 2 * step;
+  for (const { name, spans } of lanes) {
+    const last = spans.at(-1);
+    const hasFinished = events.some(({ kind, node }) => kind === "left" && node === name);
+    if (!last || last.to < end - 1e-9 || hasFinished) continue;
+    spans.push({ from: end, to: timeline.end, activity: last.activity === down ? down : waiting, step: last.step, isEndless: true });
+  }
+}
+
+// What only the summary knows of.
+function verdictEvents(summary) {
+  return [["violation", summary?.violation ?? null], ["hung", summary?.outcome === "hung" ? summary.time : null]]
+    .filter(([, time]) => time !== null).map(([kind, time]) => ({ kind, time, node: "the job" }));
+}
+
 function unpackTimeline({ timeline, summary }) {
   const rounds = timeline.rounds.map(([from, to, step, phase, timedOut, arrived, expected, last]) =>
     ({ from, to, step, phase, timedOut, arrived, expected, last }));
   const lanes = timeline.lanes.map(({ name, spans }) => ({ name, spans: unpackSpans(spans) }));
   const diagnosed = summary?.incident?.nodes ?? [];
-  return { ...timeline, rounds, lanes, diagnosed, culprit: diagnosed.at(-1) };
+  const events = [...timeline.events, ...verdictEvents(summary)].sort((a, b) => a.time - b.time);
+  const eventCount = timeline.eventCount + events.length - timeline.events.length;
+  const unpacked = { end: timeline.end, rounds, lanes, events, eventCount, diagnosed, culprit: diagnosed.at(-1) };
+  unpacked.step = usualStep(unpacked);
+  if (summary?.outcome === "hung") prolongHang(unpacked, unpacked.step);
+  return unpacked;
 }
 
 // Of many lanes, a few of each sort tell the story. A sort is a role and the first fault to hit it.
@@ -149,9 +173,8 @@ function timelineNotes({ cluster }, { lanes }, recorded, showAll) {
 function timelineSection(run) {
   const recorded = unpackTimeline(run);
   const timeline = { ...recorded, lanes: tellingLanes(recorded) };
-  const { end } = timeline;
+  const { end, step } = timeline;
   if (!end || !(timeline.lanes.length || timeline.rounds.length || timeline.events.length)) return null;
-  const step = usualStep(timeline);
   const presets = presetWindows(run, timeline, step);
   let [shown] = presets;
   let view;
