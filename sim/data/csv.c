@@ -56,9 +56,8 @@ static size_t find_label(const struct reader *reader)
 {
     const struct table *table = &reader->table;
     const struct schema *schema = reader->schema;
-    if (schema->is_settled && table->names.filled == 0 &&
-        schema->label_column <= table->dialect.width)
-        return schema->label_column - 1;
+    if (schema->is_settled && table->names.filled == 0)
+        return MIN(schema->label_column, table->dialect.width) - 1;
     if (schema->label && table_named(table, schema->label) != NO_COLUMN)
         return schema->label_column <= table->dialect.width &&
                        text_alike(table_name(table, schema->label_column - 1), schema->label)

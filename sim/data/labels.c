@@ -31,16 +31,16 @@ static struct classes collect_classes(const struct schema *schema, const struct 
     if (schema->has_text_labels) {
         const size_t count = schema->label_words.words.count;
         uint32_t *ranks = vocabulary_ranks(&schema->label_words, false);
-        VECTOR_RESERVE(classes.labels, count);
-        for (; classes.labels.count < count; classes.labels.count++)
-            classes.labels.items[ranks[classes.labels.count]] = (double)classes.labels.count;
+        classes.labels.items = NEW_ARRAY(double, count);
+        classes.labels.count = classes.labels.capacity = count;
+        for (size_t i = 0; i < count; i++) classes.labels.items[ranks[i]] = (double)i;
         free(ranks);
     } else {
+        VECTOR_RESERVE(classes.labels, 2);
         for (size_t r = 0; r < draft->labels.count && classes.labels.count <= CLASSES_MAX; r++)
             if (++*id_map_at(&classes.from_one, bits_of(draft->labels.items[r])) == 1)
                 VECTOR_PUSH(classes.labels, draft->labels.items[r]);
-        if (classes.labels.items)
-            qsort(classes.labels.items, classes.labels.count, sizeof(double), compare_labels);
+        qsort(classes.labels.items, classes.labels.count, sizeof(double), compare_labels);
     }
     for (size_t i = 0; i < classes.labels.count; i++)
         *id_map_at(&classes.from_one, bits_of(classes.labels.items[i])) = (int64_t)i + 1;

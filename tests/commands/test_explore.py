@@ -122,7 +122,8 @@ def test_a_hang_fails_unless_a_limit_is_missing(psim):
 def test_a_saved_scenario_keeps_the_users_text_and_runs_from_anywhere(psim):
     psim.write("a/rows #1.csv", "x,y\n" + "".join(f"{i / 40},{i % 2}\n" for i in range(40)))
     name = "a/odd\n[fault x]\nkind = slow %s.ini"
-    psim.write(name, '# Mine, 100%s.\n[data]\nfile = "rows #1.csv"\n[train]\nepochs = 2\nbatch = 2\n'
+    psim.write(name, '# Mine, 100%s.\n[data]\nfile = "rows #1.csv"\n'
+                     '[train]\nepochs = 2\nbatch = 2\n'
                      "[barrier]\nkind = paddle_counter ; the old one\n"
                      "[fault slow-1]\nkind = slow\nnode = trainer:0\nfactor = 2\nat = step 9\n")
     psim("explore", name, "--save", "found.ini", status=1)
