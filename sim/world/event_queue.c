@@ -1,5 +1,7 @@
 #include "sim/world/event_queue.h"
 
+#include "src/base/fatal.h"
+
 enum { ARITY = 4, FIRST_SLAB = 32, SLAB_DOUBLINGS = 8 };
 
 /* A slot's events become due together if they are in order or few, and close in time: what they
@@ -136,6 +138,7 @@ static void sort_few(struct wheel_slot *slot)
         sorted[place] = events[i];
     }
     for (size_t i = 0; i < count; i++) sorted[i]->next = sorted[i + 1];
+    ASSERT(count > 0);
     slot->events = (struct event_list){sorted[0], sorted[count - 1]};
     slot->is_sorted = true;
 }

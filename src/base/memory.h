@@ -44,5 +44,7 @@ __attribute__((returns_nonnull)) void *memory_grow(void *items, size_t *capacity
                                                sizeof(__typeof__(*(vector).items))))         \
          : (void)0)
 
-#define VECTOR_PUSH(vector, ...) \
-    (VECTOR_RESERVE(vector, (vector).count + 1), (vector).items[(vector).count++] = (__VA_ARGS__))
+#define VECTOR_PUSH(vector, ...)                         \
+    (VECTOR_RESERVE(vector, (vector).count + 1),         \
+     (vector).items ? (void)0 : __builtin_unreachable(), \
+     (vector).items[(vector).count++] = (__VA_ARGS__))

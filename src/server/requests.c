@@ -171,11 +171,10 @@ void server_serve(struct server *server, const struct message *request)
     struct peer *peer = &server->peers[trainer];
     if (request->kind == MESSAGE_HEARTBEAT) {
         peer->heard_ns = host->now_ns;
-    } else if (server->state == SERVER_RECOVERING && !server_is_coordinator(server)) {
-        /* Only server:0 can promise that the rollback will end. */
-        host_reply(host, request, STATUS_REJOIN);
     } else if (server->state != SERVER_SERVING) {
-        host_reply(host, request, STATUS_STILL_WAITING);
+        /* Only server:0 can promise that a rollback will end. */
+        const bool defers = server->state == SERVER_RECOVERING && !server_is_coordinator(server);
+        host_reply(host, request, defers ? STATUS_REJOIN : STATUS_STILL_WAITING);
     } else if (request->generation != server->generation && request->kind != MESSAGE_JOIN) {
         host_reply(host, request, STATUS_REJOIN);
     } else if (is_current(server, peer, request)) {

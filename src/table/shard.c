@@ -243,14 +243,14 @@ struct parcel *shard_read(const struct shard *shard, const struct parcel *wanted
 
 struct parcel *shard_export(struct shard *shard)
 {
-    VECTOR(uint64_t) ids = {0};
+    uint64_t *ids = NEW_UNSET(uint64_t, shard->rows.count);
+    size_t count = 0;
     for (size_t i = 0; i < shard->rows.count; i++) {
-        if (shard->rows.items[i].changed) VECTOR_PUSH(ids, shard->rows.items[i].id);
+        if (shard->rows.items[i].changed) ids[count++] = shard->rows.items[i].id;
         shard->rows.items[i].changed = false;
     }
-    struct parcel *values =
-        read_rows(shard, ids.items, ids_sort_unique(ids.items, ids.count), true);
-    free(ids.items);
+    struct parcel *values = read_rows(shard, ids, ids_sort_unique(ids, count), true);
+    free(ids);
     return values;
 }
 

@@ -38,8 +38,8 @@ static void read_options(struct request *request, const struct invocation *invoc
                        "give the share of steps in which the timeout may fire though nobody has "
                        "died: a number from %g to below 1, such as 1e-4",
                        RATE_MIN);
-    if (steps &&
-        (!parse_count(steps, &request->steps, &why) || request->steps < 1 || request->steps > 1e13))
+    if (steps && (!parse_count(steps, &request->steps, &why) || request->steps < 1 ||
+                  (double)request->steps > 1e13))
         problems_error(&request->problems, (struct place){"--steps", 0},
                        "give a whole number from 1 to 1e13");
     free(why.items);

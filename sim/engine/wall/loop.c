@@ -223,7 +223,7 @@ static void run_to_end(struct loop *loop)
     for (bool had_letters = true;;) {
         const bool has_letters = fetch_letters(loop);
         const int64_t now_ns = run_events(loop);
-        if (loop->call.stage == STAGE_RUNNING) exchange_tasks(loop);
+        exchange_tasks(loop);
         if (now_ns >= loop->tick_ns) tick(loop, now_ns);
         if (loop->chair) call_the_roll(loop);
         if (loop->courier) courier_flush(loop->courier);

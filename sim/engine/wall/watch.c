@@ -17,7 +17,8 @@ static void announce_loss(const struct loop *loop, uint32_t rank, int64_t silenc
     for (uint32_t node = rank; node < cluster_size(cluster); node += loop->run->ranks.count)
         node_set_append(&hosted, node);
     char *names = hosted.count ? node_set_print(&hosted, cluster, RANGES_SHOWN) : NULL;
-    fprintf(stderr, "psim: rank %u (%s) has died or frozen: nothing came from it for %s\n", rank,
+    fprintf(stderr,
+            "psim: rank %u (%s) has died or frozen: silent for %s (see [run] rank_timeout)\n", rank,
             names ? names : "no nodes", label_duration(silence_ns).text);
     free(names);
     node_set_free(&hosted);

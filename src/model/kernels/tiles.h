@@ -46,12 +46,13 @@ UNROLLED void tile(float *out, size_t out_step, struct matrix a, const struct pa
         for (size_t v = 0; v < vectors; v++)
             sums[r][v] = lanes_load(out + r * out_step + v * LANES, filled);
     const lanes *b = panel->values;
-    for (size_t k = panel->depth; k > 0; k--, b += vectors, a.values += a.column_step)
+    for (size_t k = panel->depth; k > 0; k--, b += vectors, a.values += a.column_step) {
 #pragma GCC unroll 8
         for (size_t r = 0; r < rows; r++)
 #pragma GCC unroll 8
             for (size_t v = 0; v < vectors; v++)
                 sums[r][v] = lanes_multiply_add(a.values[r * a.row_step], b[v], sums[r][v]);
+    }
 #pragma GCC unroll 8
     for (size_t r = 0; r < rows; r++)
 #pragma GCC unroll 8

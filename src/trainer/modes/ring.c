@@ -2,6 +2,7 @@
  * trainer i passes chunk i - h to its right; the first N - 1 hops add, and the next N - 1 copy.
  * A trainer that has run out of steps stays in the ring and adds nothing. */
 #include "src/base/duration.h"
+#include "src/base/fatal.h"
 #include "src/table/shard.h"
 #include "src/trainer/computation.h"
 
@@ -32,6 +33,7 @@ static uint32_t ring_size(const struct ring *ring)
 static uint32_t to_the_left(const struct ring *ring, uint32_t back)
 {
     const uint32_t size = ring_size(ring);
+    ASSERT(size > 0);
     return (trainer_of(ring)->index + size - back % size) % size;
 }
 
