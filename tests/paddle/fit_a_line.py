@@ -6,12 +6,11 @@ import os
 import sys
 import time
 
-# Parameter servers work on the older kind of static graph only.
-os.environ.setdefault("FLAGS_enable_pir_api", "0")
-
-import numpy  # noqa: E402
-import paddle  # noqa: E402
-from paddle.distributed import fleet  # noqa: E402
+import numpy
+import paddle
+from paddle.distributed import fleet
+from paddle.distributed.communicator import Communicator
+from paddle.distributed.ps.utils.public import get_the_one_recv_context
 
 FEATURES, BATCH, LEARNING_RATE = 13, 24, 0.05
 STEPS = int(sys.argv[1]) if len(sys.argv) > 1 else 100
@@ -26,6 +25,34 @@ def train(trainer, take_step):
         rows = random.standard_normal((BATCH, FEATURES), dtype="float32")
         loss = take_step(rows, rows @ truth + 0.5)
         print(f"step {step} loss {loss:.3e} at {time.time():.3f}", flush=True)
+
+
+class SyncStep:
+    """A sync step from Paddle's own calls. Its send_barrier operator needs a communicator that 2.6
+    starts in geo mode alone, and so ends a sync job with a segmentation fault."""
+    SEND, FETCH = 0, 1
+
+    def __init__(self, block):
+        block._remove_op([op.type for op in block.ops].index("send_barrier"))
+        self.runtime = runtime = fleet.fleet._runtime_handle
+        self.tables = get_the_one_recv_context(runtime.context)
+        config = runtime.context["trainer"]
+        # Never started: the barrier's call goes through it.
+        self.communicator = Communicator(config.mode, {
+            "pserver_endpoints": fleet.server_endpoints(), "trainers": fleet.worker_num(),
+            "trainer_id": fleet.worker_index(), "need_global_step": 0,
+            "barrier_table_id": runtime.ps_desc_builder.barrier_table_id,
+        }, config.get_communicator_flags())
+        self.communicator.init_with_ctx(runtime._send_ctx, self.tables,
+                                        runtime.ps_desc_builder.build_worker_desc(),
+                                        runtime.string_hosts)
+
+    def finish(self):
+        client = self.runtime._worker
+        client.client_flush()
+        client.barrier(self.SEND)
+        self.runtime._pull_all_dense(self.runtime.scopes, self.runtime._send_ctx, self.tables)
+        client.barrier(self.FETCH)
 
 
 def with_parameter_servers():
@@ -44,8 +71,16 @@ def with_parameter_servers():
     executor = paddle.static.Executor(paddle.CPUPlace())
     executor.run(paddle.static.default_startup_program())
     fleet.init_worker()
-    train(fleet.worker_index(), lambda rows, labels: executor.run(
-        feed={"x": rows, "y": labels}, fetch_list=[loss])[0].item())
+    step = SyncStep(paddle.static.default_main_program().global_block())
+
+    def take_step(rows, labels):
+        [value] = executor.run(feed={"x": rows, "y": labels}, fetch_list=[loss])
+        step.finish()
+        return value.item()
+
+    train(fleet.worker_index(), take_step)
+    print("weights", numpy.array(paddle.static.global_scope().find_var("fc_0.w_0").get_tensor())
+          .tobytes().hex())
     fleet.stop_worker()
 
 
