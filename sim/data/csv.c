@@ -129,6 +129,7 @@ static bool assign_columns(struct reader *reader)
         return false;
     }
     reader->uses[label] = USE_LABEL;
+    reader->table.starts_with_class = label == 0 && reader->table.dialect.kinds[0] == COLUMN_TEXT;
     uint32_t features = 0;
     for (size_t i = 0; i < reader->table.dialect.width; i++)
         if (reader->uses[i] >= 0) reader->uses[i] = features++;

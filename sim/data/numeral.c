@@ -118,7 +118,7 @@ enum numeral_status numeral_read(const char *text, struct notation *notation, do
     }
     const bool is_contradicted = (notation->assumed == '.' && notation->has_commas) ||
                                  (notation->assumed == ',' && notation->has_points);
-    return is_contradicted ? NUMERAL_AMBIGUOUS : NUMERAL_READ;
+    return is_contradicted && numeral.mark ? NUMERAL_AMBIGUOUS : NUMERAL_READ;
 }
 
 bool numeral_is_missing(const char *text)

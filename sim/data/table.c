@@ -35,6 +35,22 @@ static bool repeats_header(const struct table *table)
     return true;
 }
 
+/* A spreadsheet's row of totals would pass for data if its first column is not used. */
+static bool is_total(const struct table *table)
+{
+    static const char *const words[] = {"total", "totals", "subtotal", "grand total",
+                                        "sum",   "mean",   "average"};
+    const char *first = table->row.filled > 0 ? table->row.items[0] : "";
+    if (*first <= '9' || table->starts_with_class) return false;
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (!text_equal(first, words[i])) continue;
+        problems_warning(table->source->problems, table->source->place,
+                         "the row '%s' is left out, as a summary of the others", first);
+        return true;
+    }
+    return false;
+}
+
 static bool check_width(struct table *table)
 {
     const size_t width = table->dialect.width;
@@ -58,7 +74,7 @@ bool table_next(struct table *table)
         const bool is_comment = dialect_uncomment(line) != line;
         cells_split(&table->row, line, table->dialect.separator);
         if (is_comment || (has_hash && table->row.count < table->dialect.width) ||
-            repeats_header(table)) {
+            repeats_header(table) || is_total(table)) {
             source_skip(source);
             continue;
         }

@@ -11,8 +11,9 @@ struct table {
     struct dialect dialect;
     struct cells names; /* None without a header. */
     struct text header;
-    struct cells row; /* At least the dialect's width. */
-    uint64_t rows;    /* So far. */
+    struct cells row;       /* At least the dialect's width. */
+    uint64_t rows;          /* So far. */
+    bool starts_with_class; /* Then "Total" in the first column is one. Set by the caller. */
 };
 
 /* False after an error. It must be closed either way. */

@@ -1,6 +1,7 @@
 #include "sim/summary/json.h"
 
 #include "sim/scenario/expectation.h"
+#include "sim/text/encoding.h"
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
 
@@ -31,11 +32,9 @@ json_t *json_text(const char *text)
 {
     json_t *string = json_string(text);
     if (string) return string;
-    char *plain = text_copy(text);
-    for (char *c = plain; *c; c++)
-        if ((unsigned char)*c > 127) *c = '?';
-    string = json_string(plain);
-    free(plain);
+    char *mended = encoding_mend(text_copy(text));
+    string = json_string(mended);
+    free(mended);
     return string;
 }
 

@@ -110,6 +110,17 @@ void encoding_tidy_line(const char *line, struct text *tidy)
     tidy->items[tidy->count] = '\0';
 }
 
+char *encoding_mend(char *string)
+{
+    uint32_t code = 0;
+    for (char *c = string; *c;) {
+        const size_t length = decode(c, &code);
+        if (length == 0) *c = '?';
+        c += MAX(length, 1);
+    }
+    return string;
+}
+
 static uint32_t small_letter(uint32_t code)
 {
     /* In each of these the small letter is 32 further on. */

@@ -15,6 +15,9 @@ bool encoding_is_ascii(const char *bytes, size_t size);
  * Invisible marks go, and look-alikes of the space and the minus sign become those. */
 void encoding_tidy_line(const char *line, struct text *tidy);
 
+/* In place: each byte that is no part of a UTF-8 character, as where one was cut, becomes '?'. */
+char *encoding_mend(char *string);
+
 /* For comparing names, in place: Latin-1, Greek and Cyrillic letters become small, and accents that
  * macOS keeps apart join their letters. */
 char *encoding_fold(char *string);

@@ -1,5 +1,7 @@
 #include "sim/text/problems.h"
 
+#include "sim/text/encoding.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -26,8 +28,9 @@ static void add(struct problems *problems, enum exit_status status, struct place
     size_t at = problems->list.count - 1;
     for (; at > 0 && comes_after(&problems->list.items[at - 1], place); at--)
         problems->list.items[at] = problems->list.items[at - 1];
-    problems->list.items[at] = (struct problem){place.file ? text_copy(place.file) : NULL,
-                                                place.line, message.items, status == EXIT_PASSED};
+    problems->list.items[at] =
+        (struct problem){place.file ? text_copy(place.file) : NULL, place.line,
+                         encoding_mend(text_take(&message)), status == EXIT_PASSED};
 }
 
 #define DEFINE_REPORTER(name, status)                                                 \

@@ -215,3 +215,21 @@ def test_lines_and_characters_survive_the_edges_of_read_buffers(psim):
             for content in (rows, rows.encode("utf-16"), gzip.compress(rows.encode(), 1))]
     assert [(run["data"]["rows"], run["data"]["skipped"]) for run in runs] == [(60000, 0)] * 3
     assert len({run["digest"] for run in runs}) == 1
+
+
+@pytest.mark.parametrize("key, rows", [("ignore = name", 3), ("label = name", 4)])
+def test_a_row_of_totals_is_left_out_unless_total_is_a_class(psim, key, rows):
+    text = "name,x,y\na,1,0\nb,2,1\na,3,0\nTotal,6,1\n"
+    done = psim(*scenario_for(psim, "table", text, f"[data]\n{key}"), "--set", "model.kind=softmax")
+    assert f"data       {rows} rows" in done.stdout
+    assert ("rows:5: warning: the row 'Total' is left out" in done.stderr) == (rows == 3)
+
+
+def test_only_the_ambiguous_cell_is_blamed(psim):
+    errors = psim(*scenario_for(psim, "table", "a;b;y\n2,5;1.250;1\n3;4;0\n"), status=2).stderr
+    assert errors.count("it is ambiguous") == errors.count("column 2 (b): at '1.250'") == 1
+
+
+def test_a_long_value_is_not_cut_within_a_character(psim):
+    errors = psim(psim.write("s.ini", "[train]\ncompute = " + "濒" * 30), status=2).stderr
+    assert "'" + "濒" * 13 + "?' is not a duration" in errors
