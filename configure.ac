@@ -28,6 +28,8 @@ PSIM_REQUIRE([SLEEF], [sleef], [libsleef-dev])
 PSIM_REQUIRE([LIBEVENT], [libevent], [libevent-dev])
 AC_CHECK_HEADER([Random123/philox.h], [], [missing="$missing librandom123-dev"])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([libraries are missing. On Debian: apt-get install$missing])])
+AC_CHECK_LIB([xxhash], [XXH3_64bits_update_dispatch],
+  [AC_CHECK_HEADERS([xxh_x86dispatch.h])], [], [$XXHASH_LIBS])
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([sqrt], [m])
 

@@ -52,6 +52,7 @@ static struct outlook look_around(struct engine *engine)
 static void run_window(struct engine *engine, int64_t end_ns, bool farewells_only)
 {
     struct world *world = &engine->run->world;
+    if (!engine->exchange && !farewells_only) engine->effort += world_run_before(world, end_ns);
     while (world_next_time(world) < end_ns) {
         const struct event_key key = world->queue.earliest->key;
         if (farewells_only && !event_is_farewell(world->queue.earliest)) {

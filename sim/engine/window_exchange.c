@@ -22,6 +22,7 @@ struct stamped {
 struct partner {
     struct wire_writer packet; /* To it. */
     uint64_t message_count;
+    struct parcel *last_parcel;
     VECTOR(struct stamped) heard; /* From it. For this rank: its own. */
     size_t merged;
 };
@@ -72,7 +73,7 @@ void window_exchange_export(struct window_exchange *exchange, const struct event
 {
     struct partner *partner =
         &exchange->partners[world_rank_of(&exchange->run->world, event->node)];
-    wire_put_message(&partner->packet, event);
+    wire_put_message(&partner->packet, event, &partner->last_parcel);
     partner->message_count++;
     exchange->exported.next_ns = MIN(exchange->exported.next_ns, event->key.time_ns);
     exchange->exported.signs.pending += event->keeps_alive;
@@ -96,6 +97,7 @@ static void send_packet(struct window_exchange *exchange, uint32_t to,
     const struct ranks *ranks = &exchange->run->ranks;
     const struct partner *self = &exchange->partners[ranks->rank];
     struct partner *partner = &exchange->partners[to];
+    parcel_replace(&partner->last_parcel, NULL);
     memcpy(partner->packet.items, &(struct header){*outlook, partner->message_count},
            sizeof(struct header));
     for (size_t i = 0; i < self->heard.count; i++) {
@@ -136,11 +138,14 @@ static void receive_packet(struct window_exchange *exchange, uint32_t from, stru
     struct header header;
     ASSERT(wire_get(&reader, &header, sizeof header));
     add_outlook(total, &header.outlook);
+    struct parcel *last_parcel = NULL;
     for (uint64_t i = 0; i < header.message_count; i++) {
         struct event *event = event_queue_take(&world->queue);
-        ASSERT(wire_get_message(&reader, cluster_size(&world->plan->job.cluster), event));
+        ASSERT(wire_get_message(&reader, cluster_size(&world->plan->job.cluster), event,
+                                &last_parcel));
         world_schedule(world, event);
     }
+    parcel_release(last_parcel);
     for (struct stamped stamped; wire_get(&reader, &stamped.key, sizeof stamped.key);) {
         ASSERT(wire_get_observation(&reader, &stamped.observation));
         VECTOR_PUSH(exchange->partners[from].heard, stamped);

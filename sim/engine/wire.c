@@ -7,7 +7,8 @@ struct envelope {
     struct event_key key;
     uint16_t type;
     uint16_t keeps_alive;
-    uint32_t is_delayed;
+    uint16_t is_delayed;
+    uint16_t repeats_parcel;
 };
 
 void wire_put(struct wire_writer *writer, const void *bytes, size_t size)
@@ -46,16 +47,20 @@ static bool get_parcel(struct wire_reader *reader, struct parcel **parcel)
     return *parcel != NULL;
 }
 
-void wire_put_message(struct wire_writer *writer, const struct event *event)
+void wire_put_message(struct wire_writer *writer, const struct event *event, struct parcel **last)
 {
+    struct parcel *parcel = event->message.parcel;
     const struct envelope envelope = {event->key, event->type, event->keeps_alive,
-                                      event->is_delayed};
+                                      event->is_delayed, parcel && parcel == *last};
     wire_put(writer, &envelope, sizeof envelope);
     wire_put(writer, &event->message, offsetof(struct message, parcel));
-    put_parcel(writer, event->message.parcel);
+    if (envelope.repeats_parcel) return;
+    put_parcel(writer, parcel);
+    if (parcel) parcel_replace(last, parcel_retain(parcel));
 }
 
-bool wire_get_message(struct wire_reader *reader, uint32_t nodes, struct event *event)
+bool wire_get_message(struct wire_reader *reader, uint32_t nodes, struct event *event,
+                      struct parcel **last)
 {
     struct envelope envelope;
     struct message message = {0};
@@ -64,8 +69,12 @@ bool wire_get_message(struct wire_reader *reader, uint32_t nodes, struct event *
         return false;
     if ((envelope.type != EVENT_FIRST_BYTE && envelope.type != EVENT_ARRIVAL) ||
         message.from >= nodes || message.to >= nodes || message.kind >= MESSAGE_KINDS ||
-        !get_parcel(reader, &message.parcel))
+        (envelope.repeats_parcel ? !*last : !get_parcel(reader, &message.parcel)))
         return false;
+    if (envelope.repeats_parcel)
+        message.parcel = parcel_retain(*last);
+    else if (message.parcel)
+        parcel_replace(last, parcel_retain(message.parcel));
     *event = (struct event){.key = envelope.key,
                             .node = message.to,
                             .type = (uint8_t)envelope.type,

@@ -4,12 +4,11 @@
 
 struct activities activities_make(const struct plan *plan, struct listener *listeners)
 {
+    const uint32_t nodes = cluster_size(&plan->job.cluster);
+    while (listeners && !listeners->span) listeners = listeners->next;
     struct activities activities = {
-        .plan = plan,
-        .listeners = listeners,
-        .nodes = NEW_ARRAY(struct activity, cluster_size(&plan->job.cluster))};
-    for (const struct listener *each = listeners; each; each = each->next)
-        activities.reports_spans |= each->span != NULL;
+        .plan = plan, .listeners = listeners, .nodes = NEW_ARRAY(struct activity, nodes)};
+    for (uint32_t node = 0; node < nodes; node++) activities.nodes[node].pursuit = PURSUIT_ABSENT;
     return activities;
 }
 
@@ -37,7 +36,7 @@ static struct rarities *rarities_of(struct activities *activities, uint32_t node
     return &activities->rarities.items[*number - 1];
 }
 
-static enum pursuit pursuit_of(const struct activity *activity)
+static inline enum pursuit pursuit_of(enum doing doing, uint8_t detail)
 {
     static const uint8_t pursuits[] = {
         [DOING_NOT_STARTED] = PURSUIT_ABSENT,   [DOING_NOTHING] = PURSUIT_WAITING,
@@ -45,37 +44,28 @@ static enum pursuit pursuit_of(const struct activity *activity)
         [DOING_HELD_REQUEST] = PURSUIT_WAITING, [DOING_BLOCKED] = PURSUIT_WAITING,
         [DOING_PAUSED] = PURSUIT_DOWN,          [DOING_CRASHED] = PURSUIT_DOWN,
         [DOING_FINISHED] = PURSUIT_ABSENT,      [DOING_GAVE_UP] = PURSUIT_ABSENT};
-    const bool carries_values =
-        activity->detail == MESSAGE_PUSH || activity->detail == MESSAGE_PULL;
-    return activity->doing == DOING_REQUEST && carries_values ? PURSUIT_TRANSFERRING
-                                                              : pursuits[activity->doing];
+    const bool carries_values = detail == MESSAGE_PUSH || detail == MESSAGE_PULL;
+    return doing == DOING_REQUEST && carries_values ? PURSUIT_TRANSFERRING : pursuits[doing];
 }
 
-static void account(struct activities *activities, uint32_t node, int64_t now_ns)
+/* Books the node's time up to now. */
+static inline void account(struct activities *activities, uint32_t node, int64_t now_ns)
 {
     struct activity *activity = &activities->nodes[node];
-    const enum pursuit pursuit = pursuit_of(activity);
-    if (pursuit == PURSUIT_ABSENT || activities->is_closed) return;
-    activity->spent_ns[pursuit] += now_ns - activity->since_ns;
-    if (!activities->reports_spans || now_ns <= activity->since_ns) return;
-    const struct span span = {node, activity->step, pursuit, activity->since_ns, now_ns};
-    TELL_LISTENERS(activities->listeners, span, &span);
-}
-
-static struct activity *turn_to(struct activities *activities, uint32_t node, enum doing doing,
-                                int64_t now_ns)
-{
-    struct activity *activity = &activities->nodes[node];
-    account(activities, node, now_ns);
-    activity->doing = (uint8_t)doing;
+    const struct span span = {node, activity->step, activity->pursuit, activity->since_ns, now_ns};
     activity->since_ns = now_ns;
-    return activity;
+    if (span.pursuit == PURSUIT_ABSENT || activities->is_closed) return;
+    activity->spent_ns[span.pursuit] += now_ns - span.from_ns;
+    if (now_ns > span.from_ns) TELL_LISTENERS(activities->listeners, span, &span);
 }
 
-static void begin(struct activities *activities, const struct observation *observation,
-                  enum doing doing)
+static inline void begin(struct activities *activities, const struct observation *observation,
+                         enum doing doing)
 {
-    struct activity *activity = turn_to(activities, observation->node, doing, observation->time_ns);
+    struct activity *activity = &activities->nodes[observation->node];
+    account(activities, observation->node, observation->time_ns);
+    activity->doing = (uint8_t)doing;
+    activity->pursuit = (uint8_t)pursuit_of(doing, observation->detail);
     activity->until_ns = observation->value;
     activity->peer = observation->peer;
     activity->fault = observation->fault;
@@ -151,7 +141,18 @@ static void note_mishap(struct activities *activities, const struct observation 
     rarities_of(activities, peer)->mishaps[TRACK_COMMANDS_TO_IT] = mishap;
 }
 
-static void observe_rare(struct activities *activities, const struct observation *observation)
+static void note_parked(struct activities *activities, const struct observation *parked)
+{
+    struct activity *activity = &activities->nodes[parked->peer];
+    if (parked->detail != AT_SSP_BOUND || activity->doing != DOING_REQUEST) return;
+    account(activities, parked->peer, parked->time_ns);
+    activity->doing = DOING_HELD_REQUEST;
+    activity->pursuit = PURSUIT_WAITING;
+    activity->peer = parked->node;
+}
+
+OUT_OF_LINE static void observe_rare(struct activities *activities,
+                                     const struct observation *observation)
 {
     const uint32_t node = observation->node;
     switch (observation->kind) {
@@ -165,12 +166,7 @@ static void observe_rare(struct activities *activities, const struct observation
     case OBS_RESUMED: resume(activities, observation); break;
     case OBS_FINISHED: begin(activities, observation, DOING_FINISHED); break;
     case OBS_GAVE_UP: give_up(activities, observation); break;
-    case OBS_PARKED:
-        if (observation->detail == AT_SSP_BOUND &&
-            activities->nodes[observation->peer].doing == DOING_REQUEST)
-            turn_to(activities, observation->peer, DOING_HELD_REQUEST, observation->time_ns)->peer =
-                node;
-        break;
+    case OBS_PARKED: note_parked(activities, observation); break;
     case OBS_CARRIED:
         rarities_of(activities, node)->link_busy_ns[observation->count] += observation->value;
         break;
@@ -189,8 +185,7 @@ void activities_observe(struct activities *activities, const struct observation 
     } else if (observation->kind == OBS_STEP) {
         /* So that the span that ends here keeps the step it belongs to. */
         if (observation->node >= activities->plan->job.cluster.servers)
-            turn_to(activities, observation->node, activities->nodes[observation->node].doing,
-                    observation->time_ns);
+            account(activities, observation->node, observation->time_ns);
         activities->nodes[observation->node].step = observation->step;
     } else if (observation->kind == OBS_BLOCKED) {
         if (activities->nodes[observation->node].doing != DOING_BLOCKED)
@@ -202,7 +197,10 @@ void activities_observe(struct activities *activities, const struct observation 
 
 void activities_close(struct activities *activities, int64_t end_ns)
 {
-    for (uint32_t node = 0; node < cluster_size(&activities->plan->job.cluster); node++)
+    for (uint32_t node = 0; node < cluster_size(&activities->plan->job.cluster); node++) {
+        const int64_t since_ns = activities->nodes[node].since_ns;
         account(activities, node, end_ns);
+        activities->nodes[node].since_ns = since_ns; /* It has not turned to anything else. */
+    }
     activities->is_closed = true;
 }

@@ -24,9 +24,10 @@ struct activity {
     int64_t spent_ns[PURSUIT_ABSENT];
     uint32_t peer;
     uint32_t step;
-    uint16_t fault; /* What has crashed, paused or slowed it. */
-    uint8_t doing;  /* enum doing */
-    uint8_t detail; /* The kind of its request, or of its work. */
+    uint16_t fault;  /* What has crashed, paused or slowed it. */
+    uint8_t doing;   /* enum doing */
+    uint8_t detail;  /* The kind of its request, or of its work. */
+    uint8_t pursuit; /* enum pursuit: what its time now counts as. */
 };
 
 /* The last thing that a fault did to one of a node's requests, or to the reply. */
@@ -54,9 +55,8 @@ struct rarities {
 
 struct activities {
     const struct plan *plan;
-    struct listener *listeners;
-    bool reports_spans;
-    bool is_closed; /* Time no longer counts. */
+    struct listener *listeners; /* From the first that wants spans. */
+    bool is_closed;             /* Time no longer counts. */
     struct activity *nodes;
     struct id_map rarity_numbers;
     VECTOR(struct rarities) rarities;

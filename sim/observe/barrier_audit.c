@@ -217,8 +217,9 @@ static void open_phase(struct barrier_audit *audit, const struct observation *op
     audit->clock_started_ns = barrier_audit_has_waiters(audit) ? now_ns : NEVER;
 }
 
-static void check_eviction(struct barrier_audit *audit, const struct attendance *trainer,
-                           const struct observation *evicted)
+OUT_OF_LINE static void check_eviction(struct barrier_audit *audit,
+                                       const struct attendance *trainer,
+                                       const struct observation *evicted)
 {
     if (evicted->detail == AT_HEARTBEAT) return;
     const bool is_missing =
@@ -241,7 +242,7 @@ static void check_abort(struct barrier_audit *audit, int64_t now_ns)
                audit->timeouts, plural(audit->timeouts));
 }
 
-static void check_parked(struct barrier_audit *audit, const struct observation *parked)
+OUT_OF_LINE static void check_parked(struct barrier_audit *audit, const struct observation *parked)
 {
     const bool has_opened = parked->step < audit->step ||
                             (parked->step == audit->step && parked->detail < audit->phase);
@@ -274,7 +275,8 @@ static void report_misuse(struct barrier_audit *audit, const struct observation 
                    audit->plan->job.barrier.type->name, causes[misuse->detail]);
 }
 
-static void observe_server(struct barrier_audit *audit, const struct observation *observation)
+OUT_OF_LINE static void observe_server(struct barrier_audit *audit,
+                                       const struct observation *observation)
 {
     const int64_t now_ns = observation->time_ns;
     switch (observation->kind) {

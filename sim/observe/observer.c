@@ -4,6 +4,9 @@
 #include "src/base/fatal.h"
 
 #include <xxhash.h>
+#ifdef HAVE_XXH_X86DISPATCH_H
+#include <xxh_x86dispatch.h> /* The same hashes, with the widest vectors that the CPU has. */
+#endif
 
 struct observer *observer_create(const struct plan *plan, struct listener *listeners,
                                  bool wants_loss)
@@ -17,6 +20,11 @@ struct observer *observer_create(const struct plan *plan, struct listener *liste
         VERSION_AUDIT_KINDS | (plan->job.mode == MODE_SSP ? SSP_AUDIT_KINDS : 0);
     observer->audits_barrier = plan->job.mode == MODE_SYNC;
     observer->warns = observer->audits_barrier && plan->scenario->warn_ns != NEVER;
+    observer->shared_kinds = observer->warns
+                                 ? UINT64_MAX
+                                 : INCIDENT_KINDS | STATISTICS_KINDS | TIME_SPLIT_KINDS |
+                                       observer->version_kinds | observer->listened_kinds |
+                                       ~(OBS_BIT(OBS_DIGESTED_END) - 1);
     observer->hash = XXH3_createState();
     if (!observer->hash) fatal_environment("out of memory");
     XXH3_64bits_reset(observer->hash);
@@ -53,25 +61,20 @@ void observer_destroy(struct observer *observer)
     free(observer);
 }
 
-static void add_to_digest(struct observer *observer, const struct observation *observations,
-                          size_t count)
+static inline void keep_books(struct observer *observer, const struct observation *observation,
+                              uint64_t kind)
 {
-    for (size_t first = 0, end = 0; first < count; first = end + 1) {
-        for (end = first; end < count && observations[end].kind < OBS_DIGESTED_END;) end++;
-        XXH3_64bits_update(observer->hash, observations + first,
-                           (end - first) * sizeof *observations);
-    }
-}
-
-static void take_one(struct observer *observer, const struct observation *observation)
-{
-    const uint64_t kind = OBS_BIT(observation->kind);
-    if (observer->warns) incidents_check_warning(&observer->incidents, observation->time_ns);
-    if (kind & ACTIVITY_KINDS) activities_observe(&observer->activities, observation);
-    if (kind & INCIDENT_KINDS) incidents_observe(&observer->incidents, observation);
     if (kind & BARRIER_AUDIT_KINDS && observation->node == COORDINATOR && observer->audits_barrier)
         barrier_audit_observe(&observer->barrier, observation);
     if (kind & GRADIENT_LEDGER_KINDS) gradient_ledger_observe(&observer->gradients, observation);
+}
+
+static void share(struct observer *observer, const struct observation *observation, uint64_t kind)
+{
+    if (observer->warns) incidents_check_warning(&observer->incidents, observation->time_ns);
+    if (kind & ACTIVITY_KINDS) activities_observe(&observer->activities, observation);
+    if (kind & INCIDENT_KINDS) incidents_observe(&observer->incidents, observation);
+    keep_books(observer, observation, kind);
     if (kind & observer->version_kinds) version_audit_observe(&observer->versions, observation);
     if (kind & STATISTICS_KINDS) statistics_observe(&observer->statistics, observation);
     if (kind & TIME_SPLIT_KINDS && !observer->is_closed)
@@ -82,10 +85,30 @@ static void take_one(struct observer *observer, const struct observation *observ
     if (observation->kind == OBS_SNAPSHOT) snapshots_observe(&observer->snapshots, observation);
 }
 
+static void digest(struct observer *observer, const struct observation *first,
+                   const struct observation *end)
+{
+    XXH3_64bits_update(observer->hash, first, (size_t)(end - first) * sizeof *first);
+}
+
 void observer_take(struct observer *observer, const struct observation *observations, size_t count)
 {
-    add_to_digest(observer, observations, count);
-    for (size_t i = 0; i < count; i++) take_one(observer, &observations[i]);
+    if (count == 0) return;
+    const struct observation *undigested = observations;
+    const struct observation *end = observations + count;
+    for (const struct observation *each = observations; each < end; each++) {
+        const uint64_t kind = OBS_BIT(each->kind);
+        if (kind & observer->shared_kinds) {
+            share(observer, each, kind);
+            if (each->kind < OBS_DIGESTED_END) continue;
+            digest(observer, undigested, each);
+            undigested = each + 1;
+        } else {
+            if (kind & ACTIVITY_KINDS) activities_observe(&observer->activities, each);
+            keep_books(observer, each, kind);
+        }
+    }
+    digest(observer, undigested, end);
 }
 
 void observer_close(struct observer *observer, struct verdict verdict)

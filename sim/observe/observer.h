@@ -13,6 +13,7 @@ struct observer {
     struct listener *listeners;
     uint64_t listened_kinds;
     uint64_t version_kinds;
+    uint64_t shared_kinds; /* Most observations are of other kinds, and take a short way. */
     bool audits_barrier;
     bool warns;
     bool is_closed;

@@ -5,6 +5,13 @@
 #include <math.h>
 #include <string.h>
 
+/* Fewer of a large model, whose losses would otherwise cost as much as its training. */
+static uint32_t loss_rows(const struct model *model)
+{
+    enum { ROWS_MOST = 2048, ROWS_LEAST = 256, PARAMETERS_TIMES_ROWS = 1 << 25 };
+    return MAX(ROWS_LEAST, MIN(ROWS_MOST, PARAMETERS_TIMES_ROWS / MAX(1, model->parameter_count)));
+}
+
 struct snapshots snapshots_make(const struct plan *plan, struct listener *listeners,
                                 bool wants_loss)
 {
@@ -110,7 +117,7 @@ static void publish(struct snapshots *snapshots, struct snapshot snapshot,
         snapshots->last_change = change;
         if (snapshots->wants_loss)
             snapshot.loss =
-                model_score(&plan->model, parameters, &plan->corpus->train, SNAPSHOT_LOSS_ROWS)
+                model_score(&plan->model, parameters, &plan->corpus->train, loss_rows(&plan->model))
                     .loss;
     }
     snapshot.all = parameters;

@@ -4,8 +4,6 @@
 
 #include "sim/observe/listener.h"
 
-enum { SNAPSHOT_LOSS_ROWS = 2048 };
-
 /* A snapshot that some shards have yet to reach. */
 struct partial_snapshot {
     uint32_t generation;

@@ -67,7 +67,7 @@ static void keep_latest(struct lane *lane)
     lane->latest.has_wrapped = false;
 }
 
-static void lane_add(struct lane *lane, const struct span *span)
+OUT_OF_LINE static void lane_add(struct lane *lane, const struct span *span)
 {
     overview_add(&lane->overview, span);
     if (lane->to_keep > 0) {

@@ -90,10 +90,9 @@ OUT_OF_LINE static void add_to_due(struct event_queue *queue, struct event *even
         heap_push(queue, event);
 }
 
-void event_queue_push(struct event_queue *queue, struct event *event)
+void event_queue_insert(struct event_queue *queue, struct event *event)
 {
     const int64_t time_ns = event->key.time_ns;
-    event->next = NULL;
     if (!queue->earliest || key_before(event->key, queue->earliest->key)) queue->earliest = event;
     if (time_ns <= queue->horizon_ns) {
         add_to_due(queue, event);

@@ -57,7 +57,21 @@ static inline void event_queue_recycle(struct event_queue *queue, struct event *
     queue->spare = event;
 }
 
-void event_queue_push(struct event_queue *queue, struct event *event);
+/* The general case of event_queue_push. */
+void event_queue_insert(struct event_queue *queue, struct event *event);
+
+static inline void event_queue_push(struct event_queue *queue, struct event *event)
+{
+    struct wheel_slot *slot = queue->recent_slot;
+    event->next = NULL;
+    if (event->key.time_ns == queue->recent_ns && queue->recent_ns > 0 &&
+        key_before(slot->events.last->key, event->key)) {
+        slot->events.last = slot->events.last->next = event;
+        slot->count++;
+    } else {
+        event_queue_insert(queue, event);
+    }
+}
 
 /* Removes `earliest`, wherever it is. */
 void event_queue_remove_earliest(struct event_queue *queue);

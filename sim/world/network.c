@@ -198,10 +198,10 @@ void network_send(struct world *world, struct station *station, const struct mes
     event->message = *message;
     parcel_retain(message->parcel);
     world->messages++;
-    if (station->link || station->afflictions || world->random_latency || world->traces_messages)
-        route(world, station, event);
-    else
+    if (station->sends_plainly)
         post(world, event);
+    else
+        route(world, station, event);
 }
 
 static void carry_in(struct world *world, struct station *station, struct event *event)

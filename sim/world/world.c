@@ -21,6 +21,8 @@ static void start(struct world *world, struct station *station)
 {
     station->state = STATION_UP;
     station->is_carefree = !station->afflictions;
+    station->sends_plainly =
+        station->is_carefree && !station->link && !world->random_latency && !world->traces_messages;
     station->node = node_create((struct node){.host = &world->host,
                                               .job = &world->plan->job,
                                               .id = station->id,
@@ -142,7 +144,7 @@ OUT_OF_LINE static void run_any(struct world *world, struct station *station, st
     }
 }
 
-void world_run_next(struct world *world, int64_t now_ns)
+static inline void run_next(struct world *world, int64_t now_ns)
 {
     struct event *event = pop(world);
     struct station *station = world_station(world, event->node);
@@ -157,6 +159,19 @@ void world_run_next(struct world *world, int64_t now_ns)
     hand_over(world, station, &event->message);
     parcel_release(event->message.parcel);
     event_queue_recycle(&world->queue, event);
+}
+
+void world_run_next(struct world *world, int64_t now_ns)
+{
+    run_next(world, now_ns);
+}
+
+__attribute__((flatten)) uint64_t world_run_before(struct world *world, int64_t end_ns)
+{
+    uint64_t count = 0;
+    for (int64_t next_ns; (next_ns = world_next_time(world)) < end_ns; count++)
+        run_next(world, next_ns);
+    return count;
 }
 
 void world_skip_next(struct world *world)
@@ -239,7 +254,7 @@ void station_shut_down(struct world *world, struct station *station)
 {
     world->current = station;
     station->state = STATION_DYING;
-    station->is_carefree = false;
+    station->is_carefree = station->sends_plainly = false;
     if (station->node) station->node->type->destroy(station->node);
     station->node = NULL;
     station->state = STATION_DOWN;

@@ -64,7 +64,9 @@ void world_free(struct world *world);
 
 /* Pops the earliest event and runs it at `now_ns`, which is its time or, in real time, later. */
 void world_run_next(struct world *world, int64_t now_ns);
-/* Pops it and drops it. */
+/* Runs all events before `end_ns`, each at its time, and returns how many there were. */
+uint64_t world_run_before(struct world *world, int64_t end_ns);
+/* Pops the earliest and drops it. */
 void world_skip_next(struct world *world);
 
 /* Queues an event that the engine has held, or has made with event_queue_take. */

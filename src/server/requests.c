@@ -90,8 +90,8 @@ void server_serve_parked_join(struct server *server, uint32_t trainer)
         server_unpark(server, peer);
 }
 
-static void join(struct server *server, uint32_t trainer, const struct message *request,
-                 enum novelty novelty)
+OUT_OF_LINE static void join(struct server *server, uint32_t trainer, const struct message *request,
+                             enum novelty novelty)
 {
     struct peer *peer = &server->peers[trainer];
     const bool was_member = peer->is_member;
@@ -108,7 +108,8 @@ static void join(struct server *server, uint32_t trainer, const struct message *
     if (novelty == REQUEST_NEW) server->mode->membership_changed(server, trainer, was_member);
 }
 
-static void complete(struct server *server, uint32_t trainer, const struct message *request)
+OUT_OF_LINE static void complete(struct server *server, uint32_t trainer,
+                                 const struct message *request)
 {
     struct peer *peer = &server->peers[trainer];
     host_reply(server->node.host, request, STATUS_OK);

@@ -4,11 +4,12 @@
 
 enum { NODES = 1000 };
 
-static bool echo_message(struct wire_reader *reader, struct wire_writer *writer)
+static bool echo_message(struct wire_reader *reader, struct wire_writer *writer,
+                         struct parcel *last[2])
 {
     struct event event;
-    if (!wire_get_message(reader, NODES, &event)) return false;
-    wire_put_message(writer, &event);
+    if (!wire_get_message(reader, NODES, &event, &last[0])) return false;
+    wire_put_message(writer, &event, &last[1]);
     parcel_release(event.message.parcel);
     return true;
 }
@@ -27,8 +28,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     for (int is_message = 0; is_message < 2; is_message++) {
         struct wire_reader reader = {(const char *)bytes, size};
         struct wire_writer writer = {0};
-        while ((is_message ? echo_message : echo_observation)(&reader, &writer))
+        struct parcel *last[2] = {NULL, NULL};
+        while (is_message ? echo_message(&reader, &writer, last)
+                          : echo_observation(&reader, &writer))
             ASSERT(writer.count == size - reader.left);
+        parcel_release(last[0]);
+        parcel_release(last[1]);
         free(writer.items);
     }
     return 0;

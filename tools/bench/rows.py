@@ -66,14 +66,14 @@ def simulation_rows() -> list[Row]:
 
 def wall_rows() -> list[Row]:
     rows = []
-    for name, floats, steps, torch_steps, target in (("56B", 14, 10_000, 1000, 10),
+    for name, floats, steps, torch_steps, target in (("56B", 14, 30_000, 2000, 10),
                                                      ("1MiB", MIB // 4, 600, 200, 3),
                                                      ("16MiB", 4 * MIB, 40, 20, 1.5)):
         ours = psim_run(timing(3, steps) | {"run.clock": "wall", "model.size": name,
                                             "train.compute": 0, "network.latency": 0}, 4, "updates")
         work = f"wall clock, 1 server + 3 trainers, {name}"
         rows += [Row(f"wall-{name}", work, ours, rate("steps/s", target), "PyTorch, Gloo",
-                     probes.torch("torch_ps.py", floats, torch_steps), 3),
+                     probes.torch("torch_ps.py", floats, torch_steps)),
                  Row(f"floor-{name}", work, ours, rate("steps/s"), "bare MPI",
                      probes.mpi_floor(floats, steps), 3)]
     return rows
@@ -84,7 +84,7 @@ def core_rows() -> list[Row]:
     farms = [Row(f"ranks-{verb}", f"`psim {verb}`, {runs:,} runs, 2 ranks",
                  probes.psim_runs(verb, flag, runs, settings, 2), rate("runs/s", 1.8),
                  "1 rank", probes.psim_runs(verb, flag, runs, settings, 1), 3)
-             for verb, flag, runs, settings in (("explore", "--runs", 12_000, SMALL_JOB),
+             for verb, flag, runs, settings in (("explore", "--runs", 30_000, SMALL_JOB),
                                                 ("sweep", "--seeds", 200, timing(100, 200)))]
     return [
         Row("gradient", "mlp 256-256-1, batch 256: a whole step",
