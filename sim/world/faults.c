@@ -166,14 +166,15 @@ static void resume(struct world *world, struct station *station)
     station_release_held(world, station);
 }
 
-double faults_slowdown(const struct station *station, uint16_t *number)
+double faults_slowdown(struct station *station)
 {
     double factor = 1;
+    station->afflictions->slowed_by = 0;
     for (uint32_t i = 0; i < station->afflictions->count; i++) {
         const struct affliction *affliction = &station->afflictions->list[i];
         if (!affliction->is_active || affliction->fault->kind != FAULT_SLOW) continue;
         factor *= affliction->fault->factor;
-        if (number) *number = affliction->number;
+        station->afflictions->slowed_by = affliction->number;
     }
     return factor;
 }

@@ -33,6 +33,7 @@ struct action {
 
 struct afflictions {
     const struct affliction *killer; /* While the node is dying. */
+    uint16_t slowed_by;              /* A fault that stretched the latest draw of work, or 0. */
     int64_t first_start_ns;
     int64_t starts_ns; /* Any other start in the queue is void. */
     int64_t paused_since_ns;
@@ -58,8 +59,8 @@ void faults_after_event(struct world *world, struct station *station);
 /* Keeps the action for the resume, or drops it if the node is dying. */
 void faults_defer(struct station *station, struct action action);
 
-/* The product of the active slow faults. `number`, unless NULL, is set to one of them. */
-double faults_slowdown(const struct station *station, uint16_t *number);
+/* The product of the active slow faults, for work that is being drawn. Sets `slowed_by`. */
+double faults_slowdown(struct station *station);
 /* Counts a hit, unless chance or the fault's count says otherwise. */
 bool affliction_hits(struct affliction *affliction);
 

@@ -58,7 +58,7 @@ static int64_t draw(struct host *host, enum duration_kind kind)
         ns = station_draw(station, distribution, &random);
     }
     if (!station->afflictions || kind == DURATION_WAKEUP) return ns;
-    const double factor = faults_slowdown(station, NULL);
+    const double factor = faults_slowdown(station);
     return factor == 1 ? ns : time_from_double((double)ns * factor);
 }
 
@@ -71,8 +71,7 @@ void station_start_work(struct world *world, struct station *station, const stru
     event->work.frozen_ns = faults_frozen_ns(station);
     event->work.token = work->token;
     event->work.incarnation = station->incarnation;
-    uint16_t slowed_by = 0;
-    if (station->afflictions) faults_slowdown(station, &slowed_by);
+    const uint16_t slowed_by = station->afflictions ? station->afflictions->slowed_by : 0;
     STATION_OBSERVE(world, station, OBS_WORKING, .detail = (uint8_t)work->kind,
                     .value = event->key.time_ns, .fault = slowed_by);
     if (work->task && world->hooks->run_task)

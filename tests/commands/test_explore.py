@@ -200,3 +200,10 @@ def test_a_slice_of_the_matrix_finds_nothing_in_the_runtime(psim):
     done = subprocess.run([sys.executable, TOP / "tools" / "explore-matrix", PROGRAM, "--setups",
                            "40", "--runs", "50"], cwd=psim.folder, capture_output=True, text=True)
     assert done.returncode == 0 and "runs       2000 " in done.stdout, done.stdout + done.stderr
+
+
+def test_slow_faults_together_keep_to_the_longest_fault(psim):
+    psim.write("s.ini", "[cluster]\ntrainers = 1\n[model]\nkind = none\n[train]\nsteps = 5\n"
+                        "[explore]\nfaults = slow\nlongest_fault = 400ms\n"
+                        "[expect]\nstep_time.max = < 1s\n")
+    assert psim.summary("explore", "s.ini", "--runs", "2000")["faults"]["slow"] > 1000

@@ -18,6 +18,7 @@ struct swarm {
     int64_t focus;          /* The step that its faults gather at. */
     bool has_weather;       /* Its faults of messages strike now and then all through the run. */
     const struct drawn_fault *previous;
+    int64_t slowdowns[ROLE_COUNT]; /* The product of the factors so far; 0 for none. */
 };
 
 /* ---- The terrain ---- */
@@ -292,6 +293,19 @@ static struct drawn_fault draw_fault(struct swarm *swarm, int64_t number)
     return fault;
 }
 
+/* Slow faults multiply where they overlap, and together may not outlast `longest_fault` either.
+ * False if there is no room for this one. */
+static bool fit_slowdown(struct swarm *swarm, struct drawn_fault *fault)
+{
+    const int64_t longest_ns = swarm->terrain->scenario->explore_longest_ns;
+    if (fault->kind != FAULT_SLOW || longest_ns == NEVER) return true;
+    int64_t *slowdown = &swarm->slowdowns[fault->node.role];
+    *slowdown = MAX(*slowdown, 1);
+    fault->factor = MIN(fault->factor, (2 + longest_ns / swarm->terrain->step_ns) / *slowdown);
+    *slowdown *= fault->factor;
+    return fault->factor > 1;
+}
+
 /* Only times that the scenario holds constant: a distribution varies with the seed already. */
 static void draw_timing(struct swarm *swarm, struct trial *trial)
 {
@@ -325,10 +339,13 @@ struct trial trial_draw(const struct terrain *terrain, uint64_t run)
     swarm.focus = draw_step(&swarm);
     swarm.has_weather = chance(&swarm, 25);
     draw_timing(&swarm, &trial);
-    trial.fault_count = (size_t)between(&swarm, 1, chance(&swarm, 50) ? 3 : TRIAL_FAULTS_MAX);
-    for (size_t i = 0; i < trial.fault_count; i++) {
-        trial.faults[i] = draw_fault(&swarm, terrain->first_number + (int64_t)i);
-        swarm.previous = &trial.faults[i];
+    const int64_t count = between(&swarm, 1, chance(&swarm, 50) ? 3 : TRIAL_FAULTS_MAX);
+    for (int64_t i = 0; i < count; i++) {
+        struct drawn_fault *fault = &trial.faults[trial.fault_count];
+        *fault = draw_fault(&swarm, terrain->first_number + i);
+        if (!fit_slowdown(&swarm, fault)) continue;
+        swarm.previous = fault;
+        trial.fault_count++;
     }
     return trial;
 }
