@@ -2,4 +2,5 @@
 # Makes the configure script in a checkout. A release tarball has one already.
 set -eu
 cd "$(dirname "$0")"
-autoreconf --install
+mkdir -p build-aux/m4
+log=$(autoreconf --install 2>&1) || { echo "$log" >&2; exit 1; }

@@ -23,7 +23,8 @@ def shell_environment(psim):
             "PKG_CONFIG_PATH": str(psim.folder / "pkgconfig")}
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md", "docs/plugins.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md", "docs/plugins.md",
+                                  "docs/data.md", "docs/sweep.md", "docs/timeout.md"])
 def test_the_commands_print_what_the_page_shows(psim, name):
     environment = shell_environment(psim)
     commands = []
@@ -50,3 +51,16 @@ def test_the_commands_print_what_the_page_shows(psim, name):
     if os.environ.get("PSIM_REWRITE"):
         (TOP / name).write_text(replayed)
     assert replayed == page
+
+
+def test_every_link_between_pages_leads_somewhere():
+    def anchors(page):
+        return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-")
+                for title in re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)}
+
+    links = [(page, page.parent / target if target else page, anchor)
+             for page in [TOP / "README.md", *TOP.glob("docs/*.md")]
+             for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text())]
+    assert links
+    assert [(page.name, target.name, anchor) for page, target, anchor in links
+            if not target.exists() or (anchor and anchor not in anchors(target))] == []

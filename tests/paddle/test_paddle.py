@@ -75,8 +75,10 @@ def environments(folder, launcher, flags):
     ("--server_num 1 --worker_num 2 --heter_worker_num 1 --heter_devices cpu", 4),
 ])
 def test_children_get_what_paddles_launcher_gives_them(tmp_path, flags, count):
+    # Paddle's older launcher kills the others as soon as the trainers have ended.
     (tmp_path / "dump.py").write_text(
-        "import json, os\njson.dump(dict(os.environ), open(f'{os.getpid()}.env', 'w'))\n")
+        "import json, os, time\njson.dump(dict(os.environ), open(f'{os.getpid()}.env', 'w'))\n"
+        "time.sleep(3)\n")
     theirs = environments(tmp_path / "paddle", [PYTHON, "-m", "paddle.distributed.launch"], flags)
     ours = environments(tmp_path / "psim", LAUNCH, flags)
     assert len(ours) == len(theirs) == count
