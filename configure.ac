@@ -31,6 +31,13 @@ AC_CHECK_HEADER([Random123/philox.h], [], [missing="$missing librandom123-dev"])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([libraries are missing. On Debian: apt-get install$missing])])
 AC_CHECK_LIB([xxhash], [XXH3_64bits_update_dispatch],
   [AC_CHECK_HEADERS([xxh_x86dispatch.h])], [], [$XXHASH_LIBS])
+
+dnl An MPI from conda brings GNU libiconv, whose header then hides the C library's.
+own_cppflags=$CPPFLAGS
+CPPFLAGS="$CPPFLAGS $MPI_CFLAGS $HDF5_CFLAGS"
+AC_CHECK_DECL([_LIBICONV_VERSION], [AC_SUBST([ICONV_LIBS], [-liconv])], [], [[#include <iconv.h>]])
+CPPFLAGS=$own_cppflags
+
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_SEARCH_LIBS([sqrt], [m])
 

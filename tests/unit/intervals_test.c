@@ -37,7 +37,8 @@ TEST(few_enough_events_show_a_rate)
     static const double table[][3] = {{0.0001, 29956, 0}, {0.0001, 1000000, 83}, {0.01, 1000, 4},
                                       {0.01, 50000, 463}, {0.5, 100000, 49739},  {0.99, 1, 0}};
     for (size_t i = 0; i < COUNT_OF(table); i++)
-        CU_ASSERT_EQUAL(most_events_showing(table[i][0], (uint64_t)table[i][1]), table[i][2]);
+        CU_ASSERT_EQUAL(most_events_showing(table[i][0], (uint64_t)table[i][1]),
+                        (uint64_t)table[i][2]);
 }
 
 TEST(a_mean_needs_one_value_and_an_interval_two)
