@@ -6,7 +6,6 @@ AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall])
 AM_SILENT_RULES([yes])
 
 : "${CFLAGS=-O3 -g}"
-: "${AR_FLAGS=cr}"
 AC_PROG_CC
 AM_PROG_AR
 LT_INIT([disable-static])

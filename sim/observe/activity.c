@@ -17,6 +17,7 @@ void activities_free(struct activities *activities)
     free(activities->nodes);
     free(activities->rarities.items);
     id_map_free(&activities->rarity_numbers);
+    mishaps_free(&activities->mishaps);
 }
 
 const struct rarities *activities_rarities(const struct activities *activities, uint32_t node)
@@ -122,23 +123,12 @@ static void give_up(struct activities *activities, const struct observation *obs
     activity->until_ns = began_ns;
 }
 
-static void note_mishap(struct activities *activities, const struct observation *observation)
+static void note_transfer(struct activities *activities, const struct observation *carried)
 {
-    const enum message_kind kind = observation->detail / 2;
-    const bool is_at_requester = observation->count == observation->detail % 2;
-    uint32_t node = is_at_requester ? observation->node : observation->peer;
-    uint32_t peer = is_at_requester ? observation->peer : observation->node;
-    struct mishap mishap = {observation->time_ns,
-                            observation->kind == OBS_DROPPED ? NEVER : observation->value,
-                            peer,
-                            observation->step,
-                            observation->fault,
-                            observation->detail};
-    rarities_of(activities, node)
-        ->mishaps[kind == MESSAGE_HEARTBEAT ? TRACK_HEARTBEATS : TRACK_REQUESTS] = mishap;
-    if (kind != MESSAGE_COMMAND || observation->detail % 2 == 1) return;
-    mishap.peer = node;
-    rarities_of(activities, peer)->mishaps[TRACK_COMMANDS_TO_IT] = mishap;
+    struct rarities *rarities = rarities_of(activities, carried->node);
+    int64_t *free_ns = &rarities->link_free_ns[carried->count];
+    rarities->link_busy_ns[carried->count] += carried->value;
+    *free_ns = time_add(MAX(*free_ns, carried->time_ns), carried->value);
 }
 
 static void note_parked(struct activities *activities, const struct observation *parked)
@@ -164,14 +154,15 @@ OUT_OF_LINE static void observe_rare(struct activities *activities,
         break;
     case OBS_PAUSED: pause_node(activities, observation); break;
     case OBS_RESUMED: resume(activities, observation); break;
-    case OBS_FINISHED: begin(activities, observation, DOING_FINISHED); break;
+    case OBS_FINISHED:
+        activities->nodes[node].has_finished = true;
+        begin(activities, observation, DOING_FINISHED);
+        break;
     case OBS_GAVE_UP: give_up(activities, observation); break;
     case OBS_PARKED: note_parked(activities, observation); break;
-    case OBS_CARRIED:
-        rarities_of(activities, node)->link_busy_ns[observation->count] += observation->value;
-        break;
+    case OBS_CARRIED: note_transfer(activities, observation); break;
     case OBS_DROPPED:
-    case OBS_DELAYED: note_mishap(activities, observation); break;
+    case OBS_DELAYED: mishaps_note(&activities->mishaps, observation); break;
     default: begin(activities, observation, DOING_NOTHING);
     }
 }
@@ -181,12 +172,14 @@ void activities_observe(struct activities *activities, const struct observation 
     if (observation->kind == OBS_WAITING) {
         await(activities, observation, DOING_REQUEST);
     } else if (observation->kind == OBS_WORKING) {
+        activities->any_was_slowed |= observation->fault > 0;
         begin(activities, observation, DOING_WORK);
     } else if (observation->kind == OBS_STEP) {
         /* So that the span that ends here keeps the step it belongs to. */
         if (observation->node >= activities->plan->job.cluster.servers)
             account(activities, observation->node, observation->time_ns);
         activities->nodes[observation->node].step = observation->step;
+        activities->nodes[observation->node].has_finished = false;
     } else if (observation->kind == OBS_BLOCKED) {
         if (activities->nodes[observation->node].doing != DOING_BLOCKED)
             begin(activities, observation, DOING_BLOCKED);

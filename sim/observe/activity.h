@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sim/observe/listener.h"
-#include "src/base/id_map.h"
+#include "sim/observe/mishaps.h"
 
 enum doing {
     DOING_NOT_STARTED,
@@ -24,30 +24,18 @@ struct activity {
     int64_t spent_ns[PURSUIT_ABSENT];
     uint32_t peer;
     uint32_t step;
-    uint16_t fault;  /* What has crashed, paused or slowed it. */
-    uint8_t doing;   /* enum doing */
-    uint8_t detail;  /* The kind of its request, or of its work. */
-    uint8_t pursuit; /* enum pursuit: what its time now counts as. */
+    uint16_t fault;    /* What has crashed, paused or slowed it. */
+    uint8_t doing;     /* enum doing */
+    uint8_t detail;    /* The kind of its request, or of its work. */
+    uint8_t pursuit;   /* enum pursuit: what its time now counts as. */
+    bool has_finished; /* Even if it has gone down since. */
 };
-
-/* The last thing that a fault did to one of a node's requests, or to the reply. */
-struct mishap {
-    int64_t time_ns;
-    int64_t until_ns; /* When a delayed message arrives; NEVER for a lost one. */
-    uint32_t peer;
-    uint32_t step;
-    uint16_t fault; /* 0 if there has been none. */
-    uint8_t type;
-};
-
-/* A node's heartbeats and commands run beside its other requests, and are tracked apart. */
-enum mishap_track { TRACK_REQUESTS, TRACK_HEARTBEATS, TRACK_COMMANDS_TO_IT, TRACK_COUNT };
 
 /* What only some nodes ever need. */
 struct rarities {
     struct activity before_pause;
-    struct mishap mishaps[TRACK_COUNT];
     int64_t link_busy_ns[2]; /* Out, in. */
+    int64_t link_free_ns[2]; /* When it will have carried all that has queued for it. */
     uint16_t crashed_by;     /* Its last crash, even if it has restarted since. */
     uint32_t crashed_step;
     int64_t crashed_ns;
@@ -57,7 +45,9 @@ struct activities {
     const struct plan *plan;
     struct listener *listeners; /* From the first that wants spans. */
     bool is_closed;             /* Time no longer counts. */
+    bool any_was_slowed;
     struct activity *nodes;
+    struct mishaps mishaps;
     struct id_map rarity_numbers;
     VECTOR(struct rarities) rarities;
 };

@@ -139,7 +139,9 @@ static void arrive(struct barrier_audit *audit, struct attendance *trainer,
         audit->clock_started_ns = arrival->time_ns;
     trainer->arrived[phase] = arrival->step;
     audit->arrived[phase]++;
-    if (phase == audit->phase) audit->last_arriver = arrival->peer;
+    if (phase != audit->phase) return;
+    audit->last_arriver = arrival->peer;
+    audit->last_arrival_ns = arrival->time_ns;
 }
 
 static void end_round(struct barrier_audit *audit, int64_t now_ns, bool timed_out)
@@ -155,9 +157,10 @@ static void end_round(struct barrier_audit *audit, int64_t now_ns, bool timed_ou
         .ended_ns = now_ns,
     };
     TELL_LISTENERS(audit->listeners, round, &round);
-    if (!timed_out && audit->timed_out_ns != now_ns && round.last_arriver != NO_NODE)
+    if (!timed_out && audit->timed_out_ns != now_ns && round.last_arriver != NO_NODE &&
+        was_awake_since(audit, round.first_arrival_ns))
         audit->trainers[round.last_arriver - audit->plan->job.cluster.servers].kept_waiting_ns +=
-            now_ns - round.first_arrival_ns;
+            MAX(0, audit->last_arrival_ns - round.first_arrival_ns);
 }
 
 static void time_out(struct barrier_audit *audit, int64_t now_ns)

@@ -27,6 +27,7 @@ struct barrier_audit {
     uint32_t released;
     uint32_t arrived[2]; /* In the fetch phase, those at the next send barrier are early. */
     uint32_t last_arriver;
+    int64_t last_arrival_ns;
     uint32_t timeouts; /* In this round. */
 
     /* Each is NEVER while it does not apply. */

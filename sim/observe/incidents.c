@@ -124,12 +124,14 @@ static void blame_wait(struct incidents *incidents, struct incident *incident, u
     incidents->evidence.now_ns = incident->time_ns;
     incidents->evidence.is_about_heartbeats = false;
     const struct finding finding = evidence_about(&incidents->evidence, node);
-    const uint32_t peer = incidents->evidence.activities->nodes[node].peer;
+    const uint32_t peer = finding.waits_for != NO_NODE
+                              ? finding.waits_for
+                              : incidents->evidence.activities->nodes[node].peer;
     struct node_set suspects = {0};
     const bool starts_here =
         finding.waits_for == NO_NODE || incident->report.value == STATUS_FAILED;
     node_set_append(&suspects, starts_here ? node : peer);
-    node_set_append(&incident->missing, peer);
+    node_set_append(&incident->missing, finding.state == STATE_CRASHED ? node : peer);
     consider(incidents, incident, &suspects, is_final);
     node_set_free(&suspects);
 }

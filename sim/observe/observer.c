@@ -20,11 +20,10 @@ struct observer *observer_create(const struct plan *plan, struct listener *liste
         VERSION_AUDIT_KINDS | (plan->job.mode == MODE_SSP ? SSP_AUDIT_KINDS : 0);
     observer->audits_barrier = plan->job.mode == MODE_SYNC;
     observer->warns = observer->audits_barrier && plan->scenario->warn_ns != NEVER;
-    observer->shared_kinds = observer->warns
-                                 ? UINT64_MAX
-                                 : INCIDENT_KINDS | STATISTICS_KINDS | TIME_SPLIT_KINDS |
-                                       observer->version_kinds | observer->listened_kinds |
-                                       ~(OBS_BIT(OBS_DIGESTED_END) - 1);
+    observer->shared_kinds = observer->warns ? UINT64_MAX : ~(OBS_BIT(OBS_DIGESTED_END) - 1);
+    const uint64_t readers[] = {INCIDENT_KINDS, STATISTICS_KINDS, TIME_SPLIT_KINDS,
+                                observer->version_kinds, observer->listened_kinds};
+    for (size_t i = 0; i < COUNT_OF(readers); i++) observer->shared_kinds |= readers[i];
     observer->hash = XXH3_createState();
     if (!observer->hash) fatal_environment("out of memory");
     XXH3_64bits_reset(observer->hash);

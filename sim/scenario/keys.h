@@ -99,6 +99,8 @@ void key_free_value(const struct key *key, void *field);
 char *key_describe_type(const struct key *key);
 
 /* validation.c: what single keys cannot say. */
+/* An override of `steps` takes the place of the file's `epochs`, and the other way round. */
+void scenario_yield_to_overrides(struct document *document);
 void scenario_fill_in(struct scenario *scenario, struct problems *problems);
 void scenario_check_fault(const struct scenario *scenario, struct fault *fault, size_t section,
                           struct problems *problems);

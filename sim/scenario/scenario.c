@@ -259,10 +259,11 @@ struct scenario *scenario_create(const struct document *document, struct scenari
 {
     struct scenario *scenario = NEW(struct scenario);
     scenario->document = document_clone(document);
+    scenario_yield_to_overrides(scenario->document);
     scenario->ranks = MAX(context.ranks, 1);
     const struct binder binder = {scenario, scenario->document, context, problems};
-    const size_t count = document->sections.count;
-    const struct section *sections = document->sections.items;
+    const size_t count = scenario->document->sections.count;
+    const struct section *sections = scenario->document->sections.items;
     bool *is_known = NEW_ARRAY(bool, count);
 
     set_defaults(NULL, scenario);

@@ -55,6 +55,7 @@ struct fault {
     struct period lasts; /* NEVER nanoseconds is for good. */
     struct recurrence every;
     double probability;
+    bool has_probability;
     uint32_t count;
 
     int64_t restart_after_ns;

@@ -47,6 +47,14 @@ static void fill_in_defaults(struct scenario *scenario)
     if (scenario->stall_limit_ns == 0) scenario->stall_limit_ns = default_stall_limit(scenario);
 }
 
+void scenario_yield_to_overrides(struct document *document)
+{
+    const struct entry *steps = document_find(document, "train", "steps");
+    const struct entry *epochs = document_find(document, "train", "epochs");
+    if (steps && epochs && !steps->origin != !epochs->origin)
+        document_remove(document, "train", steps->origin ? "epochs" : "steps");
+}
+
 void scenario_fill_in(struct scenario *scenario, struct problems *problems)
 {
     fill_in_defaults(scenario);
@@ -71,6 +79,15 @@ void scenario_fill_in(struct scenario *scenario, struct problems *problems)
         problems_warning(problems, scenario_place(scenario, "heartbeat", "timeout"),
                          "the timeout is no longer than the time between beats, so it will fire on "
                          "healthy trainers");
+    const bool is_paddles = job->barrier.type == &paddle_counter_barrier ||
+                            job->barrier.type == &paddle_monitor_barrier;
+    if (is_paddles && job->mode == MODE_SYNC && job->barrier.quorum < cluster->trainers)
+        problems_warning(problems, scenario_place(scenario, "barrier", "quorum"),
+                         "%s knows no quorum, and waits for every trainer",
+                         job->barrier.type->name);
+    if (is_paddles && job->mode == MODE_SYNC && job->barrier.on_timeout > PSIM_RETRY)
+        problems_warning(problems, scenario_place(scenario, "barrier", "on_timeout"),
+                         "%s never goes on without a trainer", job->barrier.type->name);
     if (scenario->data.test_file && !scenario->data.file && scenario->model.type)
         problems_error(problems, scenario_place(scenario, "data", "test_file"),
                        "a 'test_file' needs a 'file' to train on");
@@ -102,6 +119,7 @@ void scenario_check_fault(const struct scenario *scenario, struct fault *fault, 
                        document_place(document, document_find_in(document, section, "node")),
                        "only a trainer can leave");
 
+    fault->has_probability = document_find_in(document, section, "probability") != NULL;
     if (fault->kind == FAULT_CRASH && lasts) fault->restart_after_ns = fault->lasts.ns;
     if (fault->kind == FAULT_PARTITION && !document_find_in(document, section, "direction"))
         fault->direction = DIRECTION_BOTH;

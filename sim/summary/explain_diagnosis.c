@@ -117,12 +117,40 @@ static void add_message(struct text *text, const json_t *finding)
              time_at(finding, "message_time").text);
 }
 
+/* A trainer's first join and pull belong to no step. */
+static void add_request(struct text *text, const json_t *finding)
+{
+    text_add(text, "%s request", json_text_at(finding, "request"));
+    if (json_number_at(finding, "step") > 0)
+        text_add(text, " of step %.0f", json_number_at(finding, "step"));
+}
+
+static void add_transit(struct text *text, const json_t *finding)
+{
+    text_add(text, has(finding, "busy_link") ? "'s " : " was late: its ");
+    add_request(text, finding);
+    if (has(finding, "busy_link"))
+        text_add(text, " is held up by %s's link, which is busy until %s",
+                 json_text_at(finding, "busy_link"), time_at(finding, "busy_until").text);
+    else
+        text_add(text, " left at %s, and is still on its way", time_at(finding, "since").text);
+}
+
+static void add_awaited_answer(struct text *text, const json_t *finding)
+{
+    text_add(text, " has been waiting for %s to answer its ", json_text_at(finding, "waiting_for"));
+    add_request(text, finding);
+    text_add(text, " since %s", time_at(finding, "since").text);
+}
+
 static void add_state(struct text *text, const json_t *summary, const json_t *finding)
 {
     const struct label since = time_at(finding, "since");
     const double step = json_number_at(finding, "step");
     if (has(finding, "message"))
         add_message(text, finding);
+    else if (has(finding, "in_transit"))
+        add_transit(text, finding);
     else if (says(finding, "state", "crashed") || says(finding, "state", "paused"))
         text_add(text, " %s at %s", json_text_at(finding, "state"), since.text);
     else if (says(finding, "state", "not_started"))
@@ -137,9 +165,7 @@ static void add_state(struct text *text, const json_t *summary, const json_t *fi
     else if (has(finding, "gave_up"))
         text_add(text, " gave up on %s at %s", json_text_at(finding, "waiting_for"), since.text);
     else if (has(finding, "request"))
-        text_add(text, " has been waiting for %s to answer its %s request of step %.0f since %s",
-                 json_text_at(finding, "waiting_for"), json_text_at(finding, "request"), step,
-                 since.text);
+        add_awaited_answer(text, finding);
     else if (has(finding, "waiting_for"))
         text_add(text, " is waiting for %s", json_text_at(finding, "waiting_for"));
     else if (says(finding, "node", "server:0") && has(summary, "barrier") &&
@@ -170,7 +196,7 @@ static void add_lateness(struct text *text, const json_t *root)
     if (says(root, "state", "crashed")) event = "it would have restarted";
     if (says(root, "state", "paused")) event = "it would have resumed";
     if (says(root, "state", "not_started")) event = "it would have started";
-    if (has(root, "message")) event = "the message would have arrived";
+    if (has(root, "message") || has(root, "in_transit")) event = "the message would have arrived";
     if (has(root, "until"))
         text_add(text, "  late     %s at %s, %s later\n", event, time_at(root, "until").text,
                  label_duration(json_time_at(root, "late_by")).text);
@@ -213,7 +239,7 @@ void explain_diagnosis(struct text *text, const json_t *summary)
         const json_t *cause = json_object_get(other, "cause");
         text_add(text, "  also     ");
         if (!says(other, "nodes", json_text_at(cause, "node")))
-            text_add(text, "%s: ", json_text_at(other, "nodes"));
+            text_add(text, "for %s, ", json_text_at(other, "nodes"));
         add_finding(text, summary, cause);
     }
     if (json_number_at(incident, "ungrouped") > 0)

@@ -90,8 +90,8 @@ static void add_time_split(struct text *text, const json_t *summary)
     for (size_t i = 0; i < COUNT_OF(uses); i++)
         if (json_time_at(split, uses[i]) > 0)
             text_add(text, ", %s %s", duration_at(split, uses[i]).text, uses[i]);
-    if (json_number_at(summary, "updates_rolled_back") > 0)
-        text_add(text, " (%.0f updates)", json_number_at(summary, "updates_rolled_back"));
+    const double undone = json_number_at(summary, "updates_rolled_back");
+    if (undone > 0) text_add(text, " (%.0f update%s)", undone, plural((uint64_t)undone));
     text_add(text, "\n");
 }
 
@@ -106,8 +106,9 @@ static void add_bottleneck(struct text *text, const json_t *summary)
         {"straggler", ", most often last: the barrier stood waiting for",
          "uneven step times: the barrier stood waiting for"},
         {"latency", NULL, "the network's round trips, which took"},
-        {"waiting", NULL, "waiting for slower trainers and the network, which took"},
-        {"failures", NULL, "failures: detecting, restarting and redoing took"},
+        {"waiting", NULL, "waiting for other trainers or the barrier, which took"},
+        {"messages", NULL, "waiting for lost or delayed messages, which took"},
+        {"failures", "'s absence, which took", "failures: detecting, restarting and redoing took"},
         {"checkpoints", NULL, "saving checkpoints, which took"},
     };
     const char *node = json_text_at(summary, "bottleneck.node");

@@ -26,10 +26,9 @@ static void add_list(json_t *summary, const char *key, const struct incident_lis
 static void add_mishap(json_t *item, const struct finding *finding, const struct cluster *cluster)
 {
     const struct mishap *mishap = &finding->mishap;
-    const bool is_own = finding->mishap_is_inbound == (mishap->type % 2 == 1);
     json_put(item, "message", json_string(message_type_name(mishap->type)));
-    json_put(item, "message_from", json_node(cluster, is_own ? finding->node : mishap->peer));
-    json_put(item, "message_to", json_node(cluster, is_own ? mishap->peer : finding->node));
+    json_put(item, "message_from", json_node(cluster, mishap->from));
+    json_put(item, "message_to", json_node(cluster, mishap->to));
     json_put(item, "message_step", json_count(mishap->step));
     json_put(item, "message_time", json_time(mishap->time_ns));
 }
@@ -56,6 +55,11 @@ static json_t *describe_finding(const struct observer *observer, const struct fi
     if (finding->has_request)
         json_put(item, "request", json_string(message_type_name(2U * finding->request)));
     if (finding->has_given_up) json_put(item, "gave_up", json_true());
+    if (finding->is_in_transit) json_put(item, "in_transit", json_true());
+    if (finding->busy_link != NO_NODE) {
+        json_put(item, "busy_link", json_node(cluster, finding->busy_link));
+        json_put(item, "busy_until", json_time(finding->link_free_ns));
+    }
     if (finding->mishap.fault > 0)
         add_mishap(item, finding, cluster);
     else if (finding->state == STATE_COMPUTING)

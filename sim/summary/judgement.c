@@ -74,7 +74,7 @@ static bool all_faults_fired(const struct scenario *scenario, const json_t *summ
         const json_t *figures = json_array_get(json_object_get(summary, "faults"), i);
         const json_t *fired = json_object_get(figures, "fired");
         const bool is_certain =
-            fault->probability == 1 && !fault->every.recurs && fault->every.steps == 0;
+            !fault->has_probability && !fault->every.recurs && fault->every.steps == 0;
         if (!is_certain || !json_is_integer(fired) || json_integer_value(fired) > 0) continue;
         char *key = text_format("faults.%s.fired", fault->name);
         if (!scenario_sets(scenario, "expect", key))

@@ -1,5 +1,7 @@
-/* Where each node's time went, and what held the job back. */
+/* Where each node's time went. */
 #include "sim/summary/summary.h"
+
+#include <string.h>
 
 struct node_figures summary_node_figures(const struct observer *observer, uint32_t node)
 {
@@ -71,60 +73,27 @@ static void add_heter_profile(json_t *summary, const struct observer *observer)
     summary_put_list(summary, "heter_profile", list, count);
 }
 
-struct candidate {
-    const char *kind;
-    uint32_t node;
-    int64_t ns;
-};
-
-static void propose(struct candidate *best, struct candidate candidate)
+/* Beyond the first few, the list holds those that [expect] names. */
+static void add_expected_nodes(json_t *list, const struct observer *observer)
 {
-    if (candidate.ns > best->ns) *best = candidate;
-}
-
-/* The resource that was busy, or the wait that lasted, for the largest share of the run. */
-static json_t *describe_bottleneck(const struct observer *observer)
-{
-    static const char *const work[ROLE_COUNT] = {"server", "compute", "heter"};
-    const struct cluster *cluster = &observer->plan->job.cluster;
-    const int64_t *split_ns = observer->time_split.spent_ns;
-    struct candidate busiest = {"none", NO_NODE, 0};
-    struct candidate straggler = busiest;
-    double mean_ns[PURSUIT_ABSENT] = {0};
-    int64_t kept_waiting_ns = 0;
-    for (uint32_t node = 0; node < cluster_size(cluster); node++) {
-        const struct node_figures figures = summary_node_figures(observer, node);
-        const enum role role = cluster_role(cluster, node);
-        const int64_t *link_ns = activities_rarities(&observer->activities, node)->link_busy_ns;
-        /* In sync mode a server's two directions take turns. */
-        propose(&busiest, (struct candidate){"bandwidth", node,
-                                             observer->audits_barrier ? link_ns[0] + link_ns[1]
-                                                                      : figures.link_busy_ns});
-        if (role != ROLE_TRAINER)
-            propose(&busiest,
-                    (struct candidate){work[role], node, figures.spent_ns[PURSUIT_COMPUTING]});
-        propose(&straggler, (struct candidate){"straggler", node, figures.kept_waiting_ns});
-        kept_waiting_ns += figures.kept_waiting_ns;
-        for (size_t p = 0; role == ROLE_TRAINER && p < PURSUIT_ABSENT; p++)
-            mean_ns[p] += (double)figures.spent_ns[p] / cluster->trainers;
+    const struct document *document = observer->plan->scenario->document;
+    struct id_map is_listed = {0};
+    for (size_t i = 0; i < document->entries.count; i++) {
+        const char *key = document->entries.items[i].key;
+        if (strncmp(key, "nodes.", 6) != 0) continue;
+        char *name = text_copy_part(key + 6, strcspn(key + 6, "."));
+        struct node_set named = {0};
+        struct text why = {0};
+        if (node_set_parse(name, &observer->plan->job.cluster, &named, &why) && named.count == 1) {
+            const uint32_t node = node_set_next(&named, 0);
+            if (node >= SUMMARY_NODES_MAX && ++*id_map_at(&is_listed, node) == 1)
+                json_array_append_new(list, describe_node(observer, node));
+        }
+        node_set_free(&named);
+        free(why.items);
+        free(name);
     }
-    const int64_t failures_ns =
-        split_ns[TIME_DETECTING] + split_ns[TIME_RESTARTING] + split_ns[TIME_REDONE];
-    const int64_t idle_ns = (int64_t)(mean_ns[PURSUIT_WAITING] + mean_ns[PURSUIT_TRANSFERRING]);
-    const int64_t latency_ns =
-        idle_ns - kept_waiting_ns - failures_ns - split_ns[TIME_SAVING] - busiest.ns;
-    struct candidate best = {"compute", NO_NODE, (int64_t)mean_ns[PURSUIT_COMPUTING]};
-    propose(&best, (struct candidate){"failures", NO_NODE, failures_ns});
-    propose(&best, (struct candidate){"checkpoints", NO_NODE, split_ns[TIME_SAVING]});
-    propose(&best, (struct candidate){"straggler",
-                                      2 * straggler.ns > kept_waiting_ns ? straggler.node : NO_NODE,
-                                      kept_waiting_ns});
-    propose(&best, busiest);
-    propose(&best, (struct candidate){observer->plan->job.mode == MODE_SSP ? "waiting" : "latency",
-                                      NO_NODE, latency_ns});
-    return json_pack("{ss so sf}", "kind", best.kind, "node", json_node(cluster, best.node),
-                     "share",
-                     MIN(1.0, (double)best.ns / (double)MAX(1, observer->verdict.time_ns)));
+    id_map_free(&is_listed);
 }
 
 void summary_add_nodes(json_t *summary, const struct observer *observer)
@@ -133,7 +102,7 @@ void summary_add_nodes(json_t *summary, const struct observer *observer)
     json_t *list = json_array();
     for (uint32_t node = 0; node < MIN(nodes, SUMMARY_NODES_MAX); node++)
         json_array_append_new(list, describe_node(observer, node));
+    if (nodes > SUMMARY_NODES_MAX) add_expected_nodes(list, observer);
     summary_put_list(summary, "nodes", list, nodes);
     add_heter_profile(summary, observer);
-    json_put(summary, "bottleneck", describe_bottleneck(observer));
 }

@@ -36,6 +36,7 @@ const char *const RUN_SUMMARY_PATHS[] = {
     "diagnosis.*.gave_up", "diagnosis.*.until", "diagnosis.*.late_by", "diagnosis.*.work",
     "diagnosis.*.message", "diagnosis.*.message_from", "diagnosis.*.message_to",
     "diagnosis.*.message_step", "diagnosis.*.message_time", "diagnosis.*.restarted_after",
+    "diagnosis.*.in_transit", "diagnosis.*.busy_link", "diagnosis.*.busy_until",
     "faults.*.name", "faults.*.kind", "faults.*.line", "faults.*.fired",
     "nodes.*.node", "nodes.*.step", "nodes.*.computing", "nodes.*.transferring", "nodes.*.waiting",
     "nodes.*.down", "nodes.*.link_busy", "nodes.*.kept_waiting", "nodes.*.computed",

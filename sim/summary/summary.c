@@ -128,40 +128,6 @@ static json_t *describe_violations(const struct violations *violations)
     return list;
 }
 
-/* Things that went well by every check, and that a user would still want to know. */
-static json_t *describe_warnings(const struct observer *observer)
-{
-    const struct plan *plan = observer->plan;
-    const struct cluster *cluster = &plan->job.cluster;
-    json_t *list = json_array();
-    struct node_set unused = {0};
-    for (uint32_t t = 0; t < cluster->trainers; t++) {
-        const struct gradient_account *account = &observer->gradients.accounts[t];
-        if (account->applied == 0 && observer->verdict.outcome == OUTCOME_COMPLETED)
-            node_set_append(&unused, cluster->servers + t);
-    }
-    if (unused.count > 0) {
-        char *names = node_set_print(&unused, cluster, 4);
-        json_array_append_new(
-            list,
-            json_sprintf(
-                "no gradient of %s was ever applied, so %s shard of the data was never learned",
-                names, unused.count == 1 ? "its" : "their"));
-        free(names);
-    }
-    node_set_free(&unused);
-    if (observer->statistics.rollbacks_to_start > 0)
-        json_array_append_new(list, json_string("a server restarted with no checkpoint that all "
-                                                "shards held, so training started over"));
-    if (observer->verdict.outcome == OUTCOME_DIVERGED)
-        json_array_append_new(
-            list, json_string(plan->scenario->data.file && !plan->scenario->data.standardize
-                                  ? "the features are not standardized: try `standardize = yes` in "
-                                    "[data], or a lower learning_rate"
-                                  : "try a lower learning_rate"));
-    return list;
-}
-
 json_t *summary_create(const struct run *run)
 {
     const struct scenario *scenario = run->plan->scenario;
@@ -190,9 +156,10 @@ json_t *summary_create(const struct run *run)
     json_put(summary, "faults", describe_faults(observer));
     summary_put_list(summary, "violations", describe_violations(&observer->violations),
                      observer->violations.count);
-    json_put(summary, "warnings", describe_warnings(observer));
+    json_put(summary, "warnings", summary_warnings(observer));
     add_setting(summary, run);
     summary_add_nodes(summary, observer);
+    json_put(summary, "bottleneck", summary_bottleneck(run));
     json_put(summary, "expectations", json_array());
     json_put(summary, "host",
              json_pack("{so sf so ss}", "ranks", json_count(run->ranks), "seconds",

@@ -23,6 +23,10 @@ struct node_figures {
 struct node_figures summary_node_figures(const struct observer *observer, uint32_t node);
 void summary_add_nodes(json_t *summary, const struct observer *observer);
 
+/* bottleneck.c, warnings.c */
+json_t *summary_bottleneck(const struct run *run);
+json_t *summary_warnings(const struct observer *observer);
+
 /* incident_summary.c */
 void summary_add_incidents(json_t *summary, const struct observer *observer);
 

@@ -47,8 +47,10 @@ static int64_t *last_arrival(struct world *world, uint32_t from, uint32_t to, en
     return &(*arrivals)[(size_t)MAX(from, to) << 1 | (from == server)];
 }
 
+/* Heartbeats have a channel of their own, or a long push would pass for a death. */
 static void keep_order(struct world *world, struct event *event, enum direction side)
 {
+    if (event->message.kind == MESSAGE_HEARTBEAT) return;
     int64_t *last_ns = last_arrival(world, event->message.from, event->message.to, side);
     event->key.time_ns = *last_ns = MAX(*last_ns, event->key.time_ns);
 }

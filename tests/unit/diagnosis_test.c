@@ -128,3 +128,58 @@ TEST(a_stuck_barrier_is_blamed_and_not_its_server)
     json_decref(summary);
     free(text.items);
 }
+
+TEST(a_cut_off_trainer_is_found_whichever_of_its_requests_was_lost_last)
+{
+    static const char *const setups[] = {"mode = sync", "mode = async", "mode = geo\nk_steps = 1",
+                                         "mode = async\n[communicator]"};
+    for (size_t i = 0; i < COUNT_OF(setups); i++)
+        for (int heters = 0; heters < 2; heters++)
+            CU_ASSERT(
+                scenario_passes("[cluster]\ntrainers = 1\nservers = 2\nheters = %d\n[train]\n%s\n"
+                                "[fault f]\nkind = partition\nnode = trainer:0\nat = step 3\n"
+                                "[expect]\noutcome = aborted\ndiagnosis.last.fault = f\n"
+                                "diagnosis.last.state = cut_off",
+                                heters, setups[i]));
+}
+
+TEST(a_restart_is_the_root_cause_of_a_broken_ring)
+{
+    CU_ASSERT(
+        scenario_passes("[train]\nmode = allreduce\n[fault f]\nkind = crash\nnode = trainer:0\n"
+                        "at = step 3\nrestart_after = 1s\n[expect]\noutcome = aborted\n"
+                        "missing = trainer:0\ndiagnosis.last.node = trainer:0\n"
+                        "diagnosis.last.state = crashed\ndiagnosis.last.fault = f"));
+}
+
+TEST(an_arrival_on_its_way_is_the_stragglers_doing)
+{
+    CU_ASSERT(scenario_passes("[network]\nlatency = 100ms\n[barrier]\ntimeout = 1s\n"
+                              "[node trainer:2]\ncompute = 1050ms\n[expect]\noutcome = aborted\n"
+                              "diagnosis.last.node = trainer:2\ndiagnosis.last.late_by = 40ms"));
+}
+
+TEST(a_busy_link_is_named)
+{
+    static const char *const cases[][2] = {
+        {"size = 100MB\n[node trainer:1]\nbandwidth = 100Mbit/s", "trainer:1"},
+        {"size = 1GB\n[cluster]\ntrainers = 16", "server:0"},
+        {"size = 1TB", "server:0"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        CU_ASSERT(scenario_passes("[network]\nbandwidth = 10Gbit/s\n[barrier]\ntimeout = 2s\n"
+                                  "[model]\n%s\n[expect]\noutcome = aborted\n"
+                                  "diagnosis.last.busy_link = %s",
+                                  cases[i][0], cases[i][1]));
+}
+
+TEST(a_full_queue_is_traced_to_what_holds_up_its_pushes)
+{
+    static const char *const faults[] = {"crash\nnode = server:1", "drop\nnode = server:1",
+                                         "partition\nnode = trainer:0"};
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        CU_ASSERT(scenario_passes("[cluster]\nservers = 2\n[train]\nmode = async\nthreads = 3\n"
+                                  "[communicator]\nsend_queue_size = 1\n[rpc]\ndeadline = never\n"
+                                  "[fault f]\nat = step 3\nkind = %s\n"
+                                  "[expect]\noutcome = hung\ndiagnosis.last.fault = f",
+                                  faults[i]));
+}

@@ -102,8 +102,41 @@ TEST(the_bottleneck_is_what_the_scenario_makes_slow)
         {"[cluster]\nheters = 1\n[heter]\ncompute = 20ms", "heter"},
         {"[checkpoint]\nevery = 2\nsave = 1s", "checkpoints"},
         {"[fault f]\nkind = crash\nnode = trainer:1\nrestart_after = 9s", "failures"},
+        {"[fault f]\nkind = pause\nnode = server:0\nat = step 4\nfor = 5s", "failures"},
+        {"[fault f]\nkind = pause\nnode = server:0\nat = step 4 after send_barrier\nfor = 5s",
+         "failures"},
+        {"[node server:0]\nstart = 50s", "failures"},
+        {"[fault f]\nkind = drop\nnode = server:0\nmessages = push.reply\ncount = 3", "messages"},
+        {"[barrier]\nkind = paddle_monitor", "waiting"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         CU_ASSERT(scenario_passes("[data]\nrows = 900\n%s\n[expect]\nbottleneck.kind = %s",
                                   cases[i][0], cases[i][1]));
+}
+
+TEST(a_job_that_completes_without_a_trainer_says_so)
+{
+    json_t *summary = rehearse("[train]\nmode = async\n"
+                               "[fault f]\nkind = crash\nnode = trainer:1-2\nat = step 2",
+                               NULL);
+    CU_ASSERT_STRING_EQUAL(
+        json_text_at(summary, "warnings.0"),
+        "the job completed without trainer:1, trainer:2; trainer:1 stopped in step 2 of "
+        "139, by [fault f]");
+    json_decref(summary);
+}
+
+TEST(a_slow_fault_that_meets_no_work_is_pointed_out)
+{
+    for (int start = 0; start < 2; start++)
+        CU_ASSERT(scenario_passes("[train]\nsteps = 3\ncompute = 10s\n[fault f]\nkind = slow\n"
+                                  "factor = 2\nnode = trainer:0\nat = %ds\nfor = 5s\n"
+                                  "[expect]\nwarnings = %d",
+                                  start, start));
+}
+
+TEST(any_node_of_a_large_cluster_can_be_named_in_an_expectation)
+{
+    CU_ASSERT(scenario_passes("[cluster]\ntrainers = 200\n[train]\nsteps = 2\n[expect]\n"
+                              "nodes.trainer:150.applied = 2\nnodes = 201"));
 }
