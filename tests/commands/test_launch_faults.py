@@ -143,3 +143,13 @@ def test_a_fault_reaches_its_node_under_mpirun(launch):
 def test_what_cannot_be_done_is_refused_with_its_line(launch, text, complaint):
     assert complaint in launch(*with_scenario(launch, text), "touch", "ran", status=2).stderr
     assert not (launch.folder / "ran").exists()
+
+
+def test_faults_strike_while_nobody_reads_the_output(launch):
+    text = fault("crash", "at = 500ms", node="trainer:0")
+    process = launch.start(*with_scenario(launch, text), "--on_crash=stop",
+                           *shell(f"seq 200000; touch said$PADDLE_TRAINER_ID; {FOREVER}"))
+    wait_until(lambda: any("trainer:0 was killed" in log.read_text()
+                           for log in launch.logs("default")))
+    has_said_all = (launch.folder / "said0").exists()
+    assert launch.finish(process, 137).stdout.endswith("\n200000\n") or not has_said_all

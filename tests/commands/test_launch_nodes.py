@@ -157,3 +157,13 @@ def test_under_mpirun_each_rank_is_a_node(launch):
 
 def test_under_mpirun_a_failure_is_told_once(launch):
     assert launch(*SECOND_FAILS, ranks=3, status=7).stderr.count("| out of luck") == 1
+
+
+def test_under_mpirun_children_get_every_core(launch):
+    assert launch("nproc", ranks=2).stdout == launch("nproc").stdout
+
+
+def test_the_command_for_the_others_leaves_out_what_is_this_nodes_own(launch):
+    errors = launch("--host", "127.0.0.1", "--nnodes=2", "--rank=0", "--elastic_timeout=1",
+                    "echo", "--rank", "7", status=3).stderr
+    assert " --nnodes=2 --elastic_timeout=1 echo --rank 7\n" in errors and "--host" not in errors

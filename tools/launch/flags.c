@@ -124,7 +124,7 @@ static void read_twin(struct given *given, const char *twin, struct problems *pr
 
 struct launch_words launch_words_read(char **words, struct problems *problems)
 {
-    struct launch_words read = {0};
+    struct launch_words read = {.all = words};
     while (*words && (*words)[0] == '-' && strcmp(*words, "--") != 0) {
         const size_t used = read_flag(&read, words, problems);
         if (used == 0) return read;

@@ -65,6 +65,7 @@ struct given {
 };
 
 struct launch_words {
+    char **all;
     struct given flags[LAUNCH_FLAG_COUNT];
     bool has_legacy_flag;       /* One that only Paddle's older launcher has. */
     char **program;             /* With its arguments. */

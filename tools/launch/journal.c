@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -54,6 +56,7 @@ void journal_close(struct journal *journal)
 {
     if (journal->file && (ferror(journal->file) | fclose(journal->file)))
         fprintf(stderr, "%s.log: warning: some of this log could not be written\n", journal->stem);
+    free(journal->unshown.items);
     free(journal->folder);
     free(journal->stem);
 }
@@ -68,6 +71,26 @@ void journal_keep(struct journal *journal, const char *format, ...)
     fflush(journal->file);
 }
 
+/* Returns how much was written. O_NONBLOCK would also reach others who share the descriptor. */
+static size_t offer(int fd, const char *bytes, size_t size, bool waits)
+{
+    size_t done = 0;
+    for (ssize_t written = 1; written > 0 && done < size; done += (size_t)MAX(written, 0)) {
+        const bool has_room = poll(&(struct pollfd){fd, POLLOUT}, 1, waits ? -1 : 0) > 0;
+        written = has_room ? write(fd, bytes + done, MIN(size - done, PIPE_BUF)) : 0;
+    }
+    return done;
+}
+
+void journal_catch_up(struct journal *journal, bool waits)
+{
+    struct text *unshown = &journal->unshown;
+    if (unshown->count == 0) return;
+    const size_t shown = offer(STDERR_FILENO, unshown->items, unshown->count, waits);
+    unshown->count -= shown;
+    memmove(unshown->items, unshown->items + shown, unshown->count + 1);
+}
+
 void journal_tell(struct journal *journal, int64_t at_ns, const char *format, ...)
 {
     struct text line = {0};
@@ -77,7 +100,8 @@ void journal_tell(struct journal *journal, int64_t at_ns, const char *format, ..
     text_add_list(&line, format, arguments);
     va_end(arguments);
     journal_keep(journal, "%s\n", line.items);
-    if (journal->is_shown) fprintf(stderr, "%s\n", line.items);
+    if (journal->is_shown) text_add(&journal->unshown, "%s\n", line.items);
+    journal_catch_up(journal, false);
     free(line.items);
 }
 
@@ -94,12 +118,12 @@ void child_log_close(struct child_log *log)
     free(log->path);
 }
 
-bool child_log_echo(struct child_log *log)
+bool child_log_echo(struct child_log *log, bool waits)
 {
     char bytes[1 << 16];
     const ssize_t count = pread(log->fd, bytes, sizeof bytes, log->echoed);
-    const ssize_t written = count > 0 ? write(STDOUT_FILENO, bytes, (size_t)count) : 0;
-    if (written > 0) log->echoed += written;
+    const size_t written = offer(STDOUT_FILENO, bytes, (size_t)MAX(count, 0), waits);
+    log->echoed += (off_t)written;
     return written > 0;
 }
 

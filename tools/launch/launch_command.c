@@ -6,6 +6,7 @@
 #include "tools/launch/program.h"
 
 #include <event2/util.h>
+#include <sched.h>
 #include <string.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -42,8 +43,20 @@ static void resolve_master(const struct endpoint *master, struct sockaddr_in *ad
                        master->host);
 }
 
+/* How many words a flag takes up that is about this node alone; 0 for any other word. */
+static size_t count_own_words(const char *word)
+{
+    static const enum launch_flag own[] = {FLAG_RANK, FLAG_HOST};
+    for (size_t i = 0; i < COUNT_OF(own); i++) {
+        const char *name = LAUNCH_FLAGS[own[i]].name;
+        const size_t length = strcspn(word, "=");
+        if (length == strlen(name) && strncmp(word, name, length) == 0) return word[length] ? 1 : 2;
+    }
+    return 0;
+}
+
 /* Without --master, this launcher is the master, and the user starts the others. */
-static void invite(struct settings *settings, const char *host, char **words,
+static void invite(struct settings *settings, const char *host, const struct launch_words *words,
                    struct problems *problems)
 {
     struct ports ports = {0};
@@ -52,8 +65,13 @@ static void invite(struct settings *settings, const char *host, char **words,
     ports_release(&ports);
     struct text line = {0};
     text_add(&line, "psim launch --master %s:%u", host, settings->master.port);
-    for (; *words; words++) {
-        char *word = path_shell_quote(*words);
+    for (char **each = words->all; *each; each++) {
+        const size_t own = each < words->program ? count_own_words(*each) : 0;
+        if (own > 0) {
+            each += own - 1;
+            continue;
+        }
+        char *word = path_shell_quote(*each);
         text_add(&line, " %s", word);
         free(word);
     }
@@ -63,8 +81,8 @@ static void invite(struct settings *settings, const char *host, char **words,
 }
 
 /* Opens the board, and returns this pod's offer. */
-static json_t *prepare_meeting(struct launch *launch, char **words, struct ports *ports,
-                               struct problems *problems)
+static json_t *prepare_meeting(struct launch *launch, const struct launch_words *words,
+                               struct ports *ports, struct problems *problems)
 {
     struct settings *settings = &launch->settings;
     const bool uses_store = settings->meets && launch->ranks.count == 1;
@@ -94,7 +112,7 @@ static int report(struct launch *launch, struct problems *problems)
 }
 
 /* Fills in the roster. Returns the status to exit with, or 0 to go on. */
-static int meet(struct launch *launch, char **words)
+static int meet(struct launch *launch, const struct launch_words *words)
 {
     const struct settings *settings = &launch->settings;
     struct problems problems = {0};
@@ -174,8 +192,19 @@ static void launch_free(struct launch *launch)
     settings_free(&launch->settings);
 }
 
+/* mpirun pins a rank to one core or socket by default, which a whole node's children would inherit.
+ */
+static void unpin(void)
+{
+    cpu_set_t cores;
+    if (getenv("OMPI_COMM_WORLD_SIZE") && !getenv("OMPI_MCA_hwloc_base_binding_policy") &&
+        sched_getaffinity(getppid(), sizeof cores, &cores) == 0)
+        sched_setaffinity(0, sizeof cores, &cores);
+}
+
 static int run(const struct invocation *invocation)
 {
+    unpin();
     struct problems problems = {0};
     struct launch launch = {.ranks = invocation->ranks, .loop = loop_create()};
     struct launch_words words = launch_words_read(invocation->words, &problems);
@@ -193,7 +222,7 @@ static int run(const struct invocation *invocation)
             program_command(words.program, reader_text(reader, FLAG_PYTHON), &problems);
     }
     int status = report(&launch, &problems);
-    if (status == EXIT_PASSED) status = meet(&launch, invocation->words);
+    if (status == EXIT_PASSED) status = meet(&launch, &words);
     if (status == EXIT_PASSED) status = run_job(&launch, &workspace, document);
     launch_free(&launch);
     document_destroy(document);
@@ -209,8 +238,8 @@ const struct command launch_command = {
     .details =
         "A .py program runs under Python; any other is executed directly. Paddle's environment\n"
         "twins, such as PADDLE_NNODES, override their flags. Under mpirun each rank is a node.\n"
-        "The exit status is that of the first process to fail, or with a scenario that has an\n"
-        "[expect] section, 0 if all of it held and 1 if not.",
+        "The exit status is that of the first process to fail, or with a scenario that states\n"
+        "expectations, 0 if all held and 1 if not.",
     .flags = LAUNCH_FLAGS,
     .reads_scenarios = true,
     .reads_own_words = true,

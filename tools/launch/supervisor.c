@@ -211,9 +211,10 @@ static int64_t advance(struct supervisor *supervisor)
         const int64_t child_ns = child_advance(child, now_ns);
         next_ns = MIN(next_ns, child_ns);
     }
-    for (int i = 0;
-         i < ECHOES_AT_ONCE && supervisor->echoed && child_log_echo(&supervisor->echoed->log);)
+    for (int i = 0; i < ECHOES_AT_ONCE && supervisor->echoed &&
+                    child_log_echo(&supervisor->echoed->log, false);)
         i++;
+    journal_catch_up(&supervisor->launch->journal, false);
 
     const enum phase phase = supervisor->phase;
     peers_exchange(&supervisor->peers, write_note(supervisor), now_ns);
@@ -280,7 +281,8 @@ struct aftermath supervise(struct launch *launch, struct problems *problems)
         if (is_over(&supervisor)) break;
         loop_wait(launch->loop, MIN(next_ns - (loop_now_ns() - origin_ns), launch->board->pace_ns));
     }
-    while (supervisor.echoed && child_log_echo(&supervisor.echoed->log)) continue;
+    while (supervisor.echoed && child_log_echo(&supervisor.echoed->log, true)) continue;
+    journal_catch_up(&launch->journal, true);
     const struct aftermath aftermath = take_stock(&supervisor);
     launch->board->lost_count = peers_count_lost(&supervisor.peers, supervisor.now_ns);
 
