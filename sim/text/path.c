@@ -2,6 +2,7 @@
 
 #include "sim/text/text.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -36,6 +37,19 @@ bool path_same_file(const char *a, const char *b)
     struct stat second;
     return a && b && stat(a, &first) == 0 && stat(b, &second) == 0 &&
            first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+bool path_holds_other(const char *path, const char *extension, const char *mark)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) return false;
+    const char *dot = strrchr(path, '.');
+    if (extension && dot && text_equal(dot, extension)) return false;
+    char start[512];
+    FILE *file = fopen(path, "r");
+    const size_t size = file ? fread(start, 1, sizeof start, file) : 0;
+    if (file) fclose(file);
+    return !memmem(start, size, mark, strlen(mark));
 }
 
 char *path_shell_quote(const char *word)

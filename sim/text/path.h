@@ -9,5 +9,8 @@ char *path_beside(const char *file, const char *path);
 char *path_stem(const char *path);
 /* Whether both exist and are one file, by any links. Either may be NULL. */
 bool path_same_file(const char *a, const char *b);
+/* Whether writing there would destroy a file of another kind: one that is not empty, has not the
+ * `extension` (which may be NULL) and does not show `mark` near its start. */
+bool path_holds_other(const char *path, const char *extension, const char *mark);
 /* The word as a shell must be given it. */
 char *path_shell_quote(const char *word);

@@ -178,7 +178,7 @@ def test_a_barrier_that_crashes_the_process_leaves_its_scenario(psim):
     (["--for", "60"], 2, "--for: "),
     (["--save", "job.ini"], 2, "cannot be an output"),
     (["--save", "."], 2, "is a folder"),
-    (["--save", "missing/found.ini"], 3, "cannot be written"),
+    (["--save", "missing/found.ini"], 2, "cannot be written"),
     (["--set", "run.clock=wall"], 2, "run.clock=virtual"),
     (["--set", "explore.faults=crsh"], 2, "crash"),
 ])

@@ -169,3 +169,16 @@ def test_a_question_with_no_answer_is_refused(psim, arguments, cause):
 def test_the_answer_is_the_same_on_any_number_of_ranks(ask):
     arguments = [RANDOM + "[node trainer:0]\nstart = 1s\n", 0.05, "--steps", 2000]
     assert ask(*arguments, ranks=3) == ask(*arguments)
+
+
+def test_a_false_alarm_after_the_eviction_is_not_charged_to_the_death(psim):
+    psim.write("s.ini", "[train]\ncompute = exponential(10ms)\n[heartbeat]\nevery = 5ms\n")
+    answer = psim.summary("timeout", "s.ini", "--false-alarms", "0.01", "--steps", "5000")
+    death = answer["death"]
+    assert death["outcome"] == "completed" and death["cost"] == death["detected_after"] < 0.02
+
+
+def test_steps_that_are_left_out_are_noted(psim):
+    psim.write("s.ini", "[train]\ncompute = exponential(10ms)\n[node trainer:1]\nsteps = 5")
+    answer = psim.summary("timeout", "s.ini", "--false-alarms", "0.1", "--steps", "100")
+    assert "[node] steps" in answer["notes"][0]

@@ -65,9 +65,12 @@ static void check_writable(const char *path, struct problems *problems)
         problems_error(problems, (struct place){"--save", 0}, "needs a file name");
     else if (exists && S_ISDIR(status.st_mode))
         problems_error(problems, (struct place){path, 0}, "is a folder; name a file in it");
+    else if (path_holds_other(path, ".ini", "`psim explore`"))
+        problems_error(problems, (struct place){path, 0},
+                       "is not a scenario, so it is not overwritten");
     else if (access(exists ? path : folder, W_OK) != 0)
-        problems_environment(problems, (struct place){path, 0}, "cannot be written: %s",
-                             strerror(errno));
+        (errno == ENOENT || errno == ENOTDIR ? problems_error : problems_environment)(
+            problems, (struct place){path, 0}, "cannot be written: %s", strerror(errno));
     free(folder);
 }
 

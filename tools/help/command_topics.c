@@ -55,7 +55,7 @@ void describe_all_commands(struct page *page)
     page_prose(page, "Every command works alone and under `mpirun`, and prints once. Each takes "
                      "`--help`, and `psim --version` prints the version. An option's value "
                      "follows a space or `=`, and `--` ends the options. An output path that is "
-                     "also an input is refused.");
+                     "also an input is refused, and so is one that holds another kind of file.");
     page_heading(page, 1, "Exit status");
     page_table(page, columns);
     PAGE_ROW(page, "0", "Passed.");

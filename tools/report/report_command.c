@@ -84,6 +84,8 @@ static void guard_output(const struct invocation *invocation, const char *output
         problems_error(problems, place, "is not a regular file; `-o -` writes to standard output");
     else if (record_is_one(output)) /* As in `psim report -o *.h5`. */
         problems_error(problems, place, "is a record, which a report would destroy");
+    else if (path_holds_other(output, ".html", "<!DOCTYPE html>"))
+        problems_error(problems, place, "is not a page, so it is not overwritten");
 }
 
 static void write_page(const char *page, const char *output, struct problems *problems)

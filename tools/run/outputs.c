@@ -43,6 +43,10 @@ static void guard_path(const struct workspace *workspace, const struct plan *pla
                        struct problems *problems)
 {
     if (path && !path[0]) problems_error(problems, (struct place){0}, "an output's path is empty");
+    if (path && strcmp(path, "-") == 0)
+        problems_error(
+            problems, (struct place){0},
+            "standard output holds the summary, so an output needs a file name, not '-'");
     if (path) workspace_guard_output(workspace, plan, path, problems);
 }
 
@@ -58,6 +62,12 @@ static void report_trace_error(const struct outputs *outputs, struct problems *p
 static void open_trace_file(struct outputs *outputs, struct problems *problems)
 {
     const char *path = outputs->trace_path;
+    if (path_holds_other(path, ".json", "\"traceEvents\"") &&
+        !path_same_file(path, outputs->record_path)) {
+        problems_error(problems, (struct place){path, 0},
+                       "is not a trace, so it is not overwritten");
+        return;
+    }
     outputs->is_trace_new = access(path, F_OK) != 0;
     outputs->trace_file = fopen(path, "ae");
     if (!outputs->trace_file)

@@ -32,7 +32,7 @@ static void visit(struct test_cases *cases, FTS *walk, FTSENT *entry)
     else if (kind == FTS_DNR || kind == FTS_ERR || kind == FTS_NS)
         add(cases, entry->fts_path, strerror(entry->fts_errno));
     else if (kind != FTS_D && kind != FTS_DP && kind != FTS_DC &&
-             (was_named || is_scenario_name(entry->fts_name)))
+             (was_named || (kind != FTS_DEFAULT && is_scenario_name(entry->fts_name))))
         add(cases, entry->fts_path, NULL);
 }
 

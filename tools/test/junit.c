@@ -1,25 +1,16 @@
 #include "tools/test/junit.h"
 
+#include "sim/text/path.h"
+
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
-
-static bool holds_other_than_xml(const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) return false;
-    FILE *file = fopen(path, "r");
-    const bool is_xml = file && fgetc(file) == '<';
-    if (file) fclose(file);
-    return !is_xml;
-}
 
 FILE *junit_open(const char *path, struct problems *problems)
 {
     const struct place place = {path, 0};
-    if (holds_other_than_xml(path)) {
+    if (path_holds_other(path, NULL, "<testsuite")) {
         problems_error(problems, place,
-                       "is not an XML report, so it is not overwritten; choose another path");
+                       "is not a JUnit report, so it is not overwritten; choose another path");
         return NULL;
     }
     FILE *file = fopen(path, "w");

@@ -5,7 +5,8 @@
 #include "sim/text/problems.h"
 
 /* Empties the file at once, so that a run that dies leaves no stale report. NULL, with an error, if
- * it cannot be written or holds something other than XML, which may be a scenario or its data. */
+ * it cannot be written or holds something other than such a report, which may be a scenario or its
+ * data. */
 FILE *junit_open(const char *path, struct problems *problems);
 
 /* `report` is what --json prints, with "seconds" in each scenario. Closes the file, and returns

@@ -3,6 +3,7 @@
 #include "sim/summary/explain.h"
 #include "sim/text/path.h"
 #include "src/base/fatal.h"
+#include "tools/psim/interrupt.h"
 #include "tools/psim/workspace.h"
 #include "tools/test/discovery.h"
 #include "tools/test/junit.h"
@@ -77,7 +78,9 @@ static void run_case(void *context, uint64_t job, struct farm_result *output)
     json_t *result = json_pack("{so}", "scenario", json_text(test->path));
     char status = (char)problems.status;
     if (prepared.plan) {
-        struct run *run = run_plan(prepared.plan, &(struct run_options){.ranks = RANKS_ALONE});
+        struct run *run =
+            run_plan(prepared.plan, &(struct run_options){.ranks = RANKS_ALONE,
+                                                          .should_stop = interrupt_should_stop});
         describe_run(result, &suite->workspace, run);
         if (problems.list.count > 0)
             json_put(result, "warnings", json_owned_text(problems_format(&problems)));
@@ -129,7 +132,11 @@ static bool take_result(void *context, uint64_t job, const void *bytes, size_t s
     suite->passed += status == EXIT_PASSED;
     if (!invocation_option(suite->workspace.invocation, "--json")) print_result(result, status);
     json_array_append_new(suite->results, result);
-    return true;
+    if (!interrupt_should_stop(NULL)) return true;
+    fprintf(stderr, "psim: a signal ended the tests after %zu of %zu\n",
+            json_array_size(suite->results), suite->cases.list.count);
+    suite->status = MAX(suite->status, EXIT_FAILED);
+    return false;
 }
 
 static void conclude(struct suite *suite, FILE *junit, struct problems *problems)
@@ -179,6 +186,7 @@ static int test(const struct invocation *invocation)
     FILE *junit = open_report(&suite, &problems);
     enum exit_status status = ranks_report(ranks, &problems);
     if (status == EXIT_PASSED) {
+        interrupt_catch();
         farm_run(&(struct farm){ranks, suite.cases.list.count, run_case, take_result, &suite});
         if (ranks.rank == 0) conclude(&suite, junit, &problems);
         status = ranks_report(ranks, &problems);
@@ -195,8 +203,9 @@ const struct command test_command = {
     .name = "test",
     .operands = "PATH...",
     .summary = "Run scenario files and folders, and say which pass.",
-    .details = "A folder stands for every *.ini below it. No record is written. The exit status is "
-               "1 if a\nscenario failed, and 2 if one was refused or a path holds none.",
+    .details =
+        "A folder stands for every *.ini below it that is not hidden. No record is written. "
+        "The exit status is 1 if a scenario failed, and 2 if one was refused or a path holds none.",
     .flags =
         (const struct flag[]){
             {"--junit", "FILE", "also write the results as JUnit XML"},

@@ -71,6 +71,12 @@ void advice_add_scenario_notes(json_t *notes, const struct scenario *scenario,
 {
     add_trace_notes(notes, scenario->job.cluster.trainers, traces);
     add_fault_notes(notes, scenario);
+    bool has_own_steps = false;
+    for (size_t i = 0; i < scenario->overrides.count; i++)
+        has_own_steps |= scenario->overrides.items[i].has_steps;
+    if (has_own_steps)
+        add_note(notes, "Left out: [node] steps. The rate is for the steps in which every trainer "
+                        "takes part.");
     if (scenario->job.mode == MODE_SSP)
         add_note(notes,
                  "The bound takes steps as independent, which in ssp they are only roughly.");

@@ -112,6 +112,7 @@ struct death_watch {
     int64_t died_ns;
     int64_t noticed_ns;
     const char *noticed_by;
+    bool is_evicted;
 };
 
 static void watch_death(struct listener *listener, const struct observation *observation)
@@ -119,6 +120,8 @@ static void watch_death(struct listener *listener, const struct observation *obs
     struct death_watch *watch = OWNER(listener, struct death_watch, listener);
     if (observation->kind == OBS_CRASHED) {
         watch->died_ns = observation->time_ns;
+    } else if (observation->kind == OBS_EVICTED) {
+        watch->is_evicted |= observation->peer == watch->victim;
     } else if (!watch->noticed_by) {
         watch->noticed_ns = observation->time_ns;
         watch->noticed_by = observation->detail == AT_HEARTBEAT ? "heartbeat"
@@ -150,7 +153,11 @@ static struct prepared prepare_death(struct workspace *workspace, const struct d
 static json_t *describe_death(const struct run *run, const struct death_watch *watch)
 {
     const struct job *job = &run->plan->job;
-    const struct verdict verdict = run->observer->verdict;
+    struct verdict verdict = run->observer->verdict;
+    /* A timeout after the victim's eviction is a false alarm, and no part of the death's cost. */
+    if (watch->is_evicted && job->barrier.type == &sound_barrier &&
+        verdict.outcome == OUTCOME_ABORTED)
+        verdict.outcome = OUTCOME_COMPLETED;
     const uint64_t timeouts = run->observer->incidents.barrier_timeouts.count;
     const int64_t noticed_after_ns =
         watch->noticed_by ? MAX(0, watch->noticed_ns - watch->died_ns) : NEVER;
@@ -177,7 +184,8 @@ static json_t *run_death(const struct prepared *prepared, uint32_t trainer)
 {
     struct fault *crash = &prepared->scenario->faults.items[prepared->scenario->faults.count - 1];
     struct death_watch watch = {
-        .listener = {OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_TIMED_OUT) | OBS_BIT(OBS_GAVE_UP),
+        .listener = {OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_TIMED_OUT) | OBS_BIT(OBS_GAVE_UP) |
+                         OBS_BIT(OBS_EVICTED),
                      watch_death},
         .victim = cluster_node(&prepared->plan->job.cluster, ROLE_TRAINER, trainer)};
     node_set_append(&crash->nodes, watch.victim);
