@@ -24,3 +24,12 @@ def test_keys_that_paddles_barriers_ignore_get_a_warning(psim):
     psim.write("s.ini", "[barrier]\nkind = paddle_counter\nquorum = 2\non_timeout = evict")
     errors = psim("s.ini", status=None).stderr
     assert "s.ini:3: warning" in errors and "s.ini:4: warning" in errors
+
+
+def test_the_vector_kernels_change_no_result(psim):
+    psim.write("s.ini", "[model]\nkind = mlp\nhidden = 37, 20\n[data]\nrows = 900\n"
+                        "[train]\noptimizer = adam\ncompute = lognormal(10ms, 0.3)")
+    off = {**psim.environment(), "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2,-FMA,-AVX512F"}
+    usual, portable = psim.summary("s.ini"), psim.summary("s.ini", env=off)
+    assert portable.pop("host")["kernels"] == "portable"
+    assert portable == {key: value for key, value in usual.items() if key != "host"}
