@@ -105,7 +105,7 @@ static bool was_awake_since(const struct barrier_audit *audit, int64_t time_ns)
     return audit->server_awake_ns < time_ns;
 }
 
-static void check_not_overdue(struct barrier_audit *audit, int64_t now_ns)
+OUT_OF_LINE static void check_not_overdue(struct barrier_audit *audit, int64_t now_ns)
 {
     if (now_ns <= time_add(deadline(audit), audit->slack_ns) || !barrier_audit_has_waiters(audit) ||
         !was_awake_since(audit, audit->clock_started_ns) || audit->complete_since_ns != NEVER ||
@@ -307,7 +307,7 @@ void barrier_audit_observe(struct barrier_audit *audit, const struct observation
     if (observation->peer >= audit->plan->job.cluster.servers && observation->kind >= OBS_ARRIVED &&
         observation->kind != OBS_TIMED_OUT)
         trainer = &audit->trainers[observation->peer - audit->plan->job.cluster.servers];
-    if (!audit->is_closed) check_not_overdue(audit, now_ns);
+    if (now_ns > deadline(audit) && !audit->is_closed) check_not_overdue(audit, now_ns);
 
     if (!trainer) {
         observe_server(audit, observation);

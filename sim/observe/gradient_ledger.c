@@ -91,8 +91,8 @@ static void roll_back(struct gradient_ledger *ledger, const struct observation *
     }
 }
 
-static void observe_coordinator(struct gradient_ledger *ledger,
-                                const struct observation *observation)
+OUT_OF_LINE static void observe_coordinator(struct gradient_ledger *ledger,
+                                            const struct observation *observation)
 {
     if (observation->kind == OBS_UPDATED) ledger->version = observation->step;
     if (observation->kind == OBS_SAVED) save(ledger, observation->step);

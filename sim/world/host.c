@@ -33,16 +33,19 @@ static void send(struct host *host, const struct message *message)
         send_afflicted(world, world->current, message);
 }
 
-static void wake_by(struct host *host, int64_t at_ns)
+OUT_OF_LINE static void wake_sooner(struct world *world, struct station *station, int64_t at_ns)
 {
-    struct world *world = world_of(host);
-    struct station *station = world->current;
-    if (at_ns >= station->wake_ns) return;
     at_ns = MAX(at_ns, world->now_ns);
     if (at_ns == station->wake_ns) return;
     station->later_wake_ns = station->wake_ns;
     station->wake_ns = at_ns;
     world_schedule(world, station_event(world, station, CLASS_WAKE, EVENT_WAKE, at_ns));
+}
+
+static void wake_by(struct host *host, int64_t at_ns)
+{
+    struct world *world = world_of(host);
+    if (at_ns < world->current->wake_ns) wake_sooner(world, world->current, at_ns);
 }
 
 static int64_t draw(struct host *host, enum duration_kind kind)
@@ -89,6 +92,12 @@ static void start_work(struct host *host, const struct work *work)
         faults_defer(world->current, (struct action){ACTION_WORK, .work = *work});
 }
 
+/* It is no sign of life beyond the event that brought it. */
+static bool is_only_news(const struct observation *observation)
+{
+    return observation->kind > OBS_STEP && observation->kind <= OBS_ARRIVED;
+}
+
 /* For a step, this is where the faults that wait for it begin. */
 OUT_OF_LINE static void note(struct world *world, struct station *station,
                              const struct observation *observation)
@@ -103,7 +112,7 @@ OUT_OF_LINE static void note(struct world *world, struct station *station,
         return;
     }
     station_observe(world, station, observation);
-    if (observation->kind > OBS_STEP && observation->kind < OBS_ARRIVED) return;
+    if (is_only_news(observation)) return;
     world->signs.active_ns = world->now_ns;
     if (observation->kind == OBS_JOINED || observation->kind == OBS_EVICTED) {
         world->signs.progress_ns = world->now_ns;
@@ -122,8 +131,8 @@ OUT_OF_LINE static void note(struct world *world, struct station *station,
 static void observe(struct host *host, const struct observation *observation)
 {
     struct world *world = world_of(host);
-    const bool is_only_news = observation->kind > OBS_STEP && observation->kind < OBS_ARRIVED;
-    if (is_only_news && world->current->is_carefree && world_has_room_to_observe(world))
+    if (is_only_news(observation) && world->current->is_carefree &&
+        world_has_room_to_observe(world))
         station_observe(world, world->current, observation);
     else
         note(world, world->current, observation);

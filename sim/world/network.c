@@ -170,8 +170,8 @@ static int64_t draw_latency(struct world *world, struct station *station)
     return MAX(latency_ns, world->lookahead_ns);
 }
 
-/* Gives the event its time, where that takes more than adding a constant, and posts it. */
-OUT_OF_LINE static void route(struct world *world, struct station *station, struct event *event)
+/* Gives the event its time, and posts it. */
+static void route(struct world *world, struct station *station, struct event *event)
 {
     int64_t leaves_ns = world->now_ns;
     if (station->link) {
@@ -191,7 +191,8 @@ OUT_OF_LINE static void route(struct world *world, struct station *station, stru
     }
 }
 
-void network_send(struct world *world, struct station *station, const struct message *message)
+static inline struct event *wrap(struct world *world, struct station *station,
+                                 const struct message *message)
 {
     struct event *event = station_event(world, station, CLASS_MESSAGE, EVENT_ARRIVAL,
                                         time_add(world->now_ns, world->lookahead_ns));
@@ -200,10 +201,22 @@ void network_send(struct world *world, struct station *station, const struct mes
     event->message = *message;
     parcel_retain(message->parcel);
     world->messages++;
-    if (station->sends_plainly)
-        post(world, event);
+    return event;
+}
+
+OUT_OF_LINE static void send_any(struct world *world, struct station *station,
+                                 const struct message *message)
+{
+    route(world, station, wrap(world, station, message));
+}
+
+void network_send(struct world *world, struct station *station, const struct message *message)
+{
+    /* With an event at hand, the plain way makes no call that it must return from. */
+    if (station->sends_plainly && world->queue.spare)
+        world_schedule(world, wrap(world, station, message));
     else
-        route(world, station, event);
+        send_any(world, station, message);
 }
 
 static void carry_in(struct world *world, struct station *station, struct event *event)

@@ -26,7 +26,7 @@ struct station {
     uint8_t state; /* enum station_state */
     bool is_paused;
     bool is_carefree; /* It is up, and no fault names it: the usual case, which skips all checks. */
-    bool sends_plainly; /* The same, and its messages only take a constant latency. */
+    bool sends_plainly; /* The same, and its messages take a constant latency within the rank. */
     uint64_t events_made;
     uint64_t latency_draws;
 

@@ -21,8 +21,8 @@ static void start(struct world *world, struct station *station)
 {
     station->state = STATION_UP;
     station->is_carefree = !station->afflictions;
-    station->sends_plainly =
-        station->is_carefree && !station->link && !world->random_latency && !world->traces_messages;
+    station->sends_plainly = station->is_carefree && world->ranks == 1 && !station->link &&
+                             !world->random_latency && !world->traces_messages;
     station->node = node_create((struct node){.host = &world->host,
                                               .job = &world->plan->job,
                                               .id = station->id,

@@ -10,7 +10,7 @@ static void transmit(struct call *call, struct host *host)
     host->wake_by(host, call->deadline_ns);
 }
 
-static void make_room(struct rpc *rpc)
+OUT_OF_LINE static void make_room(struct rpc *rpc)
 {
     uint32_t kept = 0;
     for (uint32_t i = 0; i < rpc->count; i++)
@@ -64,7 +64,7 @@ static void finish(struct rpc *rpc, struct call *call, const struct message *rep
 void rpc_receive(struct rpc *rpc, struct node *node, const struct message *reply)
 {
     if (reply->incarnation != node->incarnation) return;
-    struct call *call = find_from(rpc, reply->sequence);
+    struct call *call = rpc->count == 1 ? rpc->calls : find_from(rpc, reply->sequence);
     if (!call || call->request.sequence != reply->sequence || !call->handler) return;
     if (reply->status == STATUS_STILL_WAITING)
         call->resends = 0;

@@ -34,7 +34,7 @@ static void answer_pull(struct server *server, const struct message *pull, enum 
     parcel_release(reply.parcel);
 }
 
-static void pull(struct server *server, uint32_t trainer, const struct message *request)
+OUT_OF_LINE static void pull(struct server *server, uint32_t trainer, const struct message *request)
 {
     struct peer *peer = &server->peers[trainer];
     bool wait_has_limit = false;

@@ -21,7 +21,7 @@ void exchange_free(struct exchange *exchange)
     parcel_replace(&exchange->values, NULL);
 }
 
-static void collect_part(struct exchange *exchange, const struct message *reply)
+OUT_OF_LINE static void collect_part(struct exchange *exchange, const struct message *reply)
 {
     const uint32_t servers = server_count(exchange);
     exchange->oldest_version = MIN(exchange->oldest_version, reply->version);

@@ -83,7 +83,7 @@ static void join(struct trainer *trainer)
     beat(trainer);
 }
 
-static void rejoin(struct trainer *trainer)
+OUT_OF_LINE static void rejoin(struct trainer *trainer)
 {
     drop_everything(trainer);
     OBSERVE(trainer->node.host, OBS_REJOINING);

@@ -60,7 +60,7 @@ def simulation_rows() -> list[Row]:
                 rate("trainer-steps/s", None if settings else target),
                 "SimGrid, constant times", probes.simgrid(trainers, their_steps), pairs)
             for times, settings in TIMES.items()
-            for trainers, steps, their_steps, target, pairs in ((100, 5000, 200, 30, 5),
+            for trainers, steps, their_steps, target, pairs in ((100, 5000, 200, 30, 11),
                                                                 (10_000, 50, 2, 60, 3))]
 
 
@@ -73,7 +73,7 @@ def wall_rows() -> list[Row]:
                                             "train.compute": 0, "network.latency": 0}, 4, "updates")
         work = f"wall clock, 1 server + 3 trainers, {name}"
         rows += [Row(f"wall-{name}", work, ours, rate("steps/s", target), "PyTorch, Gloo",
-                     probes.torch("torch_ps.py", floats, torch_steps)),
+                     probes.torch("torch_ps.py", floats, torch_steps), 7),
                  Row(f"floor-{name}", work, ours, rate("steps/s"), "bare MPI",
                      probes.mpi_floor(floats, steps), 3)]
     return rows
@@ -85,7 +85,7 @@ def core_rows() -> list[Row]:
                  probes.psim_runs(verb, flag, runs, settings, 2), rate("runs/s", 1.8),
                  "1 rank", probes.psim_runs(verb, flag, runs, settings, 1), 3)
              for verb, flag, runs, settings in (("explore", "--runs", 30_000, SMALL_JOB),
-                                                ("sweep", "--seeds", 200, timing(100, 200)))]
+                                                ("sweep", "--seeds", 1000, timing(100, 200)))]
     return [
         Row("gradient", "mlp 256-256-1, batch 256: a whole step",
             psim_run(MLP | ENDS_ONLY | {"cluster.trainers": 1, "train.steps": 1000}),
