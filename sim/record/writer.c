@@ -100,8 +100,7 @@ static void begin_file(struct writer *writer)
 {
     const struct writer_setup *setup = &writer->setup;
     if (!draft_create(&writer->draft, setup->path))
-        fail_to_write(writer,
-                      errno == ENOENT || errno == ENOTDIR ? EXIT_BAD_INPUT : EXIT_ENVIRONMENT);
+        fail_to_write(writer, exit_status_of_errno(errno));
     ATTEMPT(writer, (writer->file = hdf_create(writer->draft.name)) >= 0);
     draft_hide(&writer->draft);
     ATTEMPT(writer, record_lay_out(writer->file, setup->plan, setup->source, writer->series));

@@ -2,6 +2,7 @@
 
 #include "sim/text/encoding.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -45,6 +46,20 @@ static void add(struct problems *problems, enum exit_status status, struct place
 DEFINE_REPORTER(problems_error, EXIT_BAD_INPUT)
 DEFINE_REPORTER(problems_warning, EXIT_PASSED)
 DEFINE_REPORTER(problems_environment, EXIT_ENVIRONMENT)
+
+enum exit_status exit_status_of_errno(int error)
+{
+    const bool is_bad_path = error == ENOENT || error == ENOTDIR || error == EISDIR;
+    return is_bad_path ? EXIT_BAD_INPUT : EXIT_ENVIRONMENT;
+}
+
+void problems_errno(struct problems *problems, struct place place, const char *what)
+{
+    if (exit_status_of_errno(errno) == EXIT_BAD_INPUT)
+        problems_error(problems, place, "%s: %s", what, strerror(errno));
+    else
+        problems_environment(problems, place, "%s: %s", what, strerror(errno));
+}
 
 char *problems_format(const struct problems *problems)
 {

@@ -34,6 +34,10 @@ void problems_warning(struct problems *problems, struct place place, const char 
 /* An error that is the machine's fault and not the input's. */
 PRINTF_LIKE(3, 4)
 void problems_environment(struct problems *problems, struct place place, const char *format, ...);
+/* After a call on a file has failed: "WHAT: the reason in errno", with errno's status. */
+void problems_errno(struct problems *problems, struct place place, const char *what);
+/* A path that leads nowhere, or to a folder, is bad input. The rest is the machine's fault. */
+enum exit_status exit_status_of_errno(int error);
 
 /* One "FILE:LINE: message" a line, in the order of the lines, in a new string. */
 char *problems_format(const struct problems *problems);

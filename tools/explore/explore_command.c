@@ -69,8 +69,7 @@ static void check_writable(const char *path, struct problems *problems)
         problems_error(problems, (struct place){path, 0},
                        "is not a scenario, so it is not overwritten");
     else if (access(exists ? path : folder, W_OK) != 0)
-        (errno == ENOENT || errno == ENOTDIR ? problems_error : problems_environment)(
-            problems, (struct place){path, 0}, "cannot be written: %s", strerror(errno));
+        problems_errno(problems, (struct place){path, 0}, "cannot be written");
     free(folder);
 }
 

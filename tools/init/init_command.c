@@ -15,9 +15,7 @@ static void write_starter(const char *path, struct problems *problems)
         return;
     }
     if (!file) {
-        const bool is_bad_path = errno == ENOENT || errno == ENOTDIR || errno == EISDIR;
-        (is_bad_path ? problems_error : problems_environment)(problems, place, "cannot create: %s",
-                                                              strerror(errno));
+        problems_errno(problems, place, "cannot create");
         return;
     }
     const bool is_written = fputs(STARTER_SCENARIO, file) >= 0;

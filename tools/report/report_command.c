@@ -3,7 +3,6 @@
 #include "tools/psim/command.h"
 #include "tools/report/report.h"
 
-#include <errno.h>
 #include <string.h>
 
 static const char *base_name(const char *path)
@@ -98,12 +97,10 @@ static void write_page(const char *page, const char *output, struct problems *pr
     bool is_written = draft_create(&draft, output);
     if (is_written) draft_hide(&draft);
     is_written = is_written && dprintf(draft.descriptor, "%s", page) >= 0 && draft_publish(&draft);
-    const bool is_bad_path = errno == ENOENT || errno == ENOTDIR;
     if (is_written)
         printf("wrote %s\n", output);
     else
-        (is_bad_path ? problems_error : problems_environment)(problems, (struct place){output, 0},
-                                                              "cannot write: %s", strerror(errno));
+        problems_errno(problems, (struct place){output, 0}, "cannot write");
     draft_close(&draft);
 }
 

@@ -52,10 +52,7 @@ static void guard_path(const struct workspace *workspace, const struct plan *pla
 
 static void report_trace_error(const struct outputs *outputs, struct problems *problems)
 {
-    const bool is_bad_path = errno == ENOENT || errno == ENOTDIR || errno == EISDIR;
-    (is_bad_path ? problems_error
-                 : problems_environment)(problems, (struct place){outputs->trace_path, 0},
-                                         "cannot write the trace: %s", strerror(errno));
+    problems_errno(problems, (struct place){outputs->trace_path, 0}, "cannot write the trace");
 }
 
 /* It keeps its contents until the record too has been accepted. */
