@@ -18,7 +18,7 @@ void mishaps_note(struct mishaps *mishaps, const struct observation *observation
                                   .step = observation->step,
                                   .fault = observation->fault,
                                   .type = observation->detail};
-    const enum message_kind kind = mishap.type / 2;
+    const enum message_kind kind = message_type_kind(mishap.type);
     int64_t *number = id_map_at(&mishaps->numbers, mishap_hit_reply(&mishap)
                                                        ? key_of(mishap.to, mishap.from, kind)
                                                        : key_of(mishap.from, mishap.to, kind));

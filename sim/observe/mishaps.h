@@ -31,5 +31,5 @@ void mishaps_free(struct mishaps *mishaps);
 
 static inline bool mishap_hit_reply(const struct mishap *mishap)
 {
-    return mishap->type % 2 == 1;
+    return message_type_is_reply(mishap->type);
 }

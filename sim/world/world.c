@@ -144,7 +144,7 @@ OUT_OF_LINE static void run_any(struct world *world, struct station *station, st
     }
 }
 
-static inline void run_next(struct world *world, int64_t now_ns)
+void world_run_next(struct world *world, int64_t now_ns)
 {
     struct event *event = pop(world);
     struct station *station = world_station(world, event->node);
@@ -161,16 +161,11 @@ static inline void run_next(struct world *world, int64_t now_ns)
     event_queue_recycle(&world->queue, event);
 }
 
-void world_run_next(struct world *world, int64_t now_ns)
-{
-    run_next(world, now_ns);
-}
-
 __attribute__((flatten)) uint64_t world_run_before(struct world *world, int64_t end_ns)
 {
     uint64_t count = 0;
     for (int64_t next_ns; (next_ns = world_next_time(world)) < end_ns; count++)
-        run_next(world, next_ns);
+        world_run_next(world, next_ns);
     return count;
 }
 

@@ -71,6 +71,16 @@ static inline unsigned message_type(const struct message *message)
     return 2U * message->kind + message->is_reply;
 }
 
+static inline enum message_kind message_type_kind(unsigned type)
+{
+    return (enum message_kind)(type / 2);
+}
+
+static inline bool message_type_is_reply(unsigned type)
+{
+    return type % 2 == 1;
+}
+
 enum { MESSAGE_TYPES = 2 * MESSAGE_KINDS };
 
 /* "push", "push.reply" and so on. */

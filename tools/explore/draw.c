@@ -219,10 +219,11 @@ static void draw_messages(struct swarm *swarm, struct drawn_fault *fault)
     if (fault->kind == FAULT_PARTITION) return;
     if (chance(swarm, swarm->has_weather ? 25 : 65)) {
         const uint32_t type = draw_message(swarm, fault->node);
-        const bool is_sender = (fault->node.role == ROLE_TRAINER) != (type % 2 == 1);
+        const bool is_sender = (fault->node.role == ROLE_TRAINER) != message_type_is_reply(type);
+        const enum message_kind kind = message_type_kind(type);
         fault->message = type;
         /* Commands and a server's join go either way. */
-        fault->direction = type / 2 == MESSAGE_COMMAND || type / 2 == MESSAGE_JOIN
+        fault->direction = kind == MESSAGE_COMMAND || kind == MESSAGE_JOIN
                                ? DIRECTION_BOTH
                                : (is_sender ? DIRECTION_OUT : DIRECTION_IN);
     }
