@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,13 @@ ENVIRONMENT = {
     "OMPI_MCA_orte_execute_quiet": "1",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
 }
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.002)
 
 
 class Psim:

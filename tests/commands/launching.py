@@ -4,10 +4,10 @@ import json
 import re
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
+from conftest import wait_until
 
 FOREVER = "exec sleep 600"
 INHERITED = re.compile(
@@ -22,13 +22,6 @@ def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return probe.getsockname()[1]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.005)
 
 
 def is_alive(pid):

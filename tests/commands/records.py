@@ -1,6 +1,5 @@
 """What the tests of records share."""
 import json
-import time
 
 import h5py
 import numpy as np
@@ -40,6 +39,8 @@ at = step 7
 restart_after = 1s
 """
 
+SHORT = "[data]\nrows = 720\n"
+
 # It runs until it is stopped.
 ENDLESS = "[data]\nrows = 100\n[train]\nsteps = 100000000\n[record]\nevery = 20\n"
 
@@ -65,13 +66,6 @@ def sparse_table(contents, snapshot):
             for change in contents["snapshots/sparse/embedding"]
             if change["snapshot"] <= snapshot
             and generations[change["snapshot"]] == generations[snapshot]}
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 100
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
 
 
 def count_snapshots(path):

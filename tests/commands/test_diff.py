@@ -3,9 +3,7 @@ import shutil
 
 import h5py
 import pytest
-from records import CRASH, CTR, ROLLBACK
-
-SHORT = "[data]\nrows = 720\n"
+from records import CRASH, CTR, ROLLBACK, SHORT
 
 
 def record_both(psim, scenario, *settings):

@@ -4,8 +4,8 @@ import signal
 import sys
 
 import pytest
-from launching import (FOREVER, children, free_port, is_alive, launch_fixture,  # noqa: F401
-                       shell, wait_until)
+from conftest import wait_until
+from launching import FOREVER, children, free_port, is_alive, launch_fixture, shell  # noqa: F401
 
 EIGHT_GPUS = {"CUDA_VISIBLE_DEVICES": "0,1,2,3,4,5,6,7"}
 COLLECTIVE = shell(": ${PADDLE_MASTER:?} ${PADDLE_GLOBAL_SIZE:?} ${PADDLE_LOCAL_SIZE:?} "

@@ -3,7 +3,8 @@ import json
 from pathlib import Path
 
 import pytest
-from launching import (FOREVER, children, launch_fixture, shell, wait_until)  # noqa: F401
+from conftest import wait_until
+from launching import FOREVER, children, launch_fixture, shell  # noqa: F401
 
 
 def fault(kind, *lines, node="trainer:1"):

@@ -4,8 +4,8 @@ import json
 import socket
 
 import pytest
-from launching import (FOREVER, children, free_port, is_alive, launch_fixture,  # noqa: F401
-                       shell, wait_until)
+from conftest import wait_until
+from launching import FOREVER, children, free_port, is_alive, launch_fixture, shell  # noqa: F401
 
 SECOND_FAILS = shell(f"[ $PADDLE_TRAINER_ID = 1 ] || {FOREVER}; echo out of luck; exit 7")
 

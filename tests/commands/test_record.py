@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 from conftest import TOP
-from records import CRASH, CTR, ROLLBACK, read_whole, sparse_table, stored_summary
+from records import CRASH, CTR, ROLLBACK, SHORT, read_whole, sparse_table, stored_summary
 
 VERSION_1 = TOP / "tests" / "commands" / "version-1.h5"
 
@@ -158,7 +158,7 @@ def test_init_starts_from_the_last_snapshot(psim, mode):
 
 
 def test_two_halves_joined_by_init_equal_one_run(psim):
-    psim.write("a.ini", "[data]\nrows = 720\n")
+    psim.write("a.ini", SHORT)
     whole = psim.summary("a.ini", "--set", "train.epochs=2")
     psim("a.ini", "-o", "half.h5")
     joined = psim.summary("a.ini", "--set", "model.init=half.h5")
@@ -172,7 +172,7 @@ def test_two_halves_joined_by_init_equal_one_run(psim):
     ("train.learning_rate=1e9", "its run diverged"),
 ])
 def test_init_refuses_a_record_that_does_not_fit(psim, setting, cause):
-    psim(psim.write("a.ini", "[data]\nrows = 720\n"), "--set", setting, status=None)
+    psim(psim.write("a.ini", SHORT), "--set", setting, status=None)
     psim.write("b.ini", "[model]\ninit = a.h5\n")
     assert re.match(f"b.ini:2: cannot start from .*a.h5: {cause}", psim("b.ini", status=2).stderr)
 

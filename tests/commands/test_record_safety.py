@@ -12,11 +12,10 @@ from contextlib import contextmanager
 import h5py
 import numpy as np
 import pytest
-from conftest import BUILD
-from records import CTR, ENDLESS, count_snapshots, read_whole, stored_summary, wait_until
+from conftest import BUILD, wait_until
+from records import CTR, ENDLESS, SHORT, count_snapshots, read_whole, stored_summary
 
 KILLS = int(os.environ.get("PSIM_KILLS", 4))
-SHORT = "[data]\nrows = 720\n"
 
 
 @contextmanager

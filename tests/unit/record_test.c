@@ -2,27 +2,19 @@
 #include "sim/record/series.h"
 #include "sim/record/writer.h"
 #include "tests/unit/harness.h"
+#include "tests/unit/scratch.h"
+#include "tests/unit/stage.h"
 
 #include <string.h>
-#include <unistd.h>
-
-static char *scratch_file(void)
-{
-    char *path = text_format("%s/psim-test-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
-    close(mkstemp(path));
-    return path;
-}
 
 TEST(a_record_that_outgrows_its_limit_fails_and_stays_readable)
 {
     struct problems problems = {0};
-    struct inputs *inputs = inputs_create();
-    struct document *document = document_parse("test.ini", "[model]\nkind = none\n", &problems);
-    struct scenario *scenario = scenario_create(document, (struct scenario_context){0}, &problems);
-    struct plan *plan = plan_create(scenario, inputs, &problems);
-    char *path = scratch_file();
+    struct stage *stage = stage_create("[model]\nkind = none\n");
+    char *folder = scratch_create();
+    char *path = scratch_write(folder, "run.h5", "");
     struct writer *writer = writer_open(
-        (struct writer_setup){path, plan, "", 10 * sizeof(struct barrier_row)}, &problems);
+        (struct writer_setup){path, stage->plan, "", 10 * sizeof(struct barrier_row)}, &problems);
     for (int row = 1; writer && row <= 11; row++) {
         writer_add_row(writer, TABLE_BARRIERS, &(struct barrier_row){0});
         CU_ASSERT_EQUAL(writer_tend(writer), row <= 10);
@@ -34,12 +26,9 @@ TEST(a_record_that_outgrows_its_limit_fails_and_stays_readable)
     struct record *record = record_open(path, &problems);
     CU_ASSERT(record && !record->summary && record_check_tables(record));
     record_close(record);
-    unlink(path);
     free(path);
-    plan_destroy(plan);
-    scenario_destroy(scenario);
-    document_destroy(document);
-    inputs_destroy(inputs);
+    scratch_destroy(folder);
+    stage_destroy(stage);
     problems_free(&problems);
 }
 
@@ -67,13 +56,14 @@ static bool reads_back(hid_t file, const char *path, hsize_t rows, hsize_t colum
 
 TEST(rows_of_any_shape_read_back_across_chunks)
 {
-    char *path = scratch_file();
+    char *folder = scratch_create();
+    char *path = scratch_write(folder, "run.h5", "");
     const hid_t file = hdf_create(path);
     CU_ASSERT(reads_back(file, "tiny", 1, 1));
     CU_ASSERT(reads_back(file, "two to a chunk", 100, 101));
     CU_ASSERT(reads_back(file, "tall", 70001, 1));
     CU_ASSERT(reads_back(file, "wide", 2, 70001));
     CU_ASSERT(hdf_close(file));
-    unlink(path);
     free(path);
+    scratch_destroy(folder);
 }
