@@ -15,10 +15,11 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/src/include $(MPI_CFLAGS) $(
 EXTRA_DIST = LICENSE autogen.sh docs scenarios .clang-format
 CLEANFILES =
 
-include src/build.am
-include sim/build.am
-include tools/build.am
-include tests/build.am
+include sources.am
+include src/src.am
+include sim/sim.am
+include tools/tools.am
+include tests/tests.am
 
 # The man page and the reference pages come from the tables of commands and keys.
 nodist_man1_MANS = psim.1

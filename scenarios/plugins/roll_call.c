@@ -7,7 +7,7 @@
 #include <psim.h>
 #include <stdlib.h>
 
-struct trainer {
+struct attendee {
     bool is_member;
     bool owes_fetch;     /* It passed this step's send barrier and has not restarted since. */
     uint32_t arrived[2]; /* By phase: the step of its latest arrival, or 0. */
@@ -19,7 +19,7 @@ struct barrier {
     enum psim_phase phase;
     bool is_updating;
     bool timer_is_set;
-    struct trainer trainers[];
+    struct attendee trainers[];
 };
 
 static void answer_arrived(struct barrier *barrier, enum psim_phase phase)
@@ -48,17 +48,17 @@ static void open_phase(struct barrier *barrier)
     }
 }
 
-struct tally {
+struct roll_tally {
     uint32_t waiting;
     uint32_t missing;
 };
 
-static struct tally call_roll(const struct barrier *barrier)
+static struct roll_tally call_roll(const struct barrier *barrier)
 {
-    struct tally tally = {0, 0};
+    struct roll_tally tally = {0, 0};
     const bool is_fetch = barrier->phase == PSIM_FETCH;
     for (uint32_t t = 0; t < barrier->server->config.trainers; t++) {
-        const struct trainer *trainer = &barrier->trainers[t];
+        const struct attendee *trainer = &barrier->trainers[t];
         const bool is_here = trainer->arrived[barrier->phase] == barrier->step;
         /* One that has restarted can be at the next send barrier already. */
         tally.waiting += is_here || trainer->arrived[PSIM_SEND] > barrier->step;
@@ -71,7 +71,7 @@ static void advance(struct barrier *barrier)
 {
     struct psim_server *server = barrier->server;
     while (!barrier->is_updating) {
-        const struct tally tally = call_roll(barrier);
+        const struct roll_tally tally = call_roll(barrier);
         if (tally.missing == 0 && (tally.waiting > 0 || barrier->phase == PSIM_FETCH)) {
             open_phase(barrier);
             continue;
@@ -88,7 +88,7 @@ static void advance(struct barrier *barrier)
 static void arrive(void *state, struct psim_arrival arrival)
 {
     struct barrier *barrier = state;
-    struct trainer *trainer = &barrier->trainers[arrival.trainer];
+    struct attendee *trainer = &barrier->trainers[arrival.trainer];
     const bool is_send = arrival.phase == PSIM_SEND;
     const bool has_opened =
         arrival.step < barrier->step ||
@@ -106,14 +106,14 @@ static void arrive(void *state, struct psim_arrival arrival)
 static void join(void *state, uint32_t trainer)
 {
     struct barrier *barrier = state;
-    barrier->trainers[trainer] = (struct trainer){.is_member = true};
+    barrier->trainers[trainer] = (struct attendee){.is_member = true};
     advance(barrier);
 }
 
 static void leave(void *state, uint32_t trainer)
 {
     struct barrier *barrier = state;
-    barrier->trainers[trainer] = (struct trainer){.is_member = false};
+    barrier->trainers[trainer] = (struct attendee){.is_member = false};
     advance(barrier);
 }
 
@@ -137,7 +137,7 @@ static void timer(void *state)
 static void *create(struct psim_server *server)
 {
     const uint32_t count = server->config.trainers;
-    struct barrier *barrier = calloc(1, sizeof *barrier + count * sizeof(struct trainer));
+    struct barrier *barrier = calloc(1, sizeof *barrier + count * sizeof(struct attendee));
     if (!barrier) return NULL;
     barrier->server = server;
     barrier->step = server->config.first_step;

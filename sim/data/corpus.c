@@ -2,7 +2,7 @@
 
 #include "sim/data/data_files.h"
 #include "sim/data/synthetic.h"
-#include "sim/summary/json.h"
+#include "sim/result/json.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -7,19 +7,19 @@
 /* What a column is, if it is not the feature of that number. */
 enum { USE_LABEL = -1, USE_IGNORED = -2, USE_EMPTY = -3, REPORTED_CELLS_MAX = 5 };
 
-struct reader {
+struct csv_reader {
     struct schema *schema;
-    struct draft *draft;
+    struct raw_rows *raw_rows;
     struct table table;
     int64_t *uses;
 };
 
-static struct place key_place(const struct reader *reader, const char *key)
+static struct place key_place(const struct csv_reader *reader, const char *key)
 {
     return scenario_place(reader->schema->scenario, "data", key);
 }
 
-static void mark_ignored(struct reader *reader)
+static void mark_ignored(struct csv_reader *reader)
 {
     const struct table *table = &reader->table;
     for (size_t i = 0; i < table->dialect.width; i++) {
@@ -52,7 +52,7 @@ static const char *wanted_label(const struct schema *schema)
     return schema->label ? schema->label : schema->scenario->data.label;
 }
 
-static size_t find_label(const struct reader *reader)
+static size_t find_label(const struct csv_reader *reader)
 {
     const struct table *table = &reader->table;
     const struct schema *schema = reader->schema;
@@ -70,7 +70,7 @@ static size_t find_label(const struct reader *reader)
     return column;
 }
 
-static void settle_schema(struct reader *reader, size_t label, uint32_t features)
+static void settle_schema(struct csv_reader *reader, size_t label, uint32_t features)
 {
     struct schema *schema = reader->schema;
     const struct table *table = &reader->table;
@@ -92,7 +92,7 @@ static void settle_schema(struct reader *reader, size_t label, uint32_t features
 }
 
 /* A test file's columns may come in another order. */
-static bool match_names(struct reader *reader)
+static bool match_names(struct csv_reader *reader)
 {
     const struct schema *schema = reader->schema;
     const struct table *table = &reader->table;
@@ -116,7 +116,7 @@ static bool match_names(struct reader *reader)
     return matches;
 }
 
-static bool assign_columns(struct reader *reader)
+static bool assign_columns(struct csv_reader *reader)
 {
     const struct schema *schema = reader->schema;
     struct source *source = reader->table.source;
@@ -167,20 +167,20 @@ static char *add_advice(const struct table *table, size_t column, char *cause)
     return text.items;
 }
 
-static void read_row(struct reader *reader)
+static void read_row(struct csv_reader *reader)
 {
     struct table *table = &reader->table;
-    struct draft *draft = reader->draft;
-    if (!SOURCE_RESERVE(table->source, draft->values, reader->schema->features)) return;
-    float *values = draft->values.items + draft->values.count;
-    draft->values.count += reader->schema->features;
+    struct raw_rows *raw_rows = reader->raw_rows;
+    if (!SOURCE_RESERVE(table->source, raw_rows->values, reader->schema->features)) return;
+    float *values = raw_rows->values.items + raw_rows->values.count;
+    raw_rows->values.count += reader->schema->features;
     for (size_t i = 0, errors = 0; i < table->dialect.width && errors < REPORTED_CELLS_MAX; i++) {
         const char *cell = table->row.items[i];
         char *wrong = NULL;
         if (reader->uses[i] >= 0)
-            wrong = draft_read_value(draft, cell, &values[reader->uses[i]]);
+            wrong = raw_rows_read_value(raw_rows, cell, &values[reader->uses[i]]);
         else if (reader->uses[i] == USE_LABEL)
-            wrong = draft_add_label(reader->schema, draft, cell);
+            wrong = raw_rows_add_label(reader->schema, raw_rows, cell);
         else if (reader->uses[i] == USE_EMPTY && *cell)
             wrong = text_format("'%.40s' stands in a column with no name", cell);
         if (!wrong) continue;
@@ -191,7 +191,7 @@ static void read_row(struct reader *reader)
 }
 
 /* pandas names columns 0, 1, 2 and so on unless told otherwise. */
-static void warn_of_numbered_header(const struct reader *reader)
+static void warn_of_numbered_header(const struct csv_reader *reader)
 {
     const struct table *table = &reader->table;
     if (table->names.filled > 0 || reader->schema->scenario->data.header == HEADER_NO) return;
@@ -203,11 +203,11 @@ static void warn_of_numbered_header(const struct reader *reader)
                          "header = yes");
 }
 
-void csv_read(struct schema *schema, struct draft *draft)
+void csv_read(struct schema *schema, struct raw_rows *raw_rows)
 {
-    struct reader reader = {schema, draft};
+    struct csv_reader reader = {schema, raw_rows};
     const struct dialect_hints hints = {schema->scenario->data.header, wanted_label(schema)};
-    if (table_open(&reader.table, &draft->source, hints)) {
+    if (table_open(&reader.table, &raw_rows->source, hints)) {
         reader.uses = NEW_ARRAY(int64_t, reader.table.dialect.width);
         for (const bool is_sound = assign_columns(&reader);
              is_sound && table_next(&reader.table);) {

@@ -2,17 +2,17 @@
 
 #include "sim/data/headroom.h"
 #include "sim/data/readers.h"
-#include "sim/summary/json.h"
+#include "sim/result/json.h"
 
 #include <string.h>
 
-static bool read_draft(struct schema *schema, const char *path, struct draft *draft,
-                       struct problems *problems)
+static bool read_raw_rows(struct schema *schema, const char *path, struct raw_rows *raw_rows,
+                          struct problems *problems)
 {
-    static void (*const readers[])(struct schema *, struct draft *) = {
+    static void (*const readers[])(struct schema *, struct raw_rows *) = {
         [FORMAT_CSV] = csv_read, [FORMAT_LIBSVM] = libsvm_read, [FORMAT_SLOTS] = slots_read};
     const struct data_settings *settings = &schema->scenario->data;
-    struct source *source = &draft->source;
+    struct source *source = &raw_rows->source;
     if (!source_open(source, path, settings->decimal, problems)) return false;
     const enum data_format format =
         settings->format == FORMAT_DETECTED ? pairs_detect_format(source) : settings->format;
@@ -20,71 +20,73 @@ static bool read_draft(struct schema *schema, const char *path, struct draft *dr
         return source_refuse(source, "its format is %s, but the training file's is %s",
                              DATA_FORMAT_NAMES[format], DATA_FORMAT_NAMES[schema->format]);
     schema->format = format;
-    readers[format](schema, draft);
+    readers[format](schema, raw_rows);
     schema->is_settled = true;
     source->place.line = 0;
     if (source_failed(source)) return false;
-    return draft->labels.count > 0 || source_refuse(source, "the file has no rows");
+    return raw_rows->labels.count > 0 || source_refuse(source, "the file has no rows");
 }
 
-static void spread_pairs(const struct schema *schema, const struct draft *draft,
+static void spread_pairs(const struct schema *schema, const struct raw_rows *raw_rows,
                          struct dataset *set)
 {
     const size_t first_index = schema->counts_from_zero ? 0 : 1;
     set->inputs = NEW_ARRAY(float, (size_t)set->rows * set->features);
     for (size_t r = 0, k = 0; r < set->rows; r++)
-        for (; k < draft->row_ends.items[r]; k++)
-            set->inputs[r * set->features + draft->keys.items[k] - first_index] =
-                draft->values.items[k];
+        for (; k < raw_rows->row_ends.items[r]; k++)
+            set->inputs[r * set->features + raw_rows->keys.items[k] - first_index] =
+                raw_rows->values.items[k];
 }
 
 /* Puts each row's ids in the order of its slots' names, in place. */
-static void sort_ids(const struct schema *schema, struct draft *draft, struct dataset *set)
+static void sort_ids(const struct schema *schema, struct raw_rows *raw_rows, struct dataset *set)
 {
     uint32_t *ranks = vocabulary_ranks(&schema->slots, true);
     VECTOR(uint64_t) row = {0};
     set->id_offsets = NEW_ARRAY(size_t, (size_t)set->rows * set->slots + 1);
-    set->ids = memory_resize(draft->ids.items, draft->ids.count, sizeof *set->ids);
-    draft->ids.items = NULL;
-    for (size_t r = 0, first = 0; r < set->rows; first = draft->row_ends.items[r++]) {
-        const size_t end = draft->row_ends.items[r];
+    set->ids = memory_resize(raw_rows->ids.items, raw_rows->ids.count, sizeof *set->ids);
+    raw_rows->ids.items = NULL;
+    for (size_t r = 0, first = 0; r < set->rows; first = raw_rows->row_ends.items[r++]) {
+        const size_t end = raw_rows->row_ends.items[r];
         size_t *offsets = set->id_offsets + r * set->slots;
         row.count = 0;
         for (size_t k = first; k < end; k++) {
-            offsets[ranks[draft->keys.items[k]]]++;
+            offsets[ranks[raw_rows->keys.items[k]]]++;
             VECTOR_PUSH(row, set->ids[k]);
         }
         for (size_t s = 0; s < set->slots; s++) offsets[s] += s > 0 ? offsets[s - 1] : first;
         while (row.count-- > 0)
-            set->ids[--offsets[ranks[draft->keys.items[first + row.count]]]] = row.items[row.count];
+            set->ids[--offsets[ranks[raw_rows->keys.items[first + row.count]]]] =
+                row.items[row.count];
     }
-    set->id_offsets[(size_t)set->rows * set->slots] = draft->ids.count;
+    set->id_offsets[(size_t)set->rows * set->slots] = raw_rows->ids.count;
     free(row.items);
     free(ranks);
 }
 
-static bool build_inputs(const struct schema *schema, struct draft *draft, struct dataset *set)
+static bool build_inputs(const struct schema *schema, struct raw_rows *raw_rows,
+                         struct dataset *set)
 {
     const bool is_spread = schema->format == FORMAT_LIBSVM;
     const bool has_slots = schema->scenario->model.type == &ctr_model;
-    set->rows = (uint32_t)draft->labels.count;
+    set->rows = (uint32_t)raw_rows->labels.count;
     set->features = schema->features + schema->counts_from_zero;
     set->slots = has_slots ? (uint32_t)schema->slots.words.count : 0;
     if (set->features + set->slots == 0)
-        return source_refuse(&draft->source, "the rows have no features%s",
+        return source_refuse(&raw_rows->source, "the rows have no features%s",
                              schema->slots.words.count > 0 ? " but ids, which need kind = ctr"
                                                            : "");
     const double row_bytes =
         sizeof(float) * (is_spread ? set->features + 1.0 : 1) + sizeof(size_t) * (double)set->slots;
-    if (!headroom_allows(row_bytes * set->rows, draft->source.problems, draft->source.place,
+    if (!headroom_allows(row_bytes * set->rows, raw_rows->source.problems, raw_rows->source.place,
                          "%u rows of %u features, zeros included,", set->rows, set->features))
         return false;
-    if (set->slots > 0) sort_ids(schema, draft, set);
+    if (set->slots > 0) sort_ids(schema, raw_rows, set);
     if (is_spread) {
-        spread_pairs(schema, draft, set);
+        spread_pairs(schema, raw_rows, set);
     } else {
-        set->inputs = memory_resize(draft->values.items, draft->values.count, sizeof(float));
-        draft->values.items = NULL;
+        set->inputs = memory_resize(raw_rows->values.items, raw_rows->values.count, sizeof(float));
+        raw_rows->values.items = NULL;
     }
     return true;
 }
@@ -122,10 +124,10 @@ static void describe_label(const struct schema *schema, json_t *facts, struct te
     }
 }
 
-static void describe_omissions(const struct schema *schema, const struct draft drafts[2],
+static void describe_omissions(const struct schema *schema, const struct raw_rows raw_rowss[2],
                                json_t *facts, struct text *words)
 {
-    const struct notation *notation = &drafts[0].source.notation;
+    const struct notation *notation = &raw_rowss[0].source.notation;
     if (notation->has_commas || notation->assumed == ',') text_add(words, "; decimal commas");
     json_t *ignored = json_array();
     for (size_t i = 0; i < schema->ignored.count; i++) {
@@ -133,23 +135,23 @@ static void describe_omissions(const struct schema *schema, const struct draft d
         text_add(words, "%s %.60s", i > 0 ? "," : "; ignored column", schema->ignored.items[i]);
     }
     json_put(facts, "ignored", ignored);
-    source_describe_skipped(&drafts[0].source, facts, words);
-    const size_t test_rows = drafts[1].labels.count;
+    source_describe_skipped(&raw_rowss[0].source, facts, words);
+    const size_t test_rows = raw_rowss[1].labels.count;
     if (test_rows == 0) return;
     json_t *test = json_pack("{so}", "rows", json_count(test_rows));
     text_add(words, "; test file: %zu row%s", test_rows, plural(test_rows));
-    source_describe_skipped(&drafts[1].source, test, words);
+    source_describe_skipped(&raw_rowss[1].source, test, words);
     json_put(facts, "test", test);
 }
 
-static void free_draft(struct draft *draft)
+static void free_raw_rows(struct raw_rows *raw_rows)
 {
-    source_close(&draft->source);
-    free(draft->labels.items);
-    free(draft->values.items);
-    free(draft->row_ends.items);
-    free(draft->keys.items);
-    free(draft->ids.items);
+    source_close(&raw_rows->source);
+    free(raw_rows->labels.items);
+    free(raw_rows->values.items);
+    free(raw_rows->row_ends.items);
+    free(raw_rows->keys.items);
+    free(raw_rows->ids.items);
 }
 
 static void free_schema(struct schema *schema)
@@ -170,22 +172,22 @@ bool data_files_read(const struct scenario *scenario, struct corpus *corpus, str
     struct dataset *const sets[] = {&corpus->train, &corpus->test};
     const size_t files = paths[1] ? 2 : 1;
     struct schema schema = {.scenario = scenario};
-    struct draft drafts[2] = {0};
+    struct raw_rows raw_rowss[2] = {0};
     bool is_sound = true;
     for (size_t i = 0; i < files && is_sound; i++)
-        is_sound = read_draft(&schema, paths[i], &drafts[i], problems);
+        is_sound = read_raw_rows(&schema, paths[i], &raw_rowss[i], problems);
     for (size_t i = 0; i < files && is_sound; i++)
-        is_sound = build_inputs(&schema, &drafts[i], sets[i]);
+        is_sound = build_inputs(&schema, &raw_rowss[i], sets[i]);
     if (is_sound) {
-        corpus->train_hash = text_file_hash(drafts[0].source.file);
-        corpus->test_hash = paths[1] ? text_file_hash(drafts[1].source.file) : 0;
+        corpus->train_hash = text_file_hash(raw_rowss[0].source.file);
+        corpus->test_hash = paths[1] ? text_file_hash(raw_rowss[1].source.file) : 0;
         warn_of_unused(&schema, problems);
         describe_label(&schema, corpus->description, words);
-        is_sound = labels_assign(&schema, drafts, sets, corpus->description, words);
-        describe_omissions(&schema, drafts, corpus->description, words);
+        is_sound = labels_assign(&schema, raw_rowss, sets, corpus->description, words);
+        describe_omissions(&schema, raw_rowss, corpus->description, words);
     }
-    free_draft(&drafts[0]);
-    free_draft(&drafts[1]);
+    free_raw_rows(&raw_rowss[0]);
+    free_raw_rows(&raw_rowss[1]);
     free_schema(&schema);
     return is_sound;
 }

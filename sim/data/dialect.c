@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* One line of the sample under one separator. */
-struct survey {
+struct dialect_survey {
     struct source *source;
     struct dialect_hints hints;
     struct dialect *dialect;
@@ -19,19 +19,19 @@ const char *dialect_uncomment(const char *line)
     return line[0] == '#' && line[1] == ' ' ? line + 2 : line;
 }
 
-static const char *line_at(const struct survey *survey, size_t line)
+static const char *line_at(const struct dialect_survey *survey, size_t line)
 {
     return survey->source->sample.items[line].text;
 }
 
-static const struct cells *split(struct survey *survey, size_t line)
+static const struct cells *split(struct dialect_survey *survey, size_t line)
 {
     cells_split_copy(&survey->cells, dialect_uncomment(line_at(survey, line)),
                      survey->dialect->separator, &survey->copy);
     return &survey->cells;
 }
 
-static bool is_comment(const struct survey *survey, size_t line)
+static bool is_comment(const struct dialect_survey *survey, size_t line)
 {
     return dialect_uncomment(line_at(survey, line)) != line_at(survey, line);
 }
@@ -55,7 +55,7 @@ static int64_t share_of_numbers(const struct cells *cells)
 }
 
 /* Finds the commonest width under the dialect's separator, and returns how well its lines read. */
-static int64_t weigh_separator(struct survey *survey)
+static int64_t weigh_separator(struct dialect_survey *survey)
 {
     struct id_map weights = {0};
     int64_t best = 0;
@@ -72,7 +72,7 @@ static int64_t weigh_separator(struct survey *survey)
     return best;
 }
 
-static bool names_wanted_column(const struct survey *survey, const struct cells *cells)
+static bool names_wanted_column(const struct dialect_survey *survey, const struct cells *cells)
 {
     const char *wanted = survey->hints.column;
     for (size_t i = 0; wanted && i < cells->filled; i++)
@@ -81,7 +81,7 @@ static bool names_wanted_column(const struct survey *survey, const struct cells 
 }
 
 /* Under a header of one name, "12,5" is one number and "12 ms" one time. */
-static bool has_one_named_column(struct survey *survey)
+static bool has_one_named_column(struct dialect_survey *survey)
 {
     survey->dialect->separator = NO_SEPARATOR;
     bool found = false;
@@ -92,7 +92,7 @@ static bool has_one_named_column(struct survey *survey)
     return found;
 }
 
-static void choose_separator(struct survey *survey)
+static void choose_separator(struct dialect_survey *survey)
 {
     struct dialect best = {.separator = NO_SEPARATOR, .width = 1};
     int64_t best_weight = 0;
@@ -106,7 +106,7 @@ static void choose_separator(struct survey *survey)
     *survey->dialect = best;
 }
 
-static void classify_columns(struct survey *survey, size_t first_line)
+static void classify_columns(struct dialect_survey *survey, size_t first_line)
 {
     struct dialect *dialect = survey->dialect;
     struct tally {
@@ -148,7 +148,7 @@ static bool looks_like_units(const struct cells *cells)
 
 enum line_kind { LINE_TITLE, LINE_NAMES, LINE_ROW };
 
-static enum line_kind classify_line(struct survey *survey, size_t line)
+static enum line_kind classify_line(struct dialect_survey *survey, size_t line)
 {
     const struct dialect *dialect = survey->dialect;
     const struct cells *cells = split(survey, line);
@@ -179,7 +179,7 @@ static enum line_kind classify_line(struct survey *survey, size_t line)
 }
 
 /* The header is the last line of names before the first row, unless one has the wanted column. */
-static void find_header(struct survey *survey)
+static void find_header(struct dialect_survey *survey)
 {
     struct dialect *dialect = survey->dialect;
     const size_t count = survey->source->sample.count;
@@ -207,7 +207,7 @@ static void find_header(struct survey *survey)
 }
 
 /* Names of another width, straight above the rows, are a header that does not match them. */
-static bool check_missing_header(struct survey *survey)
+static bool check_missing_header(struct dialect_survey *survey)
 {
     const struct dialect *dialect = survey->dialect;
     if (dialect->first_row == 0 || survey->hints.header == HEADER_NO) return true;
@@ -224,7 +224,7 @@ static bool check_missing_header(struct survey *survey)
                          dialect->separator == ',' ? " (decimal commas need quotes)" : "");
 }
 
-static void survey_notation(struct survey *survey)
+static void survey_notation(struct dialect_survey *survey)
 {
     struct notation *notation = &survey->source->notation;
     const struct dialect *dialect = survey->dialect;
@@ -238,7 +238,7 @@ static void survey_notation(struct survey *survey)
 
 bool dialect_detect(struct source *source, struct dialect_hints hints, struct dialect *dialect)
 {
-    struct survey survey = {.source = source, .hints = hints, .dialect = dialect};
+    struct dialect_survey survey = {.source = source, .hints = hints, .dialect = dialect};
     choose_separator(&survey);
     /* Titles could outvote the rows of a short table, and they are not at its end. */
     classify_columns(&survey, source->sample.count / 2);

@@ -1,6 +1,6 @@
 /* From labels as they were read to what the model predicts: quantities, or classes from 0. */
 #include "sim/data/readers.h"
-#include "sim/summary/json.h"
+#include "sim/result/json.h"
 
 #include <math.h>
 #include <string.h>
@@ -25,7 +25,7 @@ static int compare_labels(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static struct classes collect_classes(const struct schema *schema, const struct draft *draft)
+static struct classes collect_classes(const struct schema *schema, const struct raw_rows *raw_rows)
 {
     struct classes classes = {0};
     if (schema->has_text_labels) {
@@ -37,9 +37,9 @@ static struct classes collect_classes(const struct schema *schema, const struct 
         free(ranks);
     } else {
         VECTOR_RESERVE(classes.labels, 2);
-        for (size_t r = 0; r < draft->labels.count && classes.labels.count <= CLASSES_MAX; r++)
-            if (++*id_map_at(&classes.from_one, bits_of(draft->labels.items[r])) == 1)
-                VECTOR_PUSH(classes.labels, draft->labels.items[r]);
+        for (size_t r = 0; r < raw_rows->labels.count && classes.labels.count <= CLASSES_MAX; r++)
+            if (++*id_map_at(&classes.from_one, bits_of(raw_rows->labels.items[r])) == 1)
+                VECTOR_PUSH(classes.labels, raw_rows->labels.items[r]);
         qsort(classes.labels.items, classes.labels.count, sizeof(double), compare_labels);
     }
     for (size_t i = 0; i < classes.labels.count; i++)
@@ -116,16 +116,17 @@ static bool check_task(const struct schema *schema, const struct classes *classe
 }
 
 /* `classes` is NULL for quantities. */
-static bool convert(const struct draft *draft, const struct classes *classes, struct dataset *set)
+static bool convert(const struct raw_rows *raw_rows, const struct classes *classes,
+                    struct dataset *set)
 {
     set->classes = classes ? (uint32_t)classes->labels.count : 0;
-    set->labels = NEW_UNSET(float, draft->labels.count);
-    for (size_t r = 0; r < draft->labels.count; r++) {
-        const double label = draft->labels.items[r];
+    set->labels = NEW_UNSET(float, raw_rows->labels.count);
+    for (size_t r = 0; r < raw_rows->labels.count; r++) {
+        const double label = raw_rows->labels.items[r];
         set->labels[r] =
             classes ? (float)(id_map_get(&classes->from_one, bits_of(label)) - 1) : (float)label;
         if (!classes || set->labels[r] >= 0) continue;
-        problems_error(draft->source.problems, (struct place){draft->source.place.file, 0},
+        problems_error(raw_rows->source.problems, (struct place){raw_rows->source.place.file, 0},
                        "the label %.15g of row %zu is not in the training file", label, r + 1);
         return false;
     }
@@ -133,18 +134,18 @@ static bool convert(const struct draft *draft, const struct classes *classes, st
 }
 
 /* Where classes are large, a word that occurs once is more likely a slip than a class. */
-static void warn_of_stray_word(const struct schema *schema, const struct draft *draft)
+static void warn_of_stray_word(const struct schema *schema, const struct raw_rows *raw_rows)
 {
     enum { LARGE_CLASS_ROWS = 5 };
     const size_t count = schema->label_words.words.count;
-    if (count < 3 || draft->labels.count < LARGE_CLASS_ROWS * count) return;
+    if (count < 3 || raw_rows->labels.count < LARGE_CLASS_ROWS * count) return;
     size_t *rows = NEW_ARRAY(size_t, count);
-    for (size_t r = 0; r < draft->labels.count; r++) rows[(size_t)draft->labels.items[r]]++;
+    for (size_t r = 0; r < raw_rows->labels.count; r++) rows[(size_t)raw_rows->labels.items[r]]++;
     size_t word = 0;
     while (word < count && rows[word] != 1) word++;
     free(rows);
     if (word < count)
-        problems_warning(draft->source.problems, (struct place){draft->source.place.file, 0},
+        problems_warning(raw_rows->source.problems, (struct place){raw_rows->source.place.file, 0},
                          "the label '%.60s' is a class of one row; is it misspelt?",
                          schema->label_words.words.items[word]);
 }
@@ -162,15 +163,16 @@ static void describe(const struct schema *schema, const struct classes *classes,
     text_add(words, ")");
 }
 
-bool labels_assign(const struct schema *schema, const struct draft drafts[2],
+bool labels_assign(const struct schema *schema, const struct raw_rows raw_rowss[2],
                    struct dataset *const sets[2], json_t *facts, struct text *words)
 {
-    struct classes classes = collect_classes(schema, &drafts[0]);
+    struct classes classes = collect_classes(schema, &raw_rowss[0]);
     const enum psim_task task = choose_task(schema, &classes);
     const struct classes *used = task == PSIM_REGRESSION ? NULL : &classes;
-    const bool is_sound = check_task(schema, &classes, task, drafts[0].source.problems) &&
-                          convert(&drafts[0], used, sets[0]) && convert(&drafts[1], used, sets[1]);
-    if (is_sound) warn_of_stray_word(schema, &drafts[0]);
+    const bool is_sound = check_task(schema, &classes, task, raw_rowss[0].source.problems) &&
+                          convert(&raw_rowss[0], used, sets[0]) &&
+                          convert(&raw_rowss[1], used, sets[1]);
+    if (is_sound) warn_of_stray_word(schema, &raw_rowss[0]);
     if (is_sound && used) describe(schema, used, facts, words);
     free(classes.labels.items);
     id_map_free(&classes.from_one);

@@ -122,11 +122,11 @@ char *pairs_next_line(struct source *source)
     return line;
 }
 
-bool pairs_end_row(struct draft *draft)
+bool pairs_end_row(struct raw_rows *raw_rows)
 {
-    if (draft->row_ends.count == ROWS_MAX)
-        return source_refuse(&draft->source, "a file is limited to 1,000,000,000 rows");
-    if (!SOURCE_RESERVE(&draft->source, draft->row_ends, 1)) return false;
-    VECTOR_PUSH(draft->row_ends, draft->keys.count);
+    if (raw_rows->row_ends.count == ROWS_MAX)
+        return source_refuse(&raw_rows->source, "a file is limited to 1,000,000,000 rows");
+    if (!SOURCE_RESERVE(&raw_rows->source, raw_rows->row_ends, 1)) return false;
+    VECTOR_PUSH(raw_rows->row_ends, raw_rows->keys.count);
     return true;
 }

@@ -1,4 +1,4 @@
-/* readers.h: what the readers of the three formats share. Each fills a `struct draft` from one
+/* readers.h: what the readers of the three formats share. Each fills a `struct raw_rows` from one
  * file; corpus.c then makes data sets of the training and the test file together. */
 #pragma once
 
@@ -25,7 +25,7 @@ struct schema {
     struct vocabulary slots;
 };
 
-struct draft {
+struct raw_rows {
     struct source source;
     VECTOR(double) labels; /* One per row: its number, or its word's. */
     VECTOR(float) values;  /* Rows x features; in LIBSVM, one per key. */
@@ -35,10 +35,10 @@ struct draft {
     VECTOR(uint64_t) ids; /* Slots: one per key. */
 };
 
-/* These report errors through the draft's source. */
-void csv_read(struct schema *schema, struct draft *draft);
-void libsvm_read(struct schema *schema, struct draft *draft);
-void slots_read(struct schema *schema, struct draft *draft);
+/* These report errors through the raw_rows's source. */
+void csv_read(struct schema *schema, struct raw_rows *raw_rows);
+void libsvm_read(struct schema *schema, struct raw_rows *raw_rows);
+void slots_read(struct schema *schema, struct raw_rows *raw_rows);
 
 /* pairs.c: what LIBSVM and slots, both made of key:value pairs, have in common. */
 
@@ -51,13 +51,13 @@ char *pairs_next_line(struct source *source);
 /* Cuts the next word off `*rest`, or returns NULL. `*value` is what follows its colon, or NULL. */
 char *pairs_next(char **rest, char **value);
 /* Ends a row of keys. */
-bool pairs_end_row(struct draft *draft);
+bool pairs_end_row(struct raw_rows *raw_rows);
 
 /* Each returns what is wrong with the text, in a new string, or NULL. */
-char *draft_read_value(struct draft *draft, const char *text, float *value);
-char *draft_add_label(struct schema *schema, struct draft *draft, const char *text);
+char *raw_rows_read_value(struct raw_rows *raw_rows, const char *text, float *value);
+char *raw_rows_add_label(struct schema *schema, struct raw_rows *raw_rows, const char *text);
 
 /* labels.c. Sets the data sets' labels and classes for the scenario's model, and adds the classes
- * to `facts` and `words`. `drafts` and `sets` are the training and the test file's. */
-bool labels_assign(const struct schema *schema, const struct draft drafts[2],
+ * to `facts` and `words`. `raw_rowss` and `sets` are the training and the test file's. */
+bool labels_assign(const struct schema *schema, const struct raw_rows raw_rowss[2],
                    struct dataset *const sets[2], json_t *facts, struct text *words);

@@ -1,7 +1,7 @@
 #include "sim/data/source.h"
 
 #include "sim/data/headroom.h"
-#include "sim/summary/json.h"
+#include "sim/result/json.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "sim/data/synthetic.h"
 
 #include "sim/data/headroom.h"
-#include "sim/summary/json.h"
+#include "sim/result/json.h"
 #include "src/base/exact_math.h"
 
 #include <math.h>

@@ -3,8 +3,8 @@
 #include "sim/data/headroom.h"
 #include "sim/data/table.h"
 #include "sim/data/vocabulary.h"
+#include "sim/result/json.h"
 #include "sim/scenario/quantity.h"
-#include "sim/summary/json.h"
 #include "src/base/duration.h"
 
 #include <inttypes.h>
@@ -15,7 +15,7 @@ struct timing {
     uint32_t worker;
 };
 
-struct reader {
+struct trace_reader {
     struct table table;
     size_t column;
     size_t worker_column;
@@ -37,7 +37,7 @@ static int64_t unit_in_name(const char *name)
     return unit_ns;
 }
 
-static bool read_time(struct reader *reader, int64_t *ns)
+static bool read_time(struct trace_reader *reader, int64_t *ns)
 {
     struct table *table = &reader->table;
     const char *cell = table->row.items[reader->column];
@@ -66,7 +66,7 @@ static bool read_time(struct reader *reader, int64_t *ns)
                                          amount < 0 ? "negative" : "over the limit of 100 years"));
 }
 
-static bool read_worker(struct reader *reader, uint32_t *worker)
+static bool read_worker(struct trace_reader *reader, uint32_t *worker)
 {
     if (reader->worker_column == NO_COLUMN) return true;
     const char *cell = reader->table.row.items[reader->worker_column];
@@ -85,7 +85,7 @@ static bool read_worker(struct reader *reader, uint32_t *worker)
            source_refuse(reader->table.source, "a trace is limited to 4,000,000 workers");
 }
 
-static struct trace group_by_worker(const struct reader *reader)
+static struct trace group_by_worker(const struct trace_reader *reader)
 {
     const size_t count = reader->timings.count;
     const struct timing *timings = reader->timings.items;
@@ -102,7 +102,7 @@ static struct trace group_by_worker(const struct reader *reader)
     return trace;
 }
 
-static json_t *describe(const struct reader *reader, const struct trace *trace)
+static json_t *describe(const struct trace_reader *reader, const struct trace *trace)
 {
     const struct table *table = &reader->table;
     const char *name = table_name(table, reader->column);
@@ -118,7 +118,8 @@ static json_t *describe(const struct reader *reader, const struct trace *trace)
     return facts;
 }
 
-static struct trace_file *read_rows(struct reader *reader, const struct distribution *distribution)
+static struct trace_file *read_rows(struct trace_reader *reader,
+                                    const struct distribution *distribution)
 {
     struct table *table = &reader->table;
     struct source *source = table->source;
@@ -148,7 +149,7 @@ struct trace_file *trace_file_read(const struct distribution *distribution,
                                    struct problems *problems)
 {
     struct source source;
-    struct reader reader = {.place = place};
+    struct trace_reader reader = {.place = place};
     struct trace_file *file = NULL;
     if (source_open(&source, distribution->file, decimal, problems) &&
         table_open(&reader.table, &source, (struct dialect_hints){.column = distribution->column}))

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sim/engine/ranks.h"
-#include "sim/engine/referee.h"
+#include "sim/engine/termination.h"
 
 struct observer;
 

@@ -10,7 +10,7 @@ enum { EFFORT_PER_STOP_CHECK = 4096, EFFORT_PER_WINDOW = 16, PARAMETERS_PER_EFFO
 
 struct engine {
     struct engine_run *run;
-    struct referee referee;
+    struct termination termination;
     struct window_exchange *exchange; /* NULL on one rank. */
     uint64_t effort;                  /* Since `should_stop` was last asked. */
 };
@@ -24,7 +24,7 @@ static void drain(struct world *world)
 {
     struct engine *engine = world->engine;
     for (size_t i = 0; world->saw_lifecycle && i < world->observations.count; i++)
-        referee_observe(&engine->referee, &world->observations.items[i]);
+        termination_observe(&engine->termination, &world->observations.items[i]);
     observer_take(engine->run->observer, world->observations.items, world->observations.count);
     world->observations.count = 0;
     world->saw_lifecycle = false;
@@ -34,7 +34,7 @@ static struct outlook look_around(struct engine *engine)
 {
     struct engine_run *run = engine->run;
     struct world *world = &run->world;
-    struct outlook outlook = {world->signs,    world_next_time(world),   world->now_ns,
+    struct outlook outlook = {world->liveness, world_next_time(world),   world->now_ns,
                               world->messages, world->exported_messages, false};
     engine->effort +=
         EFFORT_PER_WINDOW + world->plan->model.parameter_count / PARAMETERS_PER_EFFORT;
@@ -49,13 +49,13 @@ static struct outlook look_around(struct engine *engine)
     return outlook;
 }
 
-static void run_window(struct engine *engine, int64_t end_ns, bool farewells_only)
+static void run_window(struct engine *engine, int64_t end_ns, bool shutdown_only)
 {
     struct world *world = &engine->run->world;
-    if (!engine->exchange && !farewells_only) engine->effort += world_run_before(world, end_ns);
+    if (!engine->exchange && !shutdown_only) engine->effort += world_run_before(world, end_ns);
     while (world_next_time(world) < end_ns) {
         const struct event_key key = world->queue.earliest->key;
-        if (farewells_only && !event_is_farewell(world->queue.earliest)) {
+        if (shutdown_only && !event_ends_job(world->queue.earliest)) {
             world_skip_next(world);
             continue;
         }
@@ -70,14 +70,14 @@ static void run_window(struct engine *engine, int64_t end_ns, bool farewells_onl
 static void run_to_verdict(struct engine *engine)
 {
     const struct plan *plan = engine->run->world.plan;
-    const struct verdict *verdict = &engine->referee.verdict;
+    const struct verdict *verdict = &engine->termination.verdict;
     const int64_t past_limit_ns = MIN(plan->scenario->time_limit_ns, TIME_MAX) + 1;
     for (;;) {
         const struct outlook outlook = look_around(engine);
         if (verdict->outcome == OUTCOME_OPEN) {
-            referee_look_ahead(&engine->referee, &outlook.signs, outlook.next_ns);
+            termination_look_ahead(&engine->termination, &outlook.liveness, outlook.next_ns);
             if (outlook.wants_stop)
-                referee_rule(&engine->referee, OUTCOME_STOPPED, outlook.last_ns);
+                termination_rule(&engine->termination, OUTCOME_STOPPED, outlook.last_ns);
             if (verdict->outcome != OUTCOME_OPEN) return;
         }
         const int64_t from_ns =
@@ -88,18 +88,18 @@ static void run_to_verdict(struct engine *engine)
     }
 }
 
-static void say_farewells(struct engine *engine)
+static void deliver_shutdown(struct engine *engine)
 {
     for (int64_t next_ns; (next_ns = look_around(engine).next_ns) < TIME_MAX;)
         run_window(engine, next_ns + engine->run->world.plan->lookahead_ns, true);
 }
 
-static void disclose(struct engine *engine)
+static void dump_state(struct engine *engine)
 {
     struct world *world = &engine->run->world;
     const uint32_t nodes = cluster_size(&world->plan->job.cluster);
     for (uint32_t node = world->rank; node < nodes; node += world->ranks) {
-        world_disclose(world, node, engine->referee.verdict.time_ns);
+        world_dump_state(world, node, engine->termination.verdict.time_ns);
         if (engine->exchange)
             window_exchange_stamp(engine->exchange, (struct event_key){NEVER, node});
     }
@@ -111,8 +111,8 @@ void virtual_engine_run(struct engine_run *run)
     static const struct engine_hooks together = {.export_message = export_message};
     struct world *world = &run->world;
     struct engine engine = {
-        .run = run, .referee = referee_make(world->plan), .effort = EFFORT_PER_STOP_CHECK};
-    if (run->ranks.count > 1) engine.exchange = window_exchange_create(run, &engine.referee);
+        .run = run, .termination = termination_make(world->plan), .effort = EFFORT_PER_STOP_CHECK};
+    if (run->ranks.count > 1) engine.exchange = window_exchange_create(run, &engine.termination);
     world->engine = &engine;
     world->hooks = engine.exchange ? &together : &alone;
     world->rank = run->ranks.rank;
@@ -120,11 +120,11 @@ void virtual_engine_run(struct engine_run *run)
     world_begin(world);
 
     run_to_verdict(&engine);
-    run->verdict = engine.referee.verdict;
+    run->verdict = engine.termination.verdict;
     if (!engine.exchange) drain(world);
     if (run->observer) observer_close(run->observer, run->verdict);
-    if (run->verdict.outcome == OUTCOME_COMPLETED) say_farewells(&engine);
-    disclose(&engine);
+    if (run->verdict.outcome == OUTCOME_COMPLETED) deliver_shutdown(&engine);
+    dump_state(&engine);
     const struct outlook outlook = look_around(&engine);
     if (!engine.exchange) drain(world);
     run->messages = outlook.messages;
@@ -132,5 +132,5 @@ void virtual_engine_run(struct engine_run *run)
 
     world_free(world);
     if (engine.exchange) window_exchange_destroy(engine.exchange);
-    referee_free(&engine.referee);
+    termination_free(&engine.termination);
 }

@@ -22,14 +22,14 @@ struct stamped {
 struct partner {
     struct wire_writer packet; /* To it. */
     uint64_t message_count;
-    struct parcel *last_parcel;
+    struct payload *last_payload;
     VECTOR(struct stamped) heard; /* From it. For this rank: its own. */
     size_t merged;
 };
 
 struct window_exchange {
     struct engine_run *run;
-    struct referee *referee;
+    struct termination *termination;
     struct event_key stamp;
     struct outlook exported; /* What the messages on their way add to this rank's outlook. */
     VECTOR(char) inbox;
@@ -47,12 +47,13 @@ static void begin_packets(struct window_exchange *exchange)
     }
 }
 
-struct window_exchange *window_exchange_create(struct engine_run *run, struct referee *referee)
+struct window_exchange *window_exchange_create(struct engine_run *run,
+                                               struct termination *termination)
 {
     struct window_exchange *exchange =
         memory_zeroed(1, sizeof *exchange + run->ranks.count * sizeof(struct partner));
     exchange->run = run;
-    exchange->referee = referee;
+    exchange->termination = termination;
     exchange->requests = NEW_ARRAY(MPI_Request, run->ranks.count);
     begin_packets(exchange);
     return exchange;
@@ -73,10 +74,10 @@ void window_exchange_export(struct window_exchange *exchange, const struct event
 {
     struct partner *partner =
         &exchange->partners[world_rank_of(&exchange->run->world, event->node)];
-    wire_put_message(&partner->packet, event, &partner->last_parcel);
+    wire_put_message(&partner->packet, event, &partner->last_payload);
     partner->message_count++;
     exchange->exported.next_ns = MIN(exchange->exported.next_ns, event->key.time_ns);
-    exchange->exported.signs.pending += event->keeps_alive;
+    exchange->exported.liveness.pending += event->keeps_alive;
 }
 
 void window_exchange_stamp(struct window_exchange *exchange, struct event_key key)
@@ -97,7 +98,7 @@ static void send_packet(struct window_exchange *exchange, uint32_t to,
     const struct ranks *ranks = &exchange->run->ranks;
     const struct partner *self = &exchange->partners[ranks->rank];
     struct partner *partner = &exchange->partners[to];
-    parcel_replace(&partner->last_parcel, NULL);
+    payload_replace(&partner->last_payload, NULL);
     memcpy(partner->packet.items, &(struct header){*outlook, partner->message_count},
            sizeof(struct header));
     for (size_t i = 0; i < self->heard.count; i++) {
@@ -115,7 +116,7 @@ static void send_packet(struct window_exchange *exchange, uint32_t to,
 
 static void add_outlook(struct outlook *total, const struct outlook *more)
 {
-    vital_signs_add(&total->signs, &more->signs);
+    liveness_add(&total->liveness, &more->liveness);
     total->next_ns = MIN(total->next_ns, more->next_ns);
     total->last_ns = MAX(total->last_ns, more->last_ns);
     total->messages += more->messages;
@@ -138,14 +139,14 @@ static void receive_packet(struct window_exchange *exchange, uint32_t from, stru
     struct header header;
     ASSERT(wire_get(&reader, &header, sizeof header));
     add_outlook(total, &header.outlook);
-    struct parcel *last_parcel = NULL;
+    struct payload *last_payload = NULL;
     for (uint64_t i = 0; i < header.message_count; i++) {
         struct event *event = event_queue_take(&world->queue);
         ASSERT(wire_get_message(&reader, cluster_size(&world->plan->job.cluster), event,
-                                &last_parcel));
+                                &last_payload));
         world_schedule(world, event);
     }
-    parcel_release(last_parcel);
+    payload_release(last_payload);
     for (struct stamped stamped; wire_get(&reader, &stamped.key, sizeof stamped.key);) {
         ASSERT(wire_get_observation(&reader, &stamped.observation));
         VECTOR_PUSH(exchange->partners[from].heard, stamped);
@@ -177,11 +178,11 @@ void window_exchange_run(struct window_exchange *exchange, struct outlook *outlo
     MPI_Waitall((int)ranks->count, exchange->requests, MPI_STATUSES_IGNORE);
 
     for (const struct stamped *stamped; (stamped = take_earliest(exchange));) {
-        referee_observe(exchange->referee, &stamped->observation);
+        termination_observe(exchange->termination, &stamped->observation);
         if (exchange->run->observer)
             observer_take(exchange->run->observer, &stamped->observation, 1);
         else if (stamped->observation.kind == OBS_SNAPSHOT)
-            parcel_release(stamped->observation.parcel);
+            payload_release(stamped->observation.payload);
     }
     begin_packets(exchange);
 }

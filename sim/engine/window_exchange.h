@@ -7,7 +7,7 @@
 
 /* The state of one rank, or of all together. */
 struct outlook {
-    struct vital_signs signs;
+    struct liveness liveness;
     int64_t next_ns;
     int64_t last_ns; /* Of the last event that has run. */
     uint64_t messages;
@@ -15,13 +15,14 @@ struct outlook {
     uint64_t wants_stop;
 };
 
-struct window_exchange *window_exchange_create(struct engine_run *run, struct referee *referee);
+struct window_exchange *window_exchange_create(struct engine_run *run,
+                                               struct termination *termination);
 void window_exchange_destroy(struct window_exchange *exchange);
 
 void window_exchange_export(struct window_exchange *exchange, const struct event *event);
 /* Files the world's observations under the key of the event that made them. */
 void window_exchange_stamp(struct window_exchange *exchange, struct event_key key);
 
-/* Collective. Turns this rank's outlook into that of all, and feeds the referee and the observer
- * in the order that one rank alone would have. */
+/* Collective. Turns this rank's outlook into that of all, and feeds the termination and the
+ * observer in the order that one rank alone would have. */
 void window_exchange_run(struct window_exchange *exchange, struct outlook *outlook);

@@ -8,7 +8,7 @@ struct envelope {
     uint16_t type;
     uint16_t keeps_alive;
     uint16_t is_delayed;
-    uint16_t repeats_parcel;
+    uint16_t repeats_payload;
 };
 
 void wire_put(struct wire_writer *writer, const void *bytes, size_t size)
@@ -28,53 +28,53 @@ bool wire_get(struct wire_reader *reader, void *bytes, size_t size)
     return true;
 }
 
-static void put_parcel(struct wire_writer *writer, const struct parcel *parcel)
+static void put_payload(struct wire_writer *writer, const struct payload *payload)
 {
-    const uint64_t size = parcel ? parcel_bytes(&parcel->shape) : 0;
+    const uint64_t size = payload ? payload_bytes(&payload->shape) : 0;
     wire_put(writer, &size, sizeof size);
-    wire_put(writer, parcel, size);
+    wire_put(writer, payload, size);
 }
 
-static bool get_parcel(struct wire_reader *reader, struct parcel **parcel)
+static bool get_payload(struct wire_reader *reader, struct payload **payload)
 {
     uint64_t size = 0;
-    *parcel = NULL;
+    *payload = NULL;
     if (!wire_get(reader, &size, sizeof size) || size > reader->left) return false;
     if (size == 0) return true;
-    *parcel = parcel_decode(reader->bytes, size);
+    *payload = payload_decode(reader->bytes, size);
     reader->bytes += size;
     reader->left -= size;
-    return *parcel != NULL;
+    return *payload != NULL;
 }
 
-void wire_put_message(struct wire_writer *writer, const struct event *event, struct parcel **last)
+void wire_put_message(struct wire_writer *writer, const struct event *event, struct payload **last)
 {
-    struct parcel *parcel = event->message.parcel;
+    struct payload *payload = event->message.payload;
     const struct envelope envelope = {event->key, event->type, event->keeps_alive,
-                                      event->is_delayed, parcel && parcel == *last};
+                                      event->is_delayed, payload && payload == *last};
     wire_put(writer, &envelope, sizeof envelope);
-    wire_put(writer, &event->message, offsetof(struct message, parcel));
-    if (envelope.repeats_parcel) return;
-    put_parcel(writer, parcel);
-    if (parcel) parcel_replace(last, parcel_retain(parcel));
+    wire_put(writer, &event->message, offsetof(struct message, payload));
+    if (envelope.repeats_payload) return;
+    put_payload(writer, payload);
+    if (payload) payload_replace(last, payload_retain(payload));
 }
 
 bool wire_get_message(struct wire_reader *reader, uint32_t nodes, struct event *event,
-                      struct parcel **last)
+                      struct payload **last)
 {
     struct envelope envelope;
     struct message message = {0};
     if (!wire_get(reader, &envelope, sizeof envelope) ||
-        !wire_get(reader, &message, offsetof(struct message, parcel)))
+        !wire_get(reader, &message, offsetof(struct message, payload)))
         return false;
     if ((envelope.type != EVENT_FIRST_BYTE && envelope.type != EVENT_ARRIVAL) ||
         message.from >= nodes || message.to >= nodes || message.kind >= MESSAGE_KINDS ||
-        (envelope.repeats_parcel ? !*last : !get_parcel(reader, &message.parcel)))
+        (envelope.repeats_payload ? !*last : !get_payload(reader, &message.payload)))
         return false;
-    if (envelope.repeats_parcel)
-        message.parcel = parcel_retain(*last);
-    else if (message.parcel)
-        parcel_replace(last, parcel_retain(message.parcel));
+    if (envelope.repeats_payload)
+        message.payload = payload_retain(*last);
+    else if (message.payload)
+        payload_replace(last, payload_retain(message.payload));
     *event = (struct event){.key = envelope.key,
                             .node = message.to,
                             .type = (uint8_t)envelope.type,
@@ -87,12 +87,12 @@ bool wire_get_message(struct wire_reader *reader, uint32_t nodes, struct event *
 void wire_put_observation(struct wire_writer *writer, const struct observation *observation)
 {
     wire_put(writer, observation, sizeof *observation);
-    if (observation->kind == OBS_SNAPSHOT) put_parcel(writer, observation->parcel);
+    if (observation->kind == OBS_SNAPSHOT) put_payload(writer, observation->payload);
 }
 
 bool wire_get_observation(struct wire_reader *reader, struct observation *observation)
 {
     if (!wire_get(reader, observation, sizeof *observation) || observation->kind >= OBS_KINDS)
         return false;
-    return observation->kind != OBS_SNAPSHOT || get_parcel(reader, &observation->parcel);
+    return observation->kind != OBS_SNAPSHOT || get_payload(reader, &observation->payload);
 }

@@ -15,13 +15,13 @@ struct wire_reader {
 };
 
 void wire_put(struct wire_writer *writer, const void *bytes, size_t size);
-/* Many messages in a row often carry one parcel, which then travels once. `*last` is a reference to
- * the latest that was put or got: NULL at the start of a packet, and released at its end. */
-void wire_put_message(struct wire_writer *writer, const struct event *event, struct parcel **last);
+/* Many messages in a row often carry one payload, which then travels once. `*last` is a reference
+ * to the latest that was put or got: NULL at the start of a packet, and released at its end. */
+void wire_put_message(struct wire_writer *writer, const struct event *event, struct payload **last);
 void wire_put_observation(struct wire_writer *writer, const struct observation *observation);
 
 /* These return false, and leave nothing to release, if the bytes are short or make no sense. */
 bool wire_get(struct wire_reader *reader, void *bytes, size_t size);
 bool wire_get_message(struct wire_reader *reader, uint32_t nodes, struct event *event,
-                      struct parcel **last);
+                      struct payload **last);
 bool wire_get_observation(struct wire_reader *reader, struct observation *observation);

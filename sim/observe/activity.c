@@ -8,55 +8,57 @@ struct activities activities_make(const struct plan *plan, struct listener *list
     while (listeners && !listeners->span) listeners = listeners->next;
     struct activities activities = {
         .plan = plan, .listeners = listeners, .nodes = NEW_ARRAY(struct activity, nodes)};
-    for (uint32_t node = 0; node < nodes; node++) activities.nodes[node].pursuit = PURSUIT_ABSENT;
+    for (uint32_t node = 0; node < nodes; node++)
+        activities.nodes[node].time_category = CATEGORY_ABSENT;
     return activities;
 }
 
 void activities_free(struct activities *activities)
 {
     free(activities->nodes);
-    free(activities->rarities.items);
+    free(activities->history.items);
     id_map_free(&activities->rarity_numbers);
-    mishaps_free(&activities->mishaps);
+    message_faults_free(&activities->message_faults);
 }
 
-const struct rarities *activities_rarities(const struct activities *activities, uint32_t node)
+const struct history *activities_history(const struct activities *activities, uint32_t node)
 {
-    static const struct rarities none = {0};
+    static const struct history none = {0};
     const int64_t number = id_map_get(&activities->rarity_numbers, node);
-    return number ? &activities->rarities.items[number - 1] : &none;
+    return number ? &activities->history.items[number - 1] : &none;
 }
 
-static struct rarities *rarities_of(struct activities *activities, uint32_t node)
+static struct history *history_of(struct activities *activities, uint32_t node)
 {
     int64_t *number = id_map_at(&activities->rarity_numbers, node);
     if (*number == 0) {
-        VECTOR_PUSH(activities->rarities, (struct rarities){0});
-        *number = (int64_t)activities->rarities.count;
+        VECTOR_PUSH(activities->history, (struct history){0});
+        *number = (int64_t)activities->history.count;
     }
-    return &activities->rarities.items[*number - 1];
+    return &activities->history.items[*number - 1];
 }
 
-static inline enum pursuit pursuit_of(enum doing doing, uint8_t detail)
+static inline enum time_category time_category_of(enum doing doing, uint8_t detail)
 {
-    static const uint8_t pursuits[] = {
-        [DOING_NOT_STARTED] = PURSUIT_ABSENT,   [DOING_NOTHING] = PURSUIT_WAITING,
-        [DOING_WORK] = PURSUIT_COMPUTING,       [DOING_REQUEST] = PURSUIT_WAITING,
-        [DOING_HELD_REQUEST] = PURSUIT_WAITING, [DOING_BLOCKED] = PURSUIT_WAITING,
-        [DOING_PAUSED] = PURSUIT_DOWN,          [DOING_CRASHED] = PURSUIT_DOWN,
-        [DOING_FINISHED] = PURSUIT_ABSENT,      [DOING_GAVE_UP] = PURSUIT_ABSENT};
+    static const uint8_t categories[] = {
+        [DOING_NOT_STARTED] = CATEGORY_ABSENT,   [DOING_NOTHING] = CATEGORY_WAITING,
+        [DOING_WORK] = CATEGORY_COMPUTING,       [DOING_REQUEST] = CATEGORY_WAITING,
+        [DOING_HELD_REQUEST] = CATEGORY_WAITING, [DOING_BLOCKED] = CATEGORY_WAITING,
+        [DOING_PAUSED] = CATEGORY_DOWN,          [DOING_CRASHED] = CATEGORY_DOWN,
+        [DOING_FINISHED] = CATEGORY_ABSENT,      [DOING_GAVE_UP] = CATEGORY_ABSENT};
     const bool carries_values = detail == MESSAGE_PUSH || detail == MESSAGE_PULL;
-    return doing == DOING_REQUEST && carries_values ? PURSUIT_TRANSFERRING : pursuits[doing];
+    return doing == DOING_REQUEST && carries_values ? CATEGORY_TRANSFERRING : categories[doing];
 }
 
 /* Books the node's time up to now. */
 static inline void account(struct activities *activities, uint32_t node, int64_t now_ns)
 {
     struct activity *activity = &activities->nodes[node];
-    const struct span span = {node, activity->step, activity->pursuit, activity->since_ns, now_ns};
+    const struct span span = {node, activity->step, activity->time_category, activity->since_ns,
+                              now_ns};
     activity->since_ns = now_ns;
-    if (span.pursuit == PURSUIT_ABSENT || activities->is_closed) return;
-    activity->spent_ns[span.pursuit] += now_ns - span.from_ns;
+    if (span.time_category == CATEGORY_ABSENT || activities->is_closed) return;
+    activity->spent_ns[span.time_category] += now_ns - span.from_ns;
     if (now_ns > span.from_ns) TELL_LISTENERS(activities->listeners, span, &span);
 }
 
@@ -66,7 +68,7 @@ static inline void begin(struct activities *activities, const struct observation
     struct activity *activity = &activities->nodes[observation->node];
     account(activities, observation->node, observation->time_ns);
     activity->doing = (uint8_t)doing;
-    activity->pursuit = (uint8_t)pursuit_of(doing, observation->detail);
+    activity->time_category = (uint8_t)time_category_of(doing, observation->detail);
     activity->until_ns = observation->value;
     activity->peer = observation->peer;
     activity->fault = observation->fault;
@@ -88,7 +90,7 @@ static void await(struct activities *activities, const struct observation *obser
 
 static void resume(struct activities *activities, const struct observation *observation)
 {
-    const struct activity *before = &rarities_of(activities, observation->node)->before_pause;
+    const struct activity *before = &history_of(activities, observation->node)->before_pause;
     const int64_t paused_ns = observation->time_ns - activities->nodes[observation->node].since_ns;
     begin(activities,
           &(struct observation){.time_ns = observation->time_ns,
@@ -108,7 +110,7 @@ static void pause_node(struct activities *activities, const struct observation *
         activity->fault = observation->fault;
         return;
     }
-    rarities_of(activities, observation->node)->before_pause = *activity;
+    history_of(activities, observation->node)->before_pause = *activity;
     begin(activities, observation, DOING_PAUSED);
 }
 
@@ -125,9 +127,9 @@ static void give_up(struct activities *activities, const struct observation *obs
 
 static void note_transfer(struct activities *activities, const struct observation *carried)
 {
-    struct rarities *rarities = rarities_of(activities, carried->node);
-    int64_t *free_ns = &rarities->link_free_ns[carried->count];
-    rarities->link_busy_ns[carried->count] += carried->value;
+    struct history *history = history_of(activities, carried->node);
+    int64_t *free_ns = &history->link_free_ns[carried->count];
+    history->link_busy_ns[carried->count] += carried->value;
     *free_ns = time_add(MAX(*free_ns, carried->time_ns), carried->value);
 }
 
@@ -137,7 +139,7 @@ static void note_parked(struct activities *activities, const struct observation 
     if (parked->detail != AT_SSP_BOUND || activity->doing != DOING_REQUEST) return;
     account(activities, parked->peer, parked->time_ns);
     activity->doing = DOING_HELD_REQUEST;
-    activity->pursuit = PURSUIT_WAITING;
+    activity->time_category = CATEGORY_WAITING;
     activity->peer = parked->node;
 }
 
@@ -147,9 +149,9 @@ OUT_OF_LINE static void observe_rare(struct activities *activities,
     const uint32_t node = observation->node;
     switch (observation->kind) {
     case OBS_CRASHED:
-        rarities_of(activities, node)->crashed_by = observation->fault;
-        rarities_of(activities, node)->crashed_step = activities->nodes[node].step;
-        rarities_of(activities, node)->crashed_ns = observation->time_ns;
+        history_of(activities, node)->crashed_by = observation->fault;
+        history_of(activities, node)->crashed_step = activities->nodes[node].step;
+        history_of(activities, node)->crashed_ns = observation->time_ns;
         begin(activities, observation, DOING_CRASHED);
         break;
     case OBS_PAUSED: pause_node(activities, observation); break;
@@ -162,7 +164,7 @@ OUT_OF_LINE static void observe_rare(struct activities *activities,
     case OBS_PARKED: note_parked(activities, observation); break;
     case OBS_CARRIED: note_transfer(activities, observation); break;
     case OBS_DROPPED:
-    case OBS_DELAYED: mishaps_note(&activities->mishaps, observation); break;
+    case OBS_DELAYED: message_faults_note(&activities->message_faults, observation); break;
     default: begin(activities, observation, DOING_NOTHING);
     }
 }

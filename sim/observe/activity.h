@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sim/observe/listener.h"
-#include "sim/observe/mishaps.h"
+#include "sim/observe/message_faults.h"
 
 enum doing {
     DOING_NOT_STARTED,
@@ -21,18 +21,18 @@ struct activity {
     int64_t since_ns;
     int64_t
         until_ns; /* When its work or absence should end; having given up, when it began to wait. */
-    int64_t spent_ns[PURSUIT_ABSENT];
+    int64_t spent_ns[CATEGORY_ABSENT];
     uint32_t peer;
     uint32_t step;
-    uint16_t fault;    /* What has crashed, paused or slowed it. */
-    uint8_t doing;     /* enum doing */
-    uint8_t detail;    /* The kind of its request, or of its work. */
-    uint8_t pursuit;   /* enum pursuit: what its time now counts as. */
-    bool has_finished; /* Even if it has gone down since. */
+    uint16_t fault;        /* What has crashed, paused or slowed it. */
+    uint8_t doing;         /* enum doing */
+    uint8_t detail;        /* The kind of its request, or of its work. */
+    uint8_t time_category; /* enum time_category: what its time now counts as. */
+    bool has_finished;     /* Even if it has gone down since. */
 };
 
 /* What only some nodes ever need. */
-struct rarities {
+struct history {
     struct activity before_pause;
     int64_t link_busy_ns[2]; /* Out, in. */
     int64_t link_free_ns[2]; /* When it will have carried all that has queued for it. */
@@ -47,9 +47,9 @@ struct activities {
     bool is_closed;             /* Time no longer counts. */
     bool any_was_slowed;
     struct activity *nodes;
-    struct mishaps mishaps;
+    struct message_faults message_faults;
     struct id_map rarity_numbers;
-    VECTOR(struct rarities) rarities;
+    VECTOR(struct history) history;
 };
 
 #define ACTIVITY_KINDS                                                                          \
@@ -64,7 +64,7 @@ void activities_observe(struct activities *activities, const struct observation 
 void activities_close(struct activities *activities, int64_t end_ns);
 
 /* All zeros for a node that has had none. */
-const struct rarities *activities_rarities(const struct activities *activities, uint32_t node);
+const struct history *activities_history(const struct activities *activities, uint32_t node);
 
 static inline bool activity_is_down(const struct activity *activity)
 {

@@ -1,7 +1,7 @@
 /* diagnosis.h: follows the waits from a node to the reason it has not come. */
 #pragma once
 
-#include "sim/observe/evidence.h"
+#include "sim/observe/ps/ps_waits.h"
 
 /* Missing nodes that have a reason in common. */
 struct cause_group {

@@ -1,22 +1,22 @@
 /* listener.h: how the record, a trace or a command follows a run. Listeners live on rank 0. */
 #pragma once
 
-#include "sim/run/plan.h"
+#include "sim/plan/plan.h"
 
 /* How a node's time is spent. */
-enum pursuit {
-    PURSUIT_COMPUTING,
-    PURSUIT_TRANSFERRING,
-    PURSUIT_WAITING,
-    PURSUIT_DOWN,   /* Crashed or paused. */
-    PURSUIT_ABSENT, /* Not started, finished, or given up. */
-    PURSUIT_COUNT,
+enum time_category {
+    CATEGORY_COMPUTING,
+    CATEGORY_TRANSFERRING,
+    CATEGORY_WAITING,
+    CATEGORY_DOWN,   /* Crashed or paused. */
+    CATEGORY_ABSENT, /* Not started, finished, or given up. */
+    CATEGORY_COUNT,
 };
 
 struct span {
     uint32_t node;
     uint32_t step;
-    enum pursuit pursuit;
+    enum time_category time_category;
     int64_t from_ns;
     int64_t to_ns;
 };
@@ -37,9 +37,9 @@ struct snapshot {
     uint32_t update;
     uint32_t generation;
     int64_t time_ns;
-    double loss;                   /* NaN if there is no model, or no loss was asked for. */
-    const struct parcel *all;      /* The dense values and every sparse row. NULL with no model. */
-    const struct parcel *new_rows; /* The rows that changed; all of them in a new generation. */
+    double loss;                    /* NaN if there is no model, or no loss was asked for. */
+    const struct payload *all;      /* The dense values and every sparse row. NULL with no model. */
+    const struct payload *new_rows; /* The rows that changed; all of them in a new generation. */
 };
 
 /* Embed it in your own state. Every callback is optional. */

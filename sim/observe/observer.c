@@ -131,8 +131,8 @@ void observer_finish(struct observer *observer)
     histogram_sort(&statistics->staleness);
     snapshots_finish(&observer->snapshots, statistics->updated_ns);
 
-    const struct parcel *final = observer->snapshots.parameters;
-    const size_t size = final ? parcel_bytes(&final->shape) - sizeof *final : 0;
+    const struct payload *final = observer->snapshots.parameters;
+    const size_t size = final ? payload_bytes(&final->shape) - sizeof *final : 0;
     observer->parameters_digest = XXH3_64bits(final ? final->storage : NULL, size);
     XXH3_64bits_update(observer->hash, &observer->parameters_digest,
                        sizeof observer->parameters_digest);

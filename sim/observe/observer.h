@@ -2,11 +2,11 @@
  * state in proportion to the nodes, and none reaches into a node. */
 #pragma once
 
-#include "sim/observe/gradient_ledger.h"
 #include "sim/observe/incidents.h"
-#include "sim/observe/snapshots.h"
+#include "sim/observe/ps/gradient_ledger.h"
+#include "sim/observe/ps/snapshots.h"
+#include "sim/observe/ps/time_split.h"
 #include "sim/observe/statistics.h"
-#include "sim/observe/time_split.h"
 
 struct observer {
     const struct plan *plan;
@@ -37,7 +37,7 @@ struct observer *observer_create(const struct plan *plan, struct listener *liste
                                  bool wants_loss);
 void observer_destroy(struct observer *observer);
 
-/* Takes over their parcels. Times must not go backwards. */
+/* Takes over their payloads. Times must not go backwards. */
 void observer_take(struct observer *observer, const struct observation *observations, size_t count);
 /* The run is decided, and its clock stops. Farewells and what the nodes hold may still follow. */
 void observer_close(struct observer *observer, struct verdict verdict);

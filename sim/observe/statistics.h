@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sim/observe/histogram.h"
-#include "sim/run/plan.h"
+#include "sim/plan/plan.h"
 
 struct heter_profile {
     int64_t figures[PROFILE_SPAN + 1];

@@ -13,7 +13,7 @@ struct side {
     struct sparse_replay sparse;
 };
 
-struct walk {
+struct comparison_walk {
     struct comparison *comparison;
     double tolerance;
     struct side sides[2];
@@ -53,7 +53,8 @@ static double distance(float a, float b)
     return isfinite(a) && isfinite(b) ? fabs((double)a - (double)b) : INFINITY;
 }
 
-static void note(struct walk *walk, double size, uint64_t row, uint64_t column, const float pair[2])
+static void note(struct comparison_walk *walk, double size, uint64_t row, uint64_t column,
+                 const float pair[2])
 {
     struct comparison *comparison = walk->comparison;
     const bool is_first = size > walk->tolerance && !comparison->first.variable;
@@ -68,7 +69,7 @@ static void note(struct walk *walk, double size, uint64_t row, uint64_t column, 
     if (is_largest) comparison->largest = difference;
 }
 
-static bool compare_variable(struct walk *walk, const struct record_variable *variable)
+static bool compare_variable(struct comparison_walk *walk, const struct record_variable *variable)
 {
     const size_t count = (size_t)variable->rows * variable->columns;
     for (size_t i = 0; i < 2; i++) {
@@ -88,7 +89,7 @@ static bool compare_variable(struct walk *walk, const struct record_variable *va
     return true;
 }
 
-static void compare_row(struct walk *walk, uint64_t id)
+static void compare_row(struct comparison_walk *walk, uint64_t id)
 {
     const float *a = sparse_replay_row(&walk->sides[0].sparse, id);
     const float *b = sparse_replay_row(&walk->sides[1].sparse, id);
@@ -102,7 +103,7 @@ static void compare_row(struct walk *walk, uint64_t id)
 }
 
 /* Rows that neither record has touched since the last pair were compared then. */
-static bool compare_sparse(struct walk *walk)
+static bool compare_sparse(struct comparison_walk *walk)
 {
     struct sparse_replay *a = &walk->sides[0].sparse;
     struct sparse_replay *b = &walk->sides[1].sparse;
@@ -118,7 +119,7 @@ static bool compare_sparse(struct walk *walk)
     return true;
 }
 
-static bool compare_snapshots(struct walk *walk)
+static bool compare_snapshots(struct comparison_walk *walk)
 {
     const struct record *record = walk->sides[0].record;
     walk->comparison->compared++;
@@ -127,7 +128,7 @@ static bool compare_snapshots(struct walk *walk)
     return compare_sparse(walk);
 }
 
-static bool compare_all(struct walk *walk)
+static bool compare_all(struct comparison_walk *walk)
 {
     struct side *a = &walk->sides[0];
     struct side *b = &walk->sides[1];
@@ -149,7 +150,8 @@ bool comparison_make(struct comparison *comparison, struct record *const records
     *comparison = (struct comparison){.model_mismatch = find_mismatch(records[0], records[1])};
     if (!comparison->model_mismatch)
         comparison->model_mismatch = find_mismatch(records[1], records[0]);
-    struct walk walk = {comparison, tolerance, {side_make(records[0]), side_make(records[1])}};
+    struct comparison_walk walk = {
+        comparison, tolerance, {side_make(records[0]), side_make(records[1])}};
     const bool ok = comparison->model_mismatch || compare_all(&walk);
     for (size_t i = 0; i < 2; i++) {
         const size_t count = records[i]->snapshots.count;

@@ -1,7 +1,7 @@
 #include "sim/record/events.h"
 
 #include "src/base/duration.h"
-#include "src/protocol/message.h"
+#include "src/node/message.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "sim/record/tables.h"
-#include "src/protocol/observation.h"
+#include "src/node/observation.h"
 
 /* The OBS_BITs of those that can be events. */
 uint64_t event_kinds(void);

@@ -9,7 +9,7 @@ enum { OVERVIEW_BINS = 256 };
 /* All zeros is empty. */
 struct overview {
     unsigned width_bits; /* A bin is 2 to this power of nanoseconds. */
-    int64_t spent_ns[OVERVIEW_BINS][PURSUIT_ABSENT];
+    int64_t spent_ns[OVERVIEW_BINS][CATEGORY_ABSENT];
 };
 
 void overview_add(struct overview *overview, const struct span *span);

@@ -2,7 +2,7 @@
 
 #include "sim/observe/listener.h"
 #include "sim/record/datasets.h"
-#include "sim/record/trial.h"
+#include "sim/record/subprocess.h"
 
 #include <errno.h>
 #include <string.h>
@@ -187,7 +187,7 @@ struct record *record_open(const char *path, struct problems *problems)
     record->path = text_copy(path);
     record->file = NEW(struct record_file);
     *record->file = (struct record_file){.id = H5I_INVALID_HID, .problems = problems};
-    const bool has_attributes = trial_passes(try_attributes, record);
+    const bool has_attributes = passes_in_subprocess(try_attributes, record);
     if (open_file(record) && (has_attributes || record_damaged(record, "its attributes")) &&
         read_attributes(record) && read_snapshots(record) && open_variables(record) &&
         open_tables(record))
@@ -237,7 +237,7 @@ static bool is_sound(const struct record *record, const struct column *column,
     case COLUMN_FAULT_OR_NONE: return is_within(cell, -1, json_array_size(record->faults));
     case COLUMN_TEXT: return cell[column->size - 1] == 0;
     case COLUMN_FLAG: return *cell <= 1;
-    case COLUMN_ACTIVITY: return *cell < PURSUIT_ABSENT;
+    case COLUMN_ACTIVITY: return *cell < CATEGORY_ABSENT;
     default: return true;
     }
 }

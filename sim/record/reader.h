@@ -4,7 +4,7 @@
 
 #include "sim/record/tables.h"
 #include "sim/text/problems.h"
-#include "src/protocol/job.h"
+#include "src/ps/protocol/job.h"
 
 #include <jansson.h>
 

@@ -1,7 +1,7 @@
 #include "sim/record/recorder.h"
 
 #include "sim/record/events.h"
-#include "sim/summary/summary.h"
+#include "sim/result/summary.h"
 #include "src/base/duration.h"
 
 #include <string.h>
@@ -91,10 +91,10 @@ struct recorder *recorder_open(struct writer_setup setup, struct problems *probl
 static void add_node(struct writer *writer, const struct observer *observer, uint32_t node)
 {
     const struct node_figures figures = summary_node_figures(observer, node);
-    struct node_row row = {.computing = time_seconds(figures.spent_ns[PURSUIT_COMPUTING]),
-                           .transferring = time_seconds(figures.spent_ns[PURSUIT_TRANSFERRING]),
-                           .waiting = time_seconds(figures.spent_ns[PURSUIT_WAITING]),
-                           .down = time_seconds(figures.spent_ns[PURSUIT_DOWN]),
+    struct node_row row = {.computing = time_seconds(figures.spent_ns[CATEGORY_COMPUTING]),
+                           .transferring = time_seconds(figures.spent_ns[CATEGORY_TRANSFERRING]),
+                           .waiting = time_seconds(figures.spent_ns[CATEGORY_WAITING]),
+                           .down = time_seconds(figures.spent_ns[CATEGORY_DOWN]),
                            .link_busy = time_seconds(figures.link_busy_ns),
                            .kept_waiting = time_seconds(figures.kept_waiting_ns),
                            .step = figures.step,

@@ -1,8 +1,8 @@
 /* step_filter.h: picks the observations that belong to a range of steps. */
 #pragma once
 
-#include "src/protocol/job.h"
-#include "src/protocol/observation.h"
+#include "src/node/observation.h"
+#include "src/ps/protocol/job.h"
 
 struct step_filter {
     struct step_range range; /* With no first step, everything passes. */

@@ -52,7 +52,7 @@ struct span_row {
     double end;
     int32_t node;
     uint32_t step;
-    uint8_t activity; /* enum pursuit, below PURSUIT_ABSENT */
+    uint8_t activity; /* enum time_category, below CATEGORY_ABSENT */
     bool after_gap;   /* Spans of this node were left out before this one. */
 };
 
@@ -96,7 +96,7 @@ struct table_format {
 };
 
 extern const struct table_format TABLE_FORMATS[TABLE_COUNT];
-extern const char *const ACTIVITY_NAMES[]; /* By enum pursuit; ends with NULL. */
+extern const char *const ACTIVITY_NAMES[]; /* By enum time_category; ends with NULL. */
 
 /* A row of the sparse table, as it was from one snapshot on. */
 struct sparse_row {

@@ -7,7 +7,7 @@
 enum { STRETCHES = 2 + (3 * TIMELINE_MARKS + 1) / 2, PASSING_SPANS = 1 << 16 };
 
 /* The latest spans. */
-struct ring {
+struct span_ring {
     struct span *spans;
     size_t size;
     size_t next;
@@ -16,7 +16,7 @@ struct ring {
 
 struct lane {
     VECTOR(struct span_row) kept;
-    struct ring latest;
+    struct span_ring latest;
     struct overview overview;
     bool is_seen_whole; /* Otherwise its overview lacks the start. */
     size_t to_keep;     /* How many more go straight to `kept`. */
@@ -29,10 +29,10 @@ struct timeline {
     uint8_t *lane_numbers; /* Per node, from 1. */
     struct lane *lanes[TIMELINE_LANES];
     uint8_t lane_count;
-    struct ring passing; /* Of the nodes that have no lane. */
+    struct span_ring passing; /* Of the nodes that have no lane. */
 };
 
-static void ring_add(struct ring *ring, const struct span *span)
+static void ring_add(struct span_ring *ring, const struct span *span)
 {
     if (ring->next == ring->size) {
         ring->next = 0;
@@ -41,21 +41,22 @@ static void ring_add(struct ring *ring, const struct span *span)
     ring->spans[ring->next++] = *span;
 }
 
-static size_t ring_count(const struct ring *ring)
+static size_t ring_count(const struct span_ring *ring)
 {
     return ring->has_wrapped ? ring->size : ring->next;
 }
 
-static const struct span *ring_at(const struct ring *ring, size_t index)
+static const struct span *ring_at(const struct span_ring *ring, size_t index)
 {
     return &ring->spans[ring->has_wrapped ? (ring->next + index) % ring->size : index];
 }
 
 static void keep(struct lane *lane, const struct span *span)
 {
-    VECTOR_PUSH(lane->kept, (struct span_row){time_seconds(span->from_ns),
-                                              time_seconds(span->to_ns), (int32_t)span->node,
-                                              span->step, (uint8_t)span->pursuit, lane->has_gap});
+    VECTOR_PUSH(lane->kept,
+                (struct span_row){time_seconds(span->from_ns), time_seconds(span->to_ns),
+                                  (int32_t)span->node, span->step, (uint8_t)span->time_category,
+                                  lane->has_gap});
     lane->has_gap = false;
 }
 
@@ -96,7 +97,7 @@ void timeline_follow(struct timeline *timeline, uint32_t node, enum lane_reason 
     if (timeline->lane_count >= lanes_for[reason] || timeline->lane_numbers[node]) return;
     struct lane *lane = timeline->lanes[timeline->lane_count++] = NEW(struct lane);
     timeline->lane_numbers[node] = timeline->lane_count;
-    lane->latest = (struct ring){NEW_UNSET(struct span, timeline->stretch), timeline->stretch};
+    lane->latest = (struct span_ring){NEW_UNSET(struct span, timeline->stretch), timeline->stretch};
     lane->has_gap = timeline->passing.has_wrapped;
     lane->is_seen_whole = !lane->has_gap;
     for (size_t i = 0; i < ring_count(&timeline->passing); i++)
@@ -125,7 +126,8 @@ struct timeline *timeline_create(const struct cluster *cluster)
     timeline->lane_numbers = NEW_ARRAY(uint8_t, timeline->nodes);
     const bool follows_all = timeline->nodes <= TIMELINE_LANES;
     if (!follows_all)
-        timeline->passing = (struct ring){NEW_UNSET(struct span, PASSING_SPANS), PASSING_SPANS};
+        timeline->passing =
+            (struct span_ring){NEW_UNSET(struct span, PASSING_SPANS), PASSING_SPANS};
     for (enum role role = 0; role < ROLE_COUNT; role++)
         for (uint32_t i = 0; i < cluster_count(cluster, role) && (follows_all || i < samples[role]);
              i++)

@@ -2,7 +2,7 @@
 
 #include "sim/record/events.h"
 #include "sim/record/step_filter.h"
-#include "sim/summary/json.h"
+#include "sim/result/json.h"
 #include "src/base/id_map.h"
 
 #include <inttypes.h>
@@ -72,10 +72,10 @@ static struct track track_of(struct tracer *tracer, uint32_t node)
 static void on_span(struct listener *listener, const struct span *span)
 {
     struct tracer *tracer = OWNER(listener, struct tracer, listener);
-    const bool is_idle = span->pursuit == PURSUIT_WAITING &&
+    const bool is_idle = span->time_category == CATEGORY_WAITING &&
                          cluster_role(&tracer->plan->job.cluster, span->node) != ROLE_TRAINER;
     if (is_idle || !step_filter_has(&tracer->filter, span->step)) return;
-    begin_event(tracer, 'X', ACTIVITY_NAMES[span->pursuit], track_of(tracer, span->node),
+    begin_event(tracer, 'X', ACTIVITY_NAMES[span->time_category], track_of(tracer, span->node),
                 span->from_ns);
     fprintf(tracer->file, ",\"cat\":\"activity\",\"dur\":%s,\"args\":{\"step\":%u}}",
             microseconds(span->to_ns - span->from_ns).text, span->step);

@@ -28,23 +28,23 @@ static char *find_misfit(const struct record *record, const struct model *model)
     return NULL;
 }
 
-static struct parcel *gather_rows(struct sparse_replay *replay, uint32_t dense)
+static struct payload *gather_rows(struct sparse_replay *replay, uint32_t dense)
 {
     const uint32_t width = replay->record->sparse_width;
     const struct id_map *places = &replay->places;
-    struct parcel *values = parcel_new((struct parcel_shape){
+    struct payload *values = payload_new((struct payload_shape){
         .dense = dense, .ids = (uint32_t)places->count, .rows = (uint32_t)places->count * width});
-    uint64_t *ids = parcel_ids(values);
+    uint64_t *ids = payload_ids(values);
     for (size_t i = 0, count = 0; i < places->capacity; i++)
         if (places->slots[i].used) ids[count++] = places->slots[i].key;
     ids_sort_unique(ids, places->count);
     for (size_t k = 0; k < places->count; k++)
-        memcpy(parcel_rows(values) + k * width, sparse_replay_row(replay, ids[k]),
+        memcpy(payload_rows(values) + k * width, sparse_replay_row(replay, ids[k]),
                width * sizeof(float));
     return values;
 }
 
-static struct parcel *read_last_snapshot(struct record *record, const struct model *model)
+static struct payload *read_last_snapshot(struct record *record, const struct model *model)
 {
     const size_t last = record->snapshots.count - 1;
     struct sparse_replay replay = {.record = record};
@@ -53,37 +53,37 @@ static struct parcel *read_last_snapshot(struct record *record, const struct mod
         ok = sparse_replay_advance(&replay, snapshot);
         replay.touched.count = 0;
     }
-    struct parcel *values = ok ? gather_rows(&replay, model->parameter_count) : NULL;
+    struct payload *values = ok ? gather_rows(&replay, model->parameter_count) : NULL;
     sparse_replay_free(&replay);
     for (uint32_t v = 0; ok && v < model->variable_count; v++)
         ok = record_read_variable(record, record_find_variable(record, model->variables[v].name),
-                                  last, parcel_dense(values) + model->offsets[v]);
-    if (!ok) parcel_replace(&values, NULL);
+                                  last, payload_dense(values) + model->offsets[v]);
+    if (!ok) payload_replace(&values, NULL);
     return values;
 }
 
-static bool is_finite(const struct parcel *values)
+static bool is_finite(const struct payload *values)
 {
-    const float *floats = parcel_dense(values);
+    const float *floats = payload_dense(values);
     for (size_t i = 0; i < (size_t)values->shape.dense + values->shape.rows; i++)
         if (!isfinite(floats[i])) return false;
     return true;
 }
 
-struct parcel *warm_start_load(const char *path, const struct model *model, uint64_t *hash,
-                               struct place place, struct problems *problems)
+struct payload *warm_start_load(const char *path, const struct model *model, uint64_t *hash,
+                                struct place place, struct problems *problems)
 {
     struct problems of_file = {0};
     struct record *record = record_open(path, &of_file);
     char *misfit = record ? find_misfit(record, model) : NULL;
-    struct parcel *values = record && !misfit ? read_last_snapshot(record, model) : NULL;
+    struct payload *values = record && !misfit ? read_last_snapshot(record, model) : NULL;
     record_close(record);
     if (values && !is_finite(values)) {
         misfit = text_copy("its run diverged, and its last parameters are not finite");
-        parcel_replace(&values, NULL);
+        payload_replace(&values, NULL);
     }
     if (values)
-        *hash = XXH3_64bits(values->storage, parcel_bytes(&values->shape) - sizeof *values);
+        *hash = XXH3_64bits(values->storage, payload_bytes(&values->shape) - sizeof *values);
     else if (misfit)
         problems_error(problems, place, "cannot start from %s: %s", path, misfit);
     else

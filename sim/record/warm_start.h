@@ -6,5 +6,5 @@
 
 /* The dense values and the sparse rows, and in `*hash` a hash of them. NULL, with an error, unless
  * the record has the described model's variables; `place` is where that is reported. */
-struct parcel *warm_start_load(const char *path, const struct model *model, uint64_t *hash,
-                               struct place place, struct problems *problems);
+struct payload *warm_start_load(const char *path, const struct model *model, uint64_t *hash,
+                                struct place place, struct problems *problems);

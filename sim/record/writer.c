@@ -1,16 +1,17 @@
 #include "sim/record/writer.h"
 
-#include "sim/record/draft.h"
-#include "sim/record/layout.h"
+#include "sim/engine/clock.h"
 #include "sim/record/reader.h"
-#include "sim/run/stopwatch.h"
+#include "sim/record/schema.h"
+#include "sim/record/staging_file.h"
 #include "src/base/duration.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
-/* Copying a draft of any size takes at most a twentieth of the time, and 20 MB/s of the disk. */
+/* Copying a staging_file of any size takes at most a twentieth of the time, and 20 MB/s of the
+ * disk. */
 #define LEAST_REST_NS (250 * MILLISECOND)
 enum { REST_PER_COPY = 20, REST_NS_PER_BYTE = 50 };
 
@@ -18,7 +19,7 @@ static const char ADVICE[] = "raise [record] every, or run with -o none";
 
 struct writer {
     struct writer_setup setup;
-    struct draft draft;
+    struct staging_file staging_file;
     hid_t file;
     struct series series[SERIES_COUNT];
     struct sparse_row *sparse_row;
@@ -73,8 +74,8 @@ static void guard_target(struct writer *writer)
 
 static void publish(struct writer *writer)
 {
-    if (!writer->failure && !draft_is_at_target(&writer->draft)) guard_target(writer);
-    ATTEMPT(writer, draft_publish(&writer->draft));
+    if (!writer->failure && !staging_file_is_at_target(&writer->staging_file)) guard_target(writer);
+    ATTEMPT(writer, staging_file_publish(&writer->staging_file));
 }
 
 static void flush_series(struct writer *writer)
@@ -84,11 +85,11 @@ static void flush_series(struct writer *writer)
 
 static void bring_up_to_date(struct writer *writer)
 {
-    const int64_t began_ns = stopwatch_now_ns();
+    const int64_t began_ns = monotonic_ns();
     flush_series(writer);
     ATTEMPT(writer, H5Fflush(writer->file, H5F_SCOPE_LOCAL) >= 0);
     publish(writer);
-    const int64_t now_ns = stopwatch_now_ns();
+    const int64_t now_ns = monotonic_ns();
     const int64_t rest_ns =
         MAX(REST_PER_COPY * (now_ns - began_ns), REST_NS_PER_BYTE * (int64_t)writer->bytes);
     /* What little the first copy costs says nothing about the next. */
@@ -99,10 +100,10 @@ static void bring_up_to_date(struct writer *writer)
 static void begin_file(struct writer *writer)
 {
     const struct writer_setup *setup = &writer->setup;
-    if (!draft_create(&writer->draft, setup->path))
+    if (!staging_file_create(&writer->staging_file, setup->path))
         fail_to_write(writer, exit_status_of_errno(errno));
-    ATTEMPT(writer, (writer->file = hdf_create(writer->draft.name)) >= 0);
-    draft_hide(&writer->draft);
+    ATTEMPT(writer, (writer->file = hdf_create(writer->staging_file.name)) >= 0);
+    staging_file_hide(&writer->staging_file);
     ATTEMPT(writer, record_lay_out(writer->file, setup->plan, setup->source, writer->series));
     bring_up_to_date(writer);
 }
@@ -110,7 +111,8 @@ static void begin_file(struct writer *writer)
 struct writer *writer_open(struct writer_setup setup, struct problems *problems)
 {
     struct writer *writer = NEW(struct writer);
-    *writer = (struct writer){.setup = setup, .draft.descriptor = -1, .file = H5I_INVALID_HID};
+    *writer =
+        (struct writer){.setup = setup, .staging_file.descriptor = -1, .file = H5I_INVALID_HID};
     writer->sparse_row = memory_zeroed(1, sparse_row_size(setup.plan->model.embedding));
     const double bytes = record_snapshot_bytes(setup.plan);
     if (bytes > (double)setup.most_bytes)
@@ -148,11 +150,11 @@ void writer_add_snapshot(struct writer *writer, const struct snapshot *snapshot)
     add(writer, SERIES_TIME, &(double){time_seconds(snapshot->time_ns)});
     add(writer, SERIES_LOSS, &snapshot->loss);
     for (uint32_t v = 0; model->type && v < model->variable_count; v++)
-        add(writer, SERIES_FIRST_VARIABLE + v, parcel_dense(snapshot->all) + model->offsets[v]);
+        add(writer, SERIES_FIRST_VARIABLE + v, payload_dense(snapshot->all) + model->offsets[v]);
     for (size_t k = 0; snapshot->new_rows && k < snapshot->new_rows->shape.ids; k++) {
         writer->sparse_row->snapshot = writer->snapshots;
-        writer->sparse_row->id = parcel_ids(snapshot->new_rows)[k];
-        memcpy(writer->sparse_row->row, parcel_rows(snapshot->new_rows) + k * model->embedding,
+        writer->sparse_row->id = payload_ids(snapshot->new_rows)[k];
+        memcpy(writer->sparse_row->row, payload_rows(snapshot->new_rows) + k * model->embedding,
                model->embedding * sizeof(float));
         add(writer, SERIES_SPARSE, writer->sparse_row);
     }
@@ -166,7 +168,7 @@ void writer_add_summary(struct writer *writer, const char *summary)
 
 bool writer_tend(struct writer *writer)
 {
-    if (writer->has_news && stopwatch_now_ns() >= writer->due_ns) bring_up_to_date(writer);
+    if (writer->has_news && monotonic_ns() >= writer->due_ns) bring_up_to_date(writer);
     return !writer->failure;
 }
 
@@ -179,7 +181,7 @@ bool writer_close(struct writer *writer, struct problems *problems)
     is_closed &= hdf_close(writer->file);
     if (!is_closed) fail_to_write(writer, EXIT_ENVIRONMENT);
     publish(writer);
-    draft_close(&writer->draft);
+    staging_file_close(&writer->staging_file);
 
     const bool ok = !writer->failure;
     if (!ok)

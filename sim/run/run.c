@@ -2,8 +2,8 @@
 
 #include "sim/engine/engine.h"
 #include "sim/engine/wall/run_clock.h"
-#include "sim/summary/judgement.h"
-#include "sim/summary/summary.h"
+#include "sim/result/judgement.h"
+#include "sim/result/summary.h"
 
 /* What a lost rank had yet to report would show up as broken invariants. */
 static void forget_violations_from(struct violations *violations, int64_t from_ns)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sim/text/text.h"
-#include "src/protocol/job.h"
+#include "src/ps/protocol/job.h"
 
 struct node_range {
     uint32_t first;

@@ -1,7 +1,7 @@
 /* Binds a document to the table of keys. */
 #include "sim/scenario/scenario.h"
 
-#include "sim/scenario/expectation.h"
+#include "sim/result/expectation.h"
 #include "sim/scenario/keys.h"
 #include "sim/scenario/quantity.h"
 #include "sim/text/path.h"

@@ -1,11 +1,11 @@
 /* scenario.h: what a scenario file says, checked and with its defaults filled in. It has read no
- * other file yet; sim/run/plan.h does that. */
+ * other file yet; sim/plan/plan.h does that. */
 #pragma once
 
 #include "sim/scenario/distribution.h"
 #include "sim/scenario/document.h"
 #include "sim/scenario/node_set.h"
-#include "src/protocol/host.h"
+#include "src/node/host.h"
 
 enum { NODES_MAX = 4000000, FAULTS_MAX = 10000, LIST_MAX = 15 };
 

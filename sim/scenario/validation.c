@@ -1,7 +1,7 @@
 /* Defaults that depend on other keys, and set-ups that cannot work. */
 #include "sim/scenario/keys.h"
-#include "src/barrier/builtins.h"
 #include "src/base/duration.h"
+#include "src/ps/barrier/barriers.h"
 
 static int64_t longer_limit(int64_t longest_ns, int64_t limit_ns)
 {

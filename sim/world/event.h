@@ -2,7 +2,7 @@
 #pragma once
 
 #include "src/base/memory.h"
-#include "src/protocol/host.h"
+#include "src/node/host.h"
 
 /* At equal times, lower classes go first: so a message that comes exactly at a deadline is late. */
 enum event_class { CLASS_FAULT, CLASS_WAKE, CLASS_WORK, CLASS_MESSAGE, CLASS_COUNT };
@@ -33,7 +33,7 @@ struct event {
     bool keeps_alive; /* While it is pending, the job has not hung. */
     bool is_delayed;  /* A message that others may overtake. */
     union {
-        struct message message; /* Owns a reference to its parcel. */
+        struct message message; /* Owns a reference to its payload. */
         struct {
             struct task *task;
             int64_t frozen_ns; /* How long the node had been paused when this was last timed. */
@@ -63,7 +63,7 @@ static inline bool event_is_message(const struct event *event)
 }
 
 /* What a completed job still sees through, so that servers and heters hear that it is over. */
-static inline bool event_is_farewell(const struct event *event)
+static inline bool event_ends_job(const struct event *event)
 {
     return event_is_message(event) &&
            (event->message.kind == MESSAGE_COMPLETE || event->message.kind == MESSAGE_COMMAND);

@@ -5,14 +5,14 @@
 #include <string.h>
 #include <xxhash.h>
 
-static void schedule(struct world *world, struct station *station, enum event_type type,
-                     const struct affliction *affliction, int64_t at_ns)
+static void schedule(struct world *world, struct machine *machine, enum event_type type,
+                     const struct node_fault *node_fault, int64_t at_ns)
 {
     if (at_ns == NEVER) return;
     struct event *event =
-        station_event(world, station, type == EVENT_START ? CLASS_WORK : CLASS_FAULT, type, at_ns);
+        machine_event(world, machine, type == EVENT_START ? CLASS_WORK : CLASS_FAULT, type, at_ns);
     event->keeps_alive = type != EVENT_FAULT_BEGIN;
-    event->fault = (uint32_t)(affliction - station->afflictions->list);
+    event->fault = (uint32_t)(node_fault - machine->node_faults->list);
     world_schedule(world, event);
 }
 
@@ -27,66 +27,66 @@ struct random world_fault_random(const struct scenario *scenario, const struct f
                          topic + draw);
 }
 
-static struct affliction new_affliction(const struct world *world, const struct station *station,
+static struct node_fault new_node_fault(const struct world *world, const struct machine *machine,
                                         const struct fault *fault)
 {
     const struct scenario *scenario = world->plan->scenario;
-    return (struct affliction){
+    return (struct node_fault){
         .fault = fault,
         .number = (uint16_t)(fault - scenario->faults.items + 1),
         .next_step = fault->at.step,
-        .chance = world_fault_random(scenario, fault, station->id, DRAW_CHANCE),
-        .intervals = world_fault_random(scenario, fault, station->id, DRAW_INTERVAL),
-        .delays = world_fault_random(scenario, fault, station->id, DRAW_DELAY),
+        .chance = world_fault_random(scenario, fault, machine->id, DRAW_CHANCE),
+        .intervals = world_fault_random(scenario, fault, machine->id, DRAW_INTERVAL),
+        .delays = world_fault_random(scenario, fault, machine->id, DRAW_DELAY),
     };
 }
 
-void faults_attach(struct world *world, struct station *station, int64_t start_ns)
+void faults_attach(struct world *world, struct machine *machine, int64_t start_ns)
 {
     const struct fault *faults = world->plan->scenario->faults.items;
     const size_t total = world->plan->scenario->faults.count;
     size_t count = 0;
-    for (size_t i = 0; i < total; i++) count += node_set_has(&faults[i].nodes, station->id);
+    for (size_t i = 0; i < total; i++) count += node_set_has(&faults[i].nodes, machine->id);
     if (count == 0) return;
-    struct afflictions *all = memory_zeroed(1, sizeof *all + count * sizeof(struct affliction));
-    station->afflictions = all;
+    struct node_faults *all = memory_zeroed(1, sizeof *all + count * sizeof(struct node_fault));
+    machine->node_faults = all;
     all->first_start_ns = all->starts_ns = start_ns;
     for (size_t i = 0; i < total; i++) {
-        if (!node_set_has(&faults[i].nodes, station->id)) continue;
-        struct affliction *affliction = &all->list[all->count++];
-        *affliction = new_affliction(world, station, &faults[i]);
+        if (!node_set_has(&faults[i].nodes, machine->id)) continue;
+        struct node_fault *node_fault = &all->list[all->count++];
+        *node_fault = new_node_fault(world, machine, &faults[i]);
         if (faults[i].at.kind == MOMENT_TIME)
-            schedule(world, station, EVENT_FAULT_BEGIN, affliction, faults[i].at.time_ns);
+            schedule(world, machine, EVENT_FAULT_BEGIN, node_fault, faults[i].at.time_ns);
     }
 }
 
 static void drop_action(const struct action *action)
 {
-    if (action->kind == ACTION_SEND) parcel_release(action->message.parcel);
+    if (action->kind == ACTION_SEND) payload_release(action->message.payload);
     if (action->kind == ACTION_WORK && action->work.task)
         action->work.task->destroy(action->work.task);
     if (action->kind == ACTION_OBSERVE && action->observation.kind == OBS_SNAPSHOT)
-        parcel_release(action->observation.parcel);
+        payload_release(action->observation.payload);
 }
 
-static void drop_deferred(struct afflictions *all)
+static void drop_deferred(struct node_faults *all)
 {
     while (all->deferred.count > 0) drop_action(&all->deferred.items[--all->deferred.count]);
 }
 
-void faults_detach(struct station *station)
+void faults_detach(struct machine *machine)
 {
-    if (!station->afflictions) return;
-    drop_deferred(station->afflictions);
-    free(station->afflictions->deferred.items);
-    free(station->afflictions);
+    if (!machine->node_faults) return;
+    drop_deferred(machine->node_faults);
+    free(machine->node_faults->deferred.items);
+    free(machine->node_faults);
 }
 
-void faults_defer(struct station *station, struct action action)
+void faults_defer(struct machine *machine, struct action action)
 {
-    if (action.kind == ACTION_SEND) parcel_retain(action.message.parcel);
-    if (station->state == STATION_UP)
-        VECTOR_PUSH(station->afflictions->deferred, action);
+    if (action.kind == ACTION_SEND) payload_retain(action.message.payload);
+    if (machine->state == MACHINE_UP)
+        VECTOR_PUSH(machine->node_faults->deferred, action);
     else
         drop_action(&action);
 }
@@ -95,59 +95,59 @@ void faults_defer(struct station *station, struct action action)
 
 /* A crash of a node that is down starts its wait for the restart again. One before the first start
  * only puts that start off: nobody could learn of lost messages from a node that has no past. */
-static void complete_crash(struct world *world, struct station *station)
+static void complete_crash(struct world *world, struct machine *machine)
 {
-    struct afflictions *all = station->afflictions;
-    const struct affliction *killer = all->killer;
-    const bool is_gone = !station->node && all->starts_ns == NEVER;
+    struct node_faults *all = machine->node_faults;
+    const struct node_fault *killer = all->killer;
+    const bool is_gone = !machine->node && all->starts_ns == NEVER;
     all->killer = NULL;
     drop_deferred(all);
-    if (station->node) {
-        station->state = STATION_UP;
-        world_disclose(world, station->id, world->now_ns);
-        station->incarnation++;
+    if (machine->node) {
+        machine->state = MACHINE_UP;
+        world_dump_state(world, machine->id, world->now_ns);
+        machine->incarnation++;
     }
-    station->step = 0;
+    machine->step = 0;
     all->must_leave = all->has_left;
     all->starts_ns = is_gone ? NEVER
                              : MAX(all->first_start_ns,
                                    time_add(world->now_ns, killer->fault->restart_after_ns));
-    if (station->incarnation == 0 && all->starts_ns != NEVER) {
-        station->state = STATION_DUE;
-        station->is_paused = false;
+    if (machine->incarnation == 0 && all->starts_ns != NEVER) {
+        machine->state = MACHINE_DUE;
+        machine->is_paused = false;
     } else {
-        station_shut_down(world, station);
+        machine_shut_down(world, machine);
     }
-    schedule(world, station, EVENT_START, killer, all->starts_ns);
-    world->signs.churn += CHURN_PER_RESTART;
-    world->signs.active_ns = world->now_ns;
-    STATION_OBSERVE(world, station, OBS_CRASHED, .fault = killer->number, .value = all->starts_ns,
-                    .count = station->incarnation);
+    schedule(world, machine, EVENT_START, killer, all->starts_ns);
+    world->liveness.churn += CHURN_PER_RESTART;
+    world->liveness.active_ns = world->now_ns;
+    MACHINE_OBSERVE(world, machine, OBS_CRASHED, .fault = killer->number, .value = all->starts_ns,
+                    .count = machine->incarnation);
 }
 
-static void pause_node(struct world *world, struct station *station,
-                       const struct affliction *affliction)
+static void pause_node(struct world *world, struct machine *machine,
+                       const struct node_fault *node_fault)
 {
-    struct afflictions *all = station->afflictions;
-    const int64_t until_ns = time_add(world->now_ns, affliction->fault->lasts.ns);
-    if (station->is_paused && until_ns <= all->resumes_ns) return;
-    if (!station->is_paused) all->paused_since_ns = world->now_ns;
-    station->is_paused = true;
+    struct node_faults *all = machine->node_faults;
+    const int64_t until_ns = time_add(world->now_ns, node_fault->fault->lasts.ns);
+    if (machine->is_paused && until_ns <= all->resumes_ns) return;
+    if (!machine->is_paused) all->paused_since_ns = world->now_ns;
+    machine->is_paused = true;
     all->resumes_ns = until_ns;
-    schedule(world, station, EVENT_RESUME, affliction, until_ns);
+    schedule(world, machine, EVENT_RESUME, node_fault, until_ns);
     /* If the node is in the middle of an event, the rest of it happens after the pause. */
     if (until_ns != NEVER) world->host.now_ns = until_ns;
-    world->signs.active_ns = world->now_ns;
-    STATION_OBSERVE(world, station, OBS_PAUSED, .fault = affliction->number, .value = until_ns);
+    world->liveness.active_ns = world->now_ns;
+    MACHINE_OBSERVE(world, machine, OBS_PAUSED, .fault = node_fault->number, .value = until_ns);
 }
 
-static void resume(struct world *world, struct station *station)
+static void resume(struct world *world, struct machine *machine)
 {
-    struct afflictions *all = station->afflictions;
-    if (!station->is_paused || world->now_ns < all->resumes_ns) return;
-    station->is_paused = false;
+    struct node_faults *all = machine->node_faults;
+    if (!machine->is_paused || world->now_ns < all->resumes_ns) return;
+    machine->is_paused = false;
     all->frozen_ns += world->now_ns - all->paused_since_ns;
-    STATION_OBSERVE(world, station, OBS_RESUMED);
+    MACHINE_OBSERVE(world, machine, OBS_RESUMED);
 
     /* Through the host again, since any of these can be the moment of another fault. */
     struct action *actions = all->deferred.items;
@@ -159,156 +159,156 @@ static void resume(struct world *world, struct station *station)
         if (actions[i].kind == ACTION_OBSERVE) host->observe(host, &actions[i].observation);
         if (actions[i].kind != ACTION_SEND) continue;
         host->send(host, &actions[i].message);
-        parcel_release(actions[i].message.parcel);
+        payload_release(actions[i].message.payload);
     }
     free(actions);
-    faults_after_event(world, station);
-    station_release_held(world, station);
+    faults_after_event(world, machine);
+    machine_release_held(world, machine);
 }
 
-double faults_slowdown(struct station *station)
+double faults_slowdown(struct machine *machine)
 {
     double factor = 1;
-    station->afflictions->slowed_by = 0;
-    for (uint32_t i = 0; i < station->afflictions->count; i++) {
-        const struct affliction *affliction = &station->afflictions->list[i];
-        if (!affliction->is_active || affliction->fault->kind != FAULT_SLOW) continue;
-        factor *= affliction->fault->factor;
-        station->afflictions->slowed_by = affliction->number;
+    machine->node_faults->slowed_by = 0;
+    for (uint32_t i = 0; i < machine->node_faults->count; i++) {
+        const struct node_fault *node_fault = &machine->node_faults->list[i];
+        if (!node_fault->is_active || node_fault->fault->kind != FAULT_SLOW) continue;
+        factor *= node_fault->fault->factor;
+        machine->node_faults->slowed_by = node_fault->number;
     }
     return factor;
 }
 
 /* ---- When they do it ---- */
 
-bool affliction_hits(struct affliction *affliction)
+bool node_fault_hits(struct node_fault *node_fault)
 {
-    const struct fault *fault = affliction->fault;
-    if (fault->count != COUNT_WORD && affliction->hits >= fault->count) return false;
-    if (fault->probability < 1 && random_unit(&affliction->chance) >= fault->probability)
+    const struct fault *fault = node_fault->fault;
+    if (fault->count != COUNT_WORD && node_fault->hits >= fault->count) return false;
+    if (fault->probability < 1 && random_unit(&node_fault->chance) >= fault->probability)
         return false;
-    affliction->hits++;
+    node_fault->hits++;
     return true;
 }
 
-static void plan_recurrence(struct world *world, struct station *station,
-                            struct affliction *affliction)
+static void plan_recurrence(struct world *world, struct machine *machine,
+                            struct node_fault *node_fault)
 {
-    const struct fault *fault = affliction->fault;
-    affliction->next_step = 0;
-    if (fault->count != COUNT_WORD && affliction->hits >= fault->count) return;
-    if (fault->every.steps > 0) affliction->next_step = MAX(station->step, 1) + fault->every.steps;
+    const struct fault *fault = node_fault->fault;
+    node_fault->next_step = 0;
+    if (fault->count != COUNT_WORD && node_fault->hits >= fault->count) return;
+    if (fault->every.steps > 0) node_fault->next_step = MAX(machine->step, 1) + fault->every.steps;
     if (!fault->every.recurs) return;
     const int64_t interval_ns =
-        station_draw(station, &fault->every.interval, &affliction->intervals);
-    world->signs.churn++;
-    schedule(world, station, EVENT_FAULT_BEGIN, affliction,
+        machine_draw(machine, &fault->every.interval, &node_fault->intervals);
+    world->liveness.churn++;
+    schedule(world, machine, EVENT_FAULT_BEGIN, node_fault,
              time_add(world->now_ns, MAX(1, interval_ns)));
 }
 
-static void activate(struct world *world, struct station *station, struct affliction *affliction)
+static void activate(struct world *world, struct machine *machine, struct node_fault *node_fault)
 {
-    const struct period lasts = affliction->fault->lasts;
-    affliction->is_active = true;
-    affliction->last_step = lasts.steps > 0 ? MAX(station->step, 1) + lasts.steps - 1 : 0;
-    affliction->ends_ns = lasts.steps > 0 ? NEVER : time_add(world->now_ns, lasts.ns);
-    schedule(world, station, EVENT_FAULT_END, affliction, affliction->ends_ns);
+    const struct period lasts = node_fault->fault->lasts;
+    node_fault->is_active = true;
+    node_fault->last_step = lasts.steps > 0 ? MAX(machine->step, 1) + lasts.steps - 1 : 0;
+    node_fault->ends_ns = lasts.steps > 0 ? NEVER : time_add(world->now_ns, lasts.ns);
+    schedule(world, machine, EVENT_FAULT_END, node_fault, node_fault->ends_ns);
 }
 
-static void deactivate(struct world *world, struct station *station, struct affliction *affliction)
+static void deactivate(struct world *world, struct machine *machine, struct node_fault *node_fault)
 {
-    if (!affliction->is_active) return;
-    affliction->is_active = false;
-    STATION_OBSERVE(world, station, OBS_FAULT_ENDED, .fault = affliction->number);
+    if (!node_fault->is_active) return;
+    node_fault->is_active = false;
+    MACHINE_OBSERVE(world, machine, OBS_FAULT_ENDED, .fault = node_fault->number);
 }
 
-static void begin(struct world *world, struct station *station, struct affliction *affliction)
+static void begin(struct world *world, struct machine *machine, struct node_fault *node_fault)
 {
-    struct afflictions *all = station->afflictions;
-    const struct fault *fault = affliction->fault;
-    plan_recurrence(world, station, affliction);
-    if (station->state == STATION_DYING && fault->kind <= FAULT_PAUSE) return;
-    if (station->state == STATION_DOWN &&
+    struct node_faults *all = machine->node_faults;
+    const struct fault *fault = node_fault->fault;
+    plan_recurrence(world, machine, node_fault);
+    if (machine->state == MACHINE_DYING && fault->kind <= FAULT_PAUSE) return;
+    if (machine->state == MACHINE_DOWN &&
         (fault->kind == FAULT_PAUSE || (fault->kind == FAULT_CRASH && all->starts_ns == NEVER)))
         return;
-    if (!fault_acts_on_messages(fault) && !affliction_hits(affliction)) return;
-    STATION_OBSERVE(world, station, OBS_FAULT_BEGAN, .fault = affliction->number,
-                    .step = station->step);
+    if (!fault_acts_on_messages(fault) && !node_fault_hits(node_fault)) return;
+    MACHINE_OBSERVE(world, machine, OBS_FAULT_BEGAN, .fault = node_fault->number,
+                    .step = machine->step);
     if (fault->kind == FAULT_CRASH) {
-        station->state = STATION_DYING;
-        all->killer = affliction;
+        machine->state = MACHINE_DYING;
+        all->killer = node_fault;
     } else if (fault->kind == FAULT_PAUSE) {
-        pause_node(world, station, affliction);
+        pause_node(world, machine, node_fault);
     } else if (fault->kind == FAULT_LEAVE) {
         all->has_left = all->must_leave = true;
     } else {
-        activate(world, station, affliction);
+        activate(world, machine, node_fault);
     }
 }
 
-static bool step_has_come(const struct station *station, const struct affliction *affliction)
+static bool step_has_come(const struct machine *machine, const struct node_fault *node_fault)
 {
-    return affliction->next_step > 0 && station->step >= affliction->next_step;
+    return node_fault->next_step > 0 && machine->step >= node_fault->next_step;
 }
 
-void faults_at_step(struct world *world, struct station *station)
+void faults_at_step(struct world *world, struct machine *machine)
 {
-    for (uint32_t i = 0; i < station->afflictions->count; i++) {
-        struct affliction *affliction = &station->afflictions->list[i];
-        if (affliction->last_step > 0 && station->step > affliction->last_step)
-            deactivate(world, station, affliction);
-        if (affliction->fault->at.kind <= MOMENT_STEP && step_has_come(station, affliction))
-            begin(world, station, affliction);
+    for (uint32_t i = 0; i < machine->node_faults->count; i++) {
+        struct node_fault *node_fault = &machine->node_faults->list[i];
+        if (node_fault->last_step > 0 && machine->step > node_fault->last_step)
+            deactivate(world, machine, node_fault);
+        if (node_fault->fault->at.kind <= MOMENT_STEP && step_has_come(machine, node_fault))
+            begin(world, machine, node_fault);
     }
 }
 
-void faults_before_message(struct world *world, struct station *station,
+void faults_before_message(struct world *world, struct machine *machine,
                            const struct message *message)
 {
     /* In a ring a trainer also receives pushes, but "before push" is about its own. */
-    const bool is_neighbours = message->to == station->id && message->kind == MESSAGE_PUSH &&
+    const bool is_neighbours = message->to == machine->id && message->kind == MESSAGE_PUSH &&
                                !message->is_reply && world->plan->job.mode == MODE_ALLREDUCE;
-    if (station->state != STATION_UP || station->is_paused || is_neighbours) return;
-    for (uint32_t i = 0; i < station->afflictions->count; i++) {
-        struct affliction *affliction = &station->afflictions->list[i];
-        const struct moment *at = &affliction->fault->at;
-        if (!(at->messages >> message_type(message) & 1) || !step_has_come(station, affliction))
+    if (machine->state != MACHINE_UP || machine->is_paused || is_neighbours) return;
+    for (uint32_t i = 0; i < machine->node_faults->count; i++) {
+        struct node_fault *node_fault = &machine->node_faults->list[i];
+        const struct moment *at = &node_fault->fault->at;
+        if (!(at->messages >> message_type(message) & 1) || !step_has_come(machine, node_fault))
             continue;
         if (at->kind == MOMENT_BEFORE)
-            begin(world, station, affliction);
+            begin(world, machine, node_fault);
         else
-            affliction->begins_after_event = true;
+            node_fault->begins_after_event = true;
     }
 }
 
-void faults_after_event(struct world *world, struct station *station)
+void faults_after_event(struct world *world, struct machine *machine)
 {
-    struct afflictions *all = station->afflictions;
+    struct node_faults *all = machine->node_faults;
     for (bool goes_on = true; goes_on;) {
-        for (uint32_t i = 0; i < all->count && !station->is_paused; i++) {
+        for (uint32_t i = 0; i < all->count && !machine->is_paused; i++) {
             if (!all->list[i].begins_after_event) continue;
             all->list[i].begins_after_event = false;
-            if (station->state == STATION_UP) begin(world, station, &all->list[i]);
+            if (machine->state == MACHINE_UP) begin(world, machine, &all->list[i]);
         }
-        goes_on = all->must_leave && station->state == STATION_UP && !station->is_paused;
+        goes_on = all->must_leave && machine->state == MACHINE_UP && !machine->is_paused;
         if (!goes_on) break;
         all->must_leave = false;
-        station->node->type->leave(station->node);
+        machine->node->type->leave(machine->node);
     }
-    if (station->state == STATION_DYING) complete_crash(world, station);
+    if (machine->state == MACHINE_DYING) complete_crash(world, machine);
 }
 
-void faults_run(struct world *world, struct station *station, const struct event *event)
+void faults_run(struct world *world, struct machine *machine, const struct event *event)
 {
-    struct affliction *affliction = &station->afflictions->list[event->fault];
-    world->current = station;
+    struct node_fault *node_fault = &machine->node_faults->list[event->fault];
+    world->current = machine;
     world->host.now_ns = world->now_ns;
     if (event->type == EVENT_RESUME) {
-        resume(world, station);
+        resume(world, machine);
     } else if (event->type == EVENT_FAULT_BEGIN) {
-        begin(world, station, affliction);
-        faults_after_event(world, station);
-    } else if (world->now_ns >= affliction->ends_ns) {
-        deactivate(world, station, affliction);
+        begin(world, machine, node_fault);
+        faults_after_event(world, machine);
+    } else if (world->now_ns >= node_fault->ends_ns) {
+        deactivate(world, machine, node_fault);
     }
 }

@@ -2,12 +2,12 @@
  * faults of messages do is in network.c. Private to sim/world. */
 #pragma once
 
-#include "sim/world/station.h"
+#include "sim/world/machine.h"
 
 enum { CHURN_PER_RESTART = 100 };
 
 /* One fault at one node. */
-struct affliction {
+struct node_fault {
     const struct fault *fault;
     uint16_t number; /* As observations give it. */
     bool is_active;
@@ -31,8 +31,8 @@ struct action {
     };
 };
 
-struct afflictions {
-    const struct affliction *killer; /* While the node is dying. */
+struct node_faults {
+    const struct node_fault *killer; /* While the node is dying. */
     uint16_t slowed_by;              /* A fault that stretched the latest draw of work, or 0. */
     int64_t first_start_ns;
     int64_t starts_ns; /* Any other start in the queue is void. */
@@ -43,34 +43,34 @@ struct afflictions {
     bool must_leave; /* The node has yet to be told. */
     VECTOR(struct action) deferred;
     uint32_t count;
-    struct affliction list[];
+    struct node_fault list[];
 };
 
-void faults_attach(struct world *world, struct station *station, int64_t start_ns);
-void faults_detach(struct station *station);
+void faults_attach(struct world *world, struct machine *machine, int64_t start_ns);
+void faults_detach(struct machine *machine);
 
-void faults_run(struct world *world, struct station *station, const struct event *event);
-void faults_at_step(struct world *world, struct station *station);
+void faults_run(struct world *world, struct machine *machine, const struct event *event);
+void faults_at_step(struct world *world, struct machine *machine);
 /* Before the node sends or receives it. */
-void faults_before_message(struct world *world, struct station *station,
+void faults_before_message(struct world *world, struct machine *machine,
                            const struct message *message);
-void faults_after_event(struct world *world, struct station *station);
+void faults_after_event(struct world *world, struct machine *machine);
 
 /* Keeps the action for the resume, or drops it if the node is dying. */
-void faults_defer(struct station *station, struct action action);
+void faults_defer(struct machine *machine, struct action action);
 
 /* The product of the active slow faults, for work that is being drawn. Sets `slowed_by`. */
-double faults_slowdown(struct station *station);
+double faults_slowdown(struct machine *machine);
 /* Counts a hit, unless chance or the fault's count says otherwise. */
-bool affliction_hits(struct affliction *affliction);
+bool node_fault_hits(struct node_fault *node_fault);
 
-static inline int64_t faults_frozen_ns(const struct station *station)
+static inline int64_t faults_frozen_ns(const struct machine *machine)
 {
-    return station->afflictions ? station->afflictions->frozen_ns : 0;
+    return machine->node_faults ? machine->node_faults->frozen_ns : 0;
 }
 
-static inline bool faults_may_start(const struct world *world, const struct station *station)
+static inline bool faults_may_start(const struct world *world, const struct machine *machine)
 {
-    return station->state != STATION_UP &&
-           (!station->afflictions || world->now_ns >= station->afflictions->starts_ns);
+    return machine->state != MACHINE_UP &&
+           (!machine->node_faults || world->now_ns >= machine->node_faults->starts_ns);
 }

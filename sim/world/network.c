@@ -22,15 +22,15 @@ static int64_t carrying_time(double bandwidth, uint64_t bytes)
 }
 
 /* Returns when the link starts on the message. */
-static int64_t occupy(struct world *world, struct station *station, enum direction direction,
+static int64_t occupy(struct world *world, struct machine *machine, enum direction direction,
                       uint64_t bytes)
 {
-    const int64_t duration_ns = carrying_time(station->link->bandwidth, bytes);
+    const int64_t duration_ns = carrying_time(machine->link->bandwidth, bytes);
     if (duration_ns == 0) return world->now_ns;
-    int64_t *free_ns = &station->link->free_ns[direction];
+    int64_t *free_ns = &machine->link->free_ns[direction];
     const int64_t start_ns = MAX(world->now_ns, *free_ns);
     *free_ns = time_add(start_ns, duration_ns);
-    STATION_OBSERVE(world, station, OBS_CARRIED, .value = duration_ns, .count = direction);
+    MACHINE_OBSERVE(world, machine, OBS_CARRIED, .value = duration_ns, .count = direction);
     return start_ns;
 }
 
@@ -55,22 +55,22 @@ static void keep_order(struct world *world, struct event *event, enum direction 
     event->key.time_ns = *last_ns = MAX(*last_ns, event->key.time_ns);
 }
 
-static void observe_message(struct world *world, const struct station *station,
+static void observe_message(struct world *world, const struct machine *machine,
                             const struct message *message, struct observation observation)
 {
-    observation.count = message->to == station->id;
+    observation.count = message->to == machine->id;
     observation.peer = observation.count ? message->from : message->to;
     observation.detail = (uint8_t)message_type(message);
     observation.step = message->step;
     observation.serial = message->sequence;
-    station_observe(world, station, &observation);
+    machine_observe(world, machine, &observation);
 }
 
-void network_trace(struct world *world, const struct station *station, enum observation_kind kind,
+void network_trace(struct world *world, const struct machine *machine, enum observation_kind kind,
                    const struct message *message)
 {
     observe_message(
-        world, station, message,
+        world, machine, message,
         (struct observation){.kind = (uint8_t)kind, .value = (int64_t)message->wire_bytes});
 }
 
@@ -89,49 +89,49 @@ static inline void post(struct world *world, struct event *event)
         export(world, event);
 }
 
-static bool concerns(const struct affliction *affliction, const struct message *message,
+static bool concerns(const struct node_fault *node_fault, const struct message *message,
                      enum direction direction)
 {
-    const struct fault *fault = affliction->fault;
+    const struct fault *fault = node_fault->fault;
     const uint32_t peer = direction == DIRECTION_OUT ? message->to : message->from;
-    return affliction->is_active && fault_acts_on_messages(fault) &&
+    return node_fault->is_active && fault_acts_on_messages(fault) &&
            (fault->direction == direction || fault->direction == DIRECTION_BOTH) &&
            (fault->messages >> message_type(message) & 1) &&
            (fault->peers.count == 0 || node_set_has(&fault->peers, peer));
 }
 
-static struct event *duplicate(struct world *world, struct station *station,
+static struct event *duplicate(struct world *world, struct machine *machine,
                                const struct event *event)
 {
     struct event *copy = event_queue_take(&world->queue);
     *copy = *event;
-    copy->key.order = event_order(CLASS_MESSAGE, station->id, station->events_made++);
+    copy->key.order = event_order(CLASS_MESSAGE, machine->id, machine->events_made++);
     copy->next = NULL;
-    parcel_retain(copy->message.parcel);
+    payload_retain(copy->message.payload);
     return copy;
 }
 
 /* Applies one fault to the message at `*link`, in a list. Returns the link to the next message. */
-static struct event **strike(struct world *world, struct station *station,
-                             struct affliction *affliction, struct event **link)
+static struct event **strike(struct world *world, struct machine *machine,
+                             struct node_fault *node_fault, struct event **link)
 {
     struct event *event = *link;
-    const struct fault *fault = affliction->fault;
-    struct observation observation = {.kind = OBS_DROPPED, .fault = affliction->number};
+    const struct fault *fault = node_fault->fault;
+    struct observation observation = {.kind = OBS_DROPPED, .fault = node_fault->number};
     struct event **next = &event->next;
     if (fault->kind == FAULT_DELAY) {
-        const int64_t by_ns = station_draw(station, &fault->by, &affliction->delays);
+        const int64_t by_ns = machine_draw(machine, &fault->by, &node_fault->delays);
         observation.kind = OBS_DELAYED;
         observation.value = event->key.time_ns = time_add(event->key.time_ns, by_ns);
         event->is_delayed = true;
     } else if (fault->kind == FAULT_DUPLICATE) {
         observation.kind = OBS_DUPLICATED;
-        struct event *copy = duplicate(world, station, event);
+        struct event *copy = duplicate(world, machine, event);
         copy->next = event->next;
         event->next = copy;
         next = &copy->next;
     }
-    observe_message(world, station, &event->message, observation);
+    observe_message(world, machine, &event->message, observation);
     if (observation.kind != OBS_DROPPED) return next;
     *link = event->next;
     world_discard(world, event);
@@ -140,111 +140,111 @@ static struct event **strike(struct world *world, struct station *station,
 
 /* What is left of the message, as a list. Duplicates are made first, wherever their fault stands
  * in the file, so that each copy can be dropped or delayed alone. */
-OUT_OF_LINE static struct event *afflict(struct world *world, struct station *station,
-                                         struct event *event, enum direction direction)
+OUT_OF_LINE static struct event *apply_faults(struct world *world, struct machine *machine,
+                                              struct event *event, enum direction direction)
 {
     enum { COPIES_MAX = 16 };
     event->next = NULL;
     uint32_t copies = 1;
     for (int pass = 0; pass < 2; pass++)
-        for (uint32_t i = 0; i < station->afflictions->count && event; i++) {
-            struct affliction *affliction = &station->afflictions->list[i];
-            const bool duplicates = affliction->fault->kind == FAULT_DUPLICATE;
-            if (duplicates != (pass == 0) || !concerns(affliction, &event->message, direction))
+        for (uint32_t i = 0; i < machine->node_faults->count && event; i++) {
+            struct node_fault *node_fault = &machine->node_faults->list[i];
+            const bool duplicates = node_fault->fault->kind == FAULT_DUPLICATE;
+            if (duplicates != (pass == 0) || !concerns(node_fault, &event->message, direction))
                 continue;
             for (struct event **link = &event; *link && !(duplicates && copies == COPIES_MAX);) {
-                const bool hits = affliction_hits(affliction);
+                const bool hits = node_fault_hits(node_fault);
                 copies += hits && duplicates;
-                link = hits ? strike(world, station, affliction, link) : &(*link)->next;
+                link = hits ? strike(world, machine, node_fault, link) : &(*link)->next;
             }
         }
     return event;
 }
 
-static int64_t draw_latency(struct world *world, struct station *station)
+static int64_t draw_latency(struct world *world, struct machine *machine)
 {
     if (!world->random_latency) return world->lookahead_ns;
-    struct random random = station_random(world, station, RANDOM_LATENCY, 0);
-    random.counter = station->latency_draws++;
-    const int64_t latency_ns = station_draw(station, world->random_latency, &random);
+    struct random random = machine_random(world, machine, RANDOM_LATENCY, 0);
+    random.counter = machine->latency_draws++;
+    const int64_t latency_ns = machine_draw(machine, world->random_latency, &random);
     return MAX(latency_ns, world->lookahead_ns);
 }
 
 /* Gives the event its time, and posts it. */
-static void route(struct world *world, struct station *station, struct event *event)
+static void route(struct world *world, struct machine *machine, struct event *event)
 {
     int64_t leaves_ns = world->now_ns;
-    if (station->link) {
+    if (machine->link) {
         event->type = EVENT_FIRST_BYTE;
-        leaves_ns = occupy(world, station, DIRECTION_OUT, event->message.wire_bytes);
+        leaves_ns = occupy(world, machine, DIRECTION_OUT, event->message.wire_bytes);
     }
-    event->key.time_ns = time_add(leaves_ns, draw_latency(world, station));
-    if (station->link || world->random_latency) keep_order(world, event, DIRECTION_OUT);
-    if (world->traces_messages) network_trace(world, station, OBS_SENT, &event->message);
-    if (!station->afflictions) {
+    event->key.time_ns = time_add(leaves_ns, draw_latency(world, machine));
+    if (machine->link || world->random_latency) keep_order(world, event, DIRECTION_OUT);
+    if (world->traces_messages) network_trace(world, machine, OBS_SENT, &event->message);
+    if (!machine->node_faults) {
         post(world, event);
         return;
     }
-    for (struct event *next = afflict(world, station, event, DIRECTION_OUT); (event = next);) {
+    for (struct event *next = apply_faults(world, machine, event, DIRECTION_OUT); (event = next);) {
         next = event->next;
         post(world, event);
     }
 }
 
-static inline struct event *wrap(struct world *world, struct station *station,
+static inline struct event *wrap(struct world *world, struct machine *machine,
                                  const struct message *message)
 {
-    struct event *event = station_event(world, station, CLASS_MESSAGE, EVENT_ARRIVAL,
+    struct event *event = machine_event(world, machine, CLASS_MESSAGE, EVENT_ARRIVAL,
                                         time_add(world->now_ns, world->lookahead_ns));
     event->node = message->to;
     event->keeps_alive = !message->is_repeat && message->kind != MESSAGE_HEARTBEAT;
     event->message = *message;
-    parcel_retain(message->parcel);
+    payload_retain(message->payload);
     world->messages++;
     return event;
 }
 
-OUT_OF_LINE static void send_any(struct world *world, struct station *station,
+OUT_OF_LINE static void send_any(struct world *world, struct machine *machine,
                                  const struct message *message)
 {
-    route(world, station, wrap(world, station, message));
+    route(world, machine, wrap(world, machine, message));
 }
 
-void network_send(struct world *world, struct station *station, const struct message *message)
+void network_send(struct world *world, struct machine *machine, const struct message *message)
 {
     /* With an event at hand, the plain way makes no call that it must return from. */
-    if (station->sends_plainly && world->queue.spare)
-        world_schedule(world, wrap(world, station, message));
+    if (machine->sends_plainly && world->queue.spare)
+        world_schedule(world, wrap(world, machine, message));
     else
-        send_any(world, station, message);
+        send_any(world, machine, message);
 }
 
-static void carry_in(struct world *world, struct station *station, struct event *event)
+static void carry_in(struct world *world, struct machine *machine, struct event *event)
 {
     const uint64_t bytes = event->message.wire_bytes;
     event->key.time_ns = world->now_ns;
     if (bytes > 0) {
         const double sender = plan_node_setup(world->plan, event->message.from).bandwidth;
-        const int64_t start_ns = occupy(world, station, DIRECTION_IN, bytes);
-        event->key.time_ns = MAX(time_add(start_ns, carrying_time(station->link->bandwidth, bytes)),
+        const int64_t start_ns = occupy(world, machine, DIRECTION_IN, bytes);
+        event->key.time_ns = MAX(time_add(start_ns, carrying_time(machine->link->bandwidth, bytes)),
                                  time_add(world->now_ns, carrying_time(sender, bytes)));
     }
     if (!event->is_delayed) keep_order(world, event, DIRECTION_IN);
 }
 
-bool network_receive(struct world *world, struct station *station, struct event *event)
+bool network_receive(struct world *world, struct machine *machine, struct event *event)
 {
     /* Going back into the queue, even for no time, keeps ties in the order of sending. */
     if (event->type == EVENT_FIRST_BYTE) {
         event->type = EVENT_ARRIVAL;
-        carry_in(world, station, event);
+        carry_in(world, machine, event);
         world_schedule(world, event);
         return false;
     }
-    const bool meets_faults = event->type == EVENT_ARRIVAL && station->afflictions;
+    const bool meets_faults = event->type == EVENT_ARRIVAL && machine->node_faults;
     event->type = EVENT_DELIVERY;
     if (!meets_faults) return true;
-    struct event *next = afflict(world, station, event, DIRECTION_IN);
+    struct event *next = apply_faults(world, machine, event, DIRECTION_IN);
     if (next == event && !event->next && event->key.time_ns <= world->now_ns) return true;
     while ((event = next)) {
         next = event->next;

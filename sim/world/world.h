@@ -3,7 +3,7 @@
  * messages and observations between ranks. Node n lives on rank n mod ranks. */
 #pragma once
 
-#include "sim/run/plan.h"
+#include "sim/plan/plan.h"
 #include "sim/world/event_queue.h"
 #include "src/base/id_map.h"
 
@@ -19,8 +19,8 @@ struct engine_hooks {
     void (*drain)(struct world *world);
 };
 
-/* What the referee needs to tell a hang from a long wait. Ranks add up, or take the latest. */
-struct vital_signs {
+/* What the termination needs to tell a hang from a long wait. Ranks add up, or take the latest. */
+struct liveness {
     int64_t active_ns;   /* A node did or received anything. */
     int64_t progress_ns; /* A step, an update, a change of membership, or the end of a wait. */
     int64_t advance_ns;  /* A node began a step that it had never reached before. */
@@ -40,17 +40,17 @@ struct world {
     bool takes_snapshots; /* Otherwise only the last ones are observed. */
 
     int64_t now_ns;
-    VECTOR(struct observation) observations; /* The engine empties it, and owns their parcels. */
-    bool saw_lifecycle;                      /* Set with any observation that the referee needs. */
-    struct vital_signs signs;
+    VECTOR(struct observation) observations; /* The engine empties it, and owns their payloads. */
+    bool saw_lifecycle; /* Set with any observation that the termination needs. */
+    struct liveness liveness;
     uint64_t messages;
     uint64_t exported_messages;
     struct event_queue queue;
 
     /* The rest is the world's own. */
-    struct station *stations;
-    uint32_t station_count;
-    struct station *current;
+    struct machine *machines;
+    uint32_t machine_count;
+    struct machine *current;
     const struct distribution *random_latency; /* NULL if it is constant: the lookahead. */
     int64_t lookahead_ns;
     /* By pair of nodes, where messages could otherwise overtake. */
@@ -72,12 +72,12 @@ void world_skip_next(struct world *world);
 /* Queues an event that the engine has held, or has made with event_queue_take. */
 static inline void world_schedule(struct world *world, struct event *event)
 {
-    world->signs.pending += event->keeps_alive;
+    world->liveness.pending += event->keeps_alive;
     event_queue_push(&world->queue, event);
 }
 
 /* Has one of this rank's nodes observe what it holds, as the run ends. */
-void world_disclose(struct world *world, uint32_t node, int64_t now_ns);
+void world_dump_state(struct world *world, uint32_t node, int64_t now_ns);
 
 static inline int64_t world_next_time(const struct world *world)
 {

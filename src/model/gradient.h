@@ -12,21 +12,21 @@ struct batch {
 };
 
 /* The sparse ids that the batch uses; NULL if the model has no sparse table. */
-struct parcel *gradient_ids(const struct model *model, struct batch batch);
+struct payload *gradient_ids(const struct model *model, struct batch batch);
 
 /* Inputs and labels. Rows missing from `table` have their initial values. `parameters`, unless
  * NULL, is packed in too. */
-struct parcel *gradient_gather(const struct model *model, struct batch batch,
-                               const struct parcel *table, const struct parcel *parameters);
+struct payload *gradient_gather(const struct model *model, struct batch batch,
+                                const struct payload *table, const struct payload *parameters);
 
 /* The dense part, forward and backward: the gradient of the parameters, and of the inputs if the
  * model has a sparse table. */
-struct parcel *gradient_dense(const struct model *model, const float *parameters,
-                              const struct parcel *activations);
+struct payload *gradient_dense(const struct model *model, const float *parameters,
+                               const struct payload *activations);
 
 /* Turns the inputs' gradient into that of the sparse rows. Takes over `dense`. */
-struct parcel *gradient_scatter(const struct model *model, struct batch batch,
-                                struct parcel *dense);
+struct payload *gradient_scatter(const struct model *model, struct batch batch,
+                                 struct payload *dense);
 
 struct score {
     double loss;
@@ -34,5 +34,5 @@ struct score {
 };
 
 /* Over at most `most` rows, evenly spaced. */
-struct score model_score(const struct model *model, const struct parcel *parameters,
+struct score model_score(const struct model *model, const struct payload *parameters,
                          const struct dataset *data, uint32_t most);

@@ -39,7 +39,7 @@ const char *model_describe(struct model *model)
     return NULL;
 }
 
-void model_describe_ballast(struct model *model, uint32_t count)
+void model_describe_filler(struct model *model, uint32_t count)
 {
     model->variables[0] = (struct psim_variable){.name = "weight", .rows = count, .columns = 1};
     model->variable_count = count > 0;
@@ -52,13 +52,13 @@ static void fill_uniform(struct random random, float range, float *values, size_
         values[i] = range == 0 ? 0 : range * (float)(2 * random_unit(&random) - 1);
 }
 
-struct parcel *model_initial_values(const struct model *model)
+struct payload *model_initial_values(const struct model *model)
 {
     if (model->parameter_count == 0) return NULL;
-    struct parcel *values = parcel_new((struct parcel_shape){.dense = model->parameter_count});
+    struct payload *values = payload_new((struct payload_shape){.dense = model->parameter_count});
     for (uint32_t v = 0; v < model->variable_count; v++)
         fill_uniform(random_stream(model->seed, RANDOM_INITIAL_VALUE, v, 0),
-                     model->variables[v].init_range, parcel_dense(values) + model->offsets[v],
+                     model->variables[v].init_range, payload_dense(values) + model->offsets[v],
                      model_variable_size(model, v));
     return values;
 }

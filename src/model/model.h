@@ -3,7 +3,7 @@
  * slot, follow the dense features as further inputs. */
 #pragma once
 
-#include "src/table/parcel.h"
+#include "src/node/payload.h"
 
 #include <psim.h>
 
@@ -20,16 +20,16 @@ struct model {
     struct psim_variable variables[PSIM_VARIABLES_MAX];
     uint32_t offsets[PSIM_VARIABLES_MAX];
     uint32_t parameter_count; /* Dense ones. */
-    struct parcel *initial;   /* NULL if there are no parameters. */
+    struct payload *initial;  /* NULL if there are no parameters. */
 };
 
 /* Asks the type for its variables. Returns what is wrong with them, or NULL. */
 const char *model_describe(struct model *model);
 /* For a model with no type: `count` floats that are really sent, summed and applied. */
-void model_describe_ballast(struct model *model, uint32_t count);
+void model_describe_filler(struct model *model, uint32_t count);
 
 /* The dense values that the seed gives. */
-struct parcel *model_initial_values(const struct model *model);
+struct payload *model_initial_values(const struct model *model);
 void model_initial_row(const struct model *model, uint64_t id, float *row);
 
 static inline uint32_t model_variable_size(const struct model *model, uint32_t variable)

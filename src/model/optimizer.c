@@ -1,6 +1,6 @@
 #include "src/model/optimizer.h"
 
-#include "src/model/kernels.h"
+#include "src/model/kernels/kernels.h"
 
 #include <math.h>
 

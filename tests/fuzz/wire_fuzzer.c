@@ -5,12 +5,12 @@
 enum { NODES = 1000 };
 
 static bool echo_message(struct wire_reader *reader, struct wire_writer *writer,
-                         struct parcel *last[2])
+                         struct payload *last[2])
 {
     struct event event;
     if (!wire_get_message(reader, NODES, &event, &last[0])) return false;
     wire_put_message(writer, &event, &last[1]);
-    parcel_release(event.message.parcel);
+    payload_release(event.message.payload);
     return true;
 }
 
@@ -19,7 +19,7 @@ static bool echo_observation(struct wire_reader *reader, struct wire_writer *wri
     struct observation observation;
     if (!wire_get_observation(reader, &observation)) return false;
     wire_put_observation(writer, &observation);
-    if (observation.kind == OBS_SNAPSHOT) parcel_release(observation.parcel);
+    if (observation.kind == OBS_SNAPSHOT) payload_release(observation.payload);
     return true;
 }
 
@@ -28,12 +28,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     for (int is_message = 0; is_message < 2; is_message++) {
         struct wire_reader reader = {(const char *)bytes, size};
         struct wire_writer writer = {0};
-        struct parcel *last[2] = {NULL, NULL};
+        struct payload *last[2] = {NULL, NULL};
         while (is_message ? echo_message(&reader, &writer, last)
                           : echo_observation(&reader, &writer))
             ASSERT(writer.count == size - reader.left);
-        parcel_release(last[0]);
-        parcel_release(last[1]);
+        payload_release(last[0]);
+        payload_release(last[1]);
         free(writer.items);
     }
     return 0;

@@ -1,8 +1,8 @@
 /* Each check on gradients and versions, against a role that breaks it. The test program is linked
  * with --wrap=node_create, which lets a saboteur stand between every node and its messages. */
-#include "src/server/server.h"
+#include "src/ps/server/server.h"
 #include "tests/unit/harness.h"
-#include "tests/unit/rehearsal.h"
+#include "tests/unit/whole_run.h"
 
 #include <string.h>
 
@@ -43,7 +43,7 @@ static bool trips(const char *invariant, sabotage *how, const char *scenario)
     const char *small = "[data]\nrows = 60\n[train]\nsteps = 8\n";
     const bool is_sound = scenario_passes("%s%s", small, scenario);
     saboteur = how;
-    json_t *summary = rehearse_format("%s%s", small, scenario);
+    json_t *summary = run_whole_format("%s%s", small, scenario);
     saboteur = NULL;
     const json_t *first = json_array_get(json_object_get(summary, "violations"), 0);
     const bool is_caught = strcmp(json_text_at(first, "invariant"), invariant) == 0;

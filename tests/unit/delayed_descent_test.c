@@ -1,7 +1,7 @@
 /* Descent on gradients that are tau updates old converges exactly when
  * rate * curvature < 2 sin(pi / (4 tau + 2)). */
 #include "tests/unit/harness.h"
-#include "tests/unit/rehearsal.h"
+#include "tests/unit/whole_run.h"
 
 #include <math.h>
 #include <string.h>
@@ -34,7 +34,7 @@ static json_t *descend(int delay, double share_of_limit)
              "[train]\nmode = async\nsteps = 10000\nlearning_rate = %.9f\n",
              delay + 1, share_of_limit * 2 * sin(M_PI / (4 * delay + 2)));
     for (int t = 1; t <= delay; t++) text_add(&text, "[node trainer:%d]\nstart = %dms\n", t, t);
-    json_t *summary = rehearse(text.items, &plugin);
+    json_t *summary = run_whole(text.items, &plugin);
     free(text.items);
     return summary;
 }

@@ -1,6 +1,6 @@
-#include "sim/summary/explain.h"
+#include "sim/result/explain.h"
 #include "tests/unit/harness.h"
-#include "tests/unit/rehearsal.h"
+#include "tests/unit/whole_run.h"
 
 #include <string.h>
 
@@ -106,7 +106,7 @@ TEST(ten_thousand_missing_nodes_fit_on_a_screen)
     for (int i = 0; i < 100; i++)
         text_add(&scenario, "[fault f%d]\nkind = crash\nnode = trainer:%d-%d\nat = %dus\n", i,
                  100 * i, 100 * i + 99, 1000 + i);
-    json_t *summary = rehearse(scenario.items, NULL);
+    json_t *summary = run_whole(scenario.items, NULL);
     struct text text = {0};
     explain_diagnosis(&text, summary);
     size_t lines = 0;
@@ -121,7 +121,7 @@ TEST(ten_thousand_missing_nodes_fit_on_a_screen)
 
 TEST(a_stuck_barrier_is_blamed_and_not_its_server)
 {
-    json_t *summary = rehearse("[barrier]\nkind = paddle_monitor\nwakeup = 50us", NULL);
+    json_t *summary = run_whole("[barrier]\nkind = paddle_monitor\nwakeup = 50us", NULL);
     struct text text = {0};
     explain_diagnosis(&text, summary);
     CU_ASSERT(text.items && strstr(text.items, "its barrier, paddle_monitor, is stuck"));

@@ -4,7 +4,7 @@
 #include "tests/unit/harness.h"
 
 /* The model is an unordered list. */
-struct trial {
+struct queue_trial {
     struct event_queue queue;
     VECTOR(struct event_key) pending;
     struct random random;
@@ -14,7 +14,7 @@ struct trial {
 };
 
 /* Ties, near and distant times, and times before the last one popped. */
-static int64_t draw_time(struct trial *trial)
+static int64_t draw_time(struct queue_trial *trial)
 {
     struct random *random = &trial->random;
     const uint64_t reach = UINT64_C(1) << random_below(random, trial->reach_bits);
@@ -26,7 +26,7 @@ static int64_t draw_time(struct trial *trial)
     return MIN(TIME_MAX, trial->now_ns + gap_ns);
 }
 
-static void push(struct trial *trial)
+static void push(struct queue_trial *trial)
 {
     const enum event_class class = (enum event_class)random_below(&trial->random, CLASS_COUNT);
     const uint32_t source = (uint32_t)random_below(&trial->random, 4);
@@ -36,7 +36,7 @@ static void push(struct trial *trial)
     event_queue_push(&trial->queue, event);
 }
 
-static bool pop_agrees(struct trial *trial)
+static bool pop_agrees(struct queue_trial *trial)
 {
     struct event_key *first = trial->pending.items;
     for (struct event_key *key = first; key < trial->pending.items + trial->pending.count; key++)
@@ -56,7 +56,7 @@ static bool pop_agrees(struct trial *trial)
 TEST(any_pushes_and_pops_agree_with_a_simple_model)
 {
     for (uint64_t seed = 1; seed <= 124; seed++) {
-        struct trial *trial = NEW(struct trial);
+        struct queue_trial *trial = NEW(struct queue_trial);
         trial->random.seed = seed;
         trial->reach_bits = 1 + seed % 62;
         bool agrees = true;

@@ -9,15 +9,15 @@ enum { ROWS = 5, FEATURES = 3, SLOTS = 2 };
 
 static const uint32_t ALL_ROWS[ROWS] = {0, 1, 2, 3, 4};
 
-struct problem {
+struct gradient_case {
     struct model model;
     struct dataset data;
     float inputs[ROWS * FEATURES];
     float labels[ROWS];
-    struct parcel *parameters;
+    struct payload *parameters;
 };
 
-static struct batch all_rows(const struct problem *problem)
+static struct batch all_rows(const struct gradient_case *problem)
 {
     return (struct batch){&problem->data, ALL_ROWS, ROWS};
 }
@@ -27,7 +27,7 @@ static void fill(float *values, size_t count, struct random *random)
     for (size_t i = 0; i < count; i++) values[i] = (float)(0.7 * random_normal(random));
 }
 
-static void pose(struct problem *problem, struct model model)
+static void pose(struct gradient_case *problem, struct model model)
 {
     /* A slot may be empty, or hold several ids; and an id may come twice, even in one slot. */
     static size_t id_offsets[ROWS * SLOTS + 1] = {0, 1, 3, 3, 4, 6, 7, 8, 9, 10, 12};
@@ -51,31 +51,31 @@ static void pose(struct problem *problem, struct model model)
     for (uint32_t row = 0; row < ROWS && classes > 0; row++)
         problem->labels[row] = (float)(row % classes);
 
-    struct parcel *used = gradient_ids(&problem->model, all_rows(problem));
-    struct parcel_shape shape = {problem->model.parameter_count, used ? used->shape.ids : 0};
+    struct payload *used = gradient_ids(&problem->model, all_rows(problem));
+    struct payload_shape shape = {problem->model.parameter_count, used ? used->shape.ids : 0};
     shape.rows = shape.ids * model.embedding;
-    problem->parameters = parcel_new(shape);
+    problem->parameters = payload_new(shape);
     for (size_t k = 0; used && k < shape.ids; k++)
-        parcel_ids(problem->parameters)[k] = parcel_ids(used)[k];
-    fill(parcel_dense(problem->parameters), shape.dense + shape.rows, &random);
-    parcel_release(used);
+        payload_ids(problem->parameters)[k] = payload_ids(used)[k];
+    fill(payload_dense(problem->parameters), shape.dense + shape.rows, &random);
+    payload_release(used);
 }
 
-static struct parcel *gradient_of(const struct problem *problem)
+static struct payload *gradient_of(const struct gradient_case *problem)
 {
     const struct model *model = &problem->model;
-    struct parcel *inputs = gradient_gather(model, all_rows(problem), problem->parameters, NULL);
-    struct parcel *dense = gradient_dense(model, parcel_dense(problem->parameters), inputs);
-    parcel_release(inputs);
+    struct payload *inputs = gradient_gather(model, all_rows(problem), problem->parameters, NULL);
+    struct payload *dense = gradient_dense(model, payload_dense(problem->parameters), inputs);
+    payload_release(inputs);
     return gradient_scatter(model, all_rows(problem), dense);
 }
 
-static double loss_of(const struct problem *problem)
+static double loss_of(const struct gradient_case *problem)
 {
     return model_score(&problem->model, problem->parameters, &problem->data, ROWS).loss;
 }
 
-static double slope_by(const struct problem *problem, float *parameter)
+static double slope_by(const struct gradient_case *problem, float *parameter)
 {
     const float middle = *parameter;
     const float high = *parameter = middle + 0x1p-9F;
@@ -90,21 +90,21 @@ static double slope_by(const struct problem *problem, float *parameter)
 static void check_gradient(struct model model)
 {
     for (int has_penalty = 0; has_penalty <= 1; has_penalty++) {
-        struct problem problem;
+        struct gradient_case problem;
         model.l2 = 0.3 * has_penalty;
         pose(&problem, model);
-        struct parcel *gradient = gradient_of(&problem);
+        struct payload *gradient = gradient_of(&problem);
         const size_t count = problem.parameters->shape.dense + problem.parameters->shape.rows;
         CU_ASSERT_EQUAL(gradient->shape.dense + gradient->shape.rows, count);
         size_t telling = 0;
         for (size_t i = 0; i < count; i++) {
-            const double slope = slope_by(&problem, parcel_dense(problem.parameters) + i);
-            CU_ASSERT_DOUBLE_EQUAL(parcel_dense(gradient)[i], slope, 3e-4);
+            const double slope = slope_by(&problem, payload_dense(problem.parameters) + i);
+            CU_ASSERT_DOUBLE_EQUAL(payload_dense(gradient)[i], slope, 3e-4);
             telling += fabs(slope) > 3e-3;
         }
         CU_ASSERT(2 * telling > count); /* Dead units would agree with anything. */
-        parcel_release(gradient);
-        parcel_release(problem.parameters);
+        payload_release(gradient);
+        payload_release(problem.parameters);
     }
 }
 
@@ -146,31 +146,31 @@ TEST(ctr_and_its_embeddings_pass_finite_differences)
 
 TEST(l2_is_half_the_squared_weights_without_biases_or_embeddings)
 {
-    struct problem problem;
+    struct gradient_case problem;
     pose(&problem, (struct model){.type = &ctr_model, .config = layers(2, 1), .embedding = 3});
     const double plain = loss_of(&problem);
-    const float *values = parcel_dense(problem.parameters);
+    const float *values = payload_dense(problem.parameters);
     double squares = 0;
     /* 9 x 6 weights, 6 biases, 6 weights, and the last bias. */
     for (size_t i = 0; i < 66; i++)
         squares += i < 54 || i >= 60 ? (double)values[i] * values[i] : 0;
     problem.model.l2 = 0.5;
     CU_ASSERT_DOUBLE_EQUAL(loss_of(&problem) - plain, 0.25 * squares, 1e-6);
-    parcel_release(problem.parameters);
+    payload_release(problem.parameters);
 }
 
 TEST(a_classifier_that_is_sure_and_wrong_has_a_finite_loss_and_gradient)
 {
     const struct psim_model_type *const types[] = {&logistic_model, &softmax_model};
     for (size_t t = 0; t < COUNT_OF(types); t++) {
-        struct problem problem;
+        struct gradient_case problem;
         pose(&problem, (struct model){.type = types[t], .config.classes = 2});
         for (size_t i = 0; i < COUNT_OF(problem.inputs); i++) problem.inputs[i] *= 1e6F;
-        struct parcel *gradient = gradient_of(&problem);
+        struct payload *gradient = gradient_of(&problem);
         CU_ASSERT(isfinite(loss_of(&problem)) && loss_of(&problem) > 1e3);
         for (size_t i = 0; i < gradient->shape.dense; i++)
-            CU_ASSERT(isfinite(parcel_dense(gradient)[i]));
-        parcel_release(gradient);
-        parcel_release(problem.parameters);
+            CU_ASSERT(isfinite(payload_dense(gradient)[i]));
+        payload_release(gradient);
+        payload_release(problem.parameters);
     }
 }

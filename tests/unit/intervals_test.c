@@ -1,4 +1,4 @@
-#include "sim/estimate/intervals.h"
+#include "sim/result/intervals.h"
 #include "src/base/memory.h"
 #include "src/base/random.h"
 #include "tests/unit/harness.h"

@@ -1,6 +1,6 @@
 #include "sim/text/text.h"
 #include "src/base/random.h"
-#include "src/table/shard.h"
+#include "src/ps/table/shard.h"
 #include "tests/unit/harness.h"
 
 #include <string.h>
@@ -61,34 +61,34 @@ TEST(blocks_are_dealt_round_robin_across_variables)
 }
 
 /* Every value differs, and the ids span all 64 bits. */
-static struct parcel *numbered(const struct model *model, uint32_t ids, struct random *random)
+static struct payload *numbered(const struct model *model, uint32_t ids, struct random *random)
 {
-    struct parcel *whole =
-        parcel_new((struct parcel_shape){model->parameter_count, ids, ids * model->embedding});
-    for (size_t k = 0; k < ids; k++) parcel_ids(whole)[k] = random_bits(random);
-    ids_sort_unique(parcel_ids(whole), ids);
+    struct payload *whole =
+        payload_new((struct payload_shape){model->parameter_count, ids, ids * model->embedding});
+    for (size_t k = 0; k < ids; k++) payload_ids(whole)[k] = random_bits(random);
+    ids_sort_unique(payload_ids(whole), ids);
     for (size_t i = 0; i < whole->shape.dense + whole->shape.rows; i++)
-        parcel_dense(whole)[i] = (float)i;
+        payload_dense(whole)[i] = (float)i;
     return whole;
 }
 
-static void check_cut_and_join(const struct layout *layout, struct parcel *whole)
+static void check_cut_and_join(const struct layout *layout, struct payload *whole)
 {
-    struct parcel **parts = NEW_ARRAY(struct parcel *, layout->shard_count);
+    struct payload **parts = NEW_ARRAY(struct payload *, layout->shard_count);
     uint64_t bytes = 0;
     for (uint32_t shard = 0; shard < layout->shard_count; shard++) {
         parts[shard] = layout_cut(layout, whole, shard, ALL_VARIABLES);
         bytes += layout_wire_bytes(layout, parts[shard], ALL_VARIABLES);
         for (size_t k = 0; k < parts[shard]->shape.ids; k++)
-            CU_ASSERT_EQUAL(parcel_ids(parts[shard])[k] % layout->shard_count, shard);
+            CU_ASSERT_EQUAL(payload_ids(parts[shard])[k] % layout->shard_count, shard);
     }
     const size_t size = 8UL * whole->shape.ids + 4UL * (whole->shape.dense + whole->shape.rows);
-    struct parcel *joined = layout_join(layout, parts);
+    struct payload *joined = layout_join(layout, parts);
     CU_ASSERT_EQUAL(bytes, size);
     CU_ASSERT(memcmp(&joined->shape, &whole->shape, sizeof whole->shape) == 0 &&
               memcmp(joined->storage, whole->storage, size) == 0);
-    parcel_release(joined);
-    for (uint32_t shard = 0; shard < layout->shard_count; shard++) parcel_release(parts[shard]);
+    payload_release(joined);
+    for (uint32_t shard = 0; shard < layout->shard_count; shard++) payload_release(parts[shard]);
     free(parts);
 }
 
@@ -102,21 +102,21 @@ TEST(every_value_and_row_goes_to_one_shard_and_comes_back)
             add_variable(&model, rows, 1 + (uint32_t)random_below(&random, 200));
         }
         const uint32_t shards = 1 + (uint32_t)random_below(&random, 7);
-        struct parcel *whole = numbered(&model, (uint32_t)random_below(&random, 30), &random);
+        struct payload *whole = numbered(&model, (uint32_t)random_below(&random, 30), &random);
         struct layout layout =
             seed % 2 ? layout_for_servers(&model, shards, 0) : layout_for_ring(&model, shards, 0);
         check_cut_and_join(&layout, whole);
         layout_free(&layout);
-        parcel_release(whole);
+        payload_release(whole);
     }
 }
 
-static struct parcel *one_row(uint64_t id, float value)
+static struct payload *one_row(uint64_t id, float value)
 {
-    struct parcel *parcel = parcel_new((struct parcel_shape){.ids = 1, .rows = 1});
-    parcel_ids(parcel)[0] = id;
-    parcel_rows(parcel)[0] = value;
-    return parcel;
+    struct payload *payload = payload_new((struct payload_shape){.ids = 1, .rows = 1});
+    payload_ids(payload)[0] = id;
+    payload_rows(payload)[0] = value;
+    return payload;
 }
 
 TEST(a_row_is_made_by_its_first_update_and_starts_alike_on_any_shard)
@@ -129,20 +129,20 @@ TEST(a_row_is_made_by_its_first_update_and_starts_alike_on_any_shard)
     model_initial_row(&model, id, &initial);
     CU_ASSERT(initial != 0);
     const struct optimizer sgd = {OPTIMIZER_SGD, 0.5};
-    struct parcel *gradient = one_row(id, 2);
+    struct payload *gradient = one_row(id, 2);
     for (uint32_t servers = 1; servers <= 4; servers++) {
         struct layout layout = layout_for_servers(&model, servers, 0);
         struct shard *shard = shard_create(&layout, (uint32_t)(id % servers), &sgd);
-        struct parcel *before = shard_read(shard, gradient, false);
-        CU_ASSERT(parcel_rows(before)[0] == initial && shard->rows.count == 0);
+        struct payload *before = shard_read(shard, gradient, false);
+        CU_ASSERT(payload_rows(before)[0] == initial && shard->rows.count == 0);
         shard_descend(shard, gradient, model.variable_count);
-        struct parcel *after = shard_read(shard, gradient, false);
-        CU_ASSERT(parcel_rows(after)[0] == initial - 1 && shard->rows.count == 1);
-        parcel_release(before);
-        parcel_release(after);
+        struct payload *after = shard_read(shard, gradient, false);
+        CU_ASSERT(payload_rows(after)[0] == initial - 1 && shard->rows.count == 1);
+        payload_release(before);
+        payload_release(after);
         shard_destroy(shard);
         layout_free(&layout);
     }
-    parcel_release(gradient);
-    parcel_release(model.initial);
+    payload_release(gradient);
+    payload_release(model.initial);
 }

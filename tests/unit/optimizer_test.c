@@ -1,6 +1,6 @@
-#include "src/table/shard.h"
+#include "src/ps/table/shard.h"
+#include "tests/unit/fake_host.h"
 #include "tests/unit/harness.h"
-#include "tests/unit/stage.h"
 
 #include <math.h>
 
@@ -22,16 +22,16 @@ static const double PYTORCH[][COLUMNS] = {
 };
 
 /* The columns over and over in the dense values, and once in a sparse row. */
-static struct parcel *tiled(const struct model *model, const float *columns)
+static struct payload *tiled(const struct model *model, const float *columns)
 {
-    struct parcel *parcel = parcel_new(
-        (struct parcel_shape){.dense = model->parameter_count, .ids = 1, .rows = COLUMNS});
-    parcel->batch_rows = 1;
-    parcel_ids(parcel)[0] = ROW_ID;
+    struct payload *payload = payload_new(
+        (struct payload_shape){.dense = model->parameter_count, .ids = 1, .rows = COLUMNS});
+    payload->batch_rows = 1;
+    payload_ids(payload)[0] = ROW_ID;
     for (size_t i = 0; i < model->parameter_count; i++)
-        parcel_dense(parcel)[i] = columns[i % COLUMNS];
-    for (size_t i = 0; i < COLUMNS; i++) parcel_rows(parcel)[i] = columns[i];
-    return parcel;
+        payload_dense(payload)[i] = columns[i % COLUMNS];
+    for (size_t i = 0; i < COLUMNS; i++) payload_rows(payload)[i] = columns[i];
+    return payload;
 }
 
 static bool all_near(const float *values, size_t count, const double *columns)
@@ -42,50 +42,50 @@ static bool all_near(const float *values, size_t count, const double *columns)
     return true;
 }
 
-typedef void descent(struct shard *shard, struct parcel *gradient);
+typedef void descent(struct shard *shard, struct payload *gradient);
 
 static void check_optimizers(descent *descend)
 {
     for (size_t kind = 0; kind < COUNT_OF(NAMES); kind++) {
-        struct stage *stage =
-            stage_create("[data]\nrows = 9\n[model]\nkind = ctr\nembedding = %d\nhidden = 301\n"
-                         "[train]\noptimizer = %s\nlearning_rate = 0.1",
-                         COLUMNS, NAMES[kind]);
-        const struct job *job = &stage->plan->job;
+        struct fake_host *fake_host =
+            fake_host_create("[data]\nrows = 9\n[model]\nkind = ctr\nembedding = %d\nhidden = 301\n"
+                             "[train]\noptimizer = %s\nlearning_rate = 0.1",
+                             COLUMNS, NAMES[kind]);
+        const struct job *job = &fake_host->plan->job;
         struct shard *shard = shard_create(&job->layout, 0, &job->optimizer);
-        struct parcel *start = tiled(job->model, START);
+        struct payload *start = tiled(job->model, START);
         shard_assign(shard, start);
         for (size_t step = 0; step < STEPS; step++) {
-            struct parcel *gradient = tiled(job->model, GRADIENTS[step]);
+            struct payload *gradient = tiled(job->model, GRADIENTS[step]);
             descend(shard, gradient);
-            parcel_release(gradient);
+            payload_release(gradient);
         }
-        struct parcel *end = shard_read(shard, start, true);
-        CU_ASSERT(all_near(parcel_dense(end), job->model->parameter_count, PYTORCH[kind]));
-        CU_ASSERT(all_near(parcel_find_row(end, ROW_ID), COLUMNS, PYTORCH[kind]));
-        parcel_release(end);
-        parcel_release(start);
+        struct payload *end = shard_read(shard, start, true);
+        CU_ASSERT(all_near(payload_dense(end), job->model->parameter_count, PYTORCH[kind]));
+        CU_ASSERT(all_near(payload_find_row(end, ROW_ID), COLUMNS, PYTORCH[kind]));
+        payload_release(end);
+        payload_release(start);
         shard_destroy(shard);
-        stage_destroy(stage);
+        fake_host_destroy(fake_host);
     }
 }
 
-static void at_once(struct shard *shard, struct parcel *gradient)
+static void at_once(struct shard *shard, struct payload *gradient)
 {
     CU_ASSERT(shard_descend(shard, gradient, ALL_VARIABLES));
 }
 
-static void as_a_mean(struct shard *shard, struct parcel *gradient)
+static void as_a_mean(struct shard *shard, struct payload *gradient)
 {
-    CU_ASSERT(shard_descend_mean(shard, (struct parcel *[]){gradient, gradient}, 2));
+    CU_ASSERT(shard_descend_mean(shard, (struct payload *[]){gradient, gradient}, 2));
 }
 
-static void by_variable(struct shard *shard, struct parcel *gradient)
+static void by_variable(struct shard *shard, struct payload *gradient)
 {
     for (uint32_t variable = 0; variable <= shard->layout->model->variable_count; variable++) {
-        struct parcel *part = layout_cut(shard->layout, gradient, 0, variable);
+        struct payload *part = layout_cut(shard->layout, gradient, 0, variable);
         CU_ASSERT(shard_descend(shard, part, variable));
-        parcel_release(part);
+        payload_release(part);
     }
 }
 

@@ -1,20 +1,21 @@
 #include "sim/record/reader.h"
 #include "sim/record/series.h"
 #include "sim/record/writer.h"
+#include "tests/unit/fake_host.h"
 #include "tests/unit/harness.h"
 #include "tests/unit/scratch.h"
-#include "tests/unit/stage.h"
 
 #include <string.h>
 
 TEST(a_record_that_outgrows_its_limit_fails_and_stays_readable)
 {
     struct problems problems = {0};
-    struct stage *stage = stage_create("[model]\nkind = none\n");
+    struct fake_host *fake_host = fake_host_create("[model]\nkind = none\n");
     char *folder = scratch_create();
     char *path = scratch_write(folder, "run.h5", "");
     struct writer *writer = writer_open(
-        (struct writer_setup){path, stage->plan, "", 10 * sizeof(struct barrier_row)}, &problems);
+        (struct writer_setup){path, fake_host->plan, "", 10 * sizeof(struct barrier_row)},
+        &problems);
     for (int row = 1; writer && row <= 11; row++) {
         writer_add_row(writer, TABLE_BARRIERS, &(struct barrier_row){0});
         CU_ASSERT_EQUAL(writer_tend(writer), row <= 10);
@@ -28,7 +29,7 @@ TEST(a_record_that_outgrows_its_limit_fails_and_stays_readable)
     record_close(record);
     free(path);
     scratch_destroy(folder);
-    stage_destroy(stage);
+    fake_host_destroy(fake_host);
     problems_free(&problems);
 }
 

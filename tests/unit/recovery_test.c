@@ -1,7 +1,7 @@
 /* In sync mode, faults that the job recovers from change no bit of its result. */
 #include "sim/text/text.h"
 #include "tests/unit/harness.h"
-#include "tests/unit/rehearsal.h"
+#include "tests/unit/whole_run.h"
 
 static const char JOB[] = "[cluster]\nservers = 2\n[data]\nrows = 500\nshuffle = yes\n"
                           "[train]\nsteps = 12\noptimizer = adam\n"
@@ -67,9 +67,9 @@ TEST(either_server_restarts_from_a_checkpoint_at_any_point)
 TEST(a_lost_gradient_does_change_the_result)
 {
     CU_ASSERT(scenario_passes("%s[fault f]\nkind = leave\nnode = trainer:1\nat = step 12", JOB));
-    json_t *summary = rehearse_format("%s[fault f]\nkind = leave\nnode = trainer:1\nat = step 12\n"
-                                      "[expect]\nsame_parameters_as = fault_free",
-                                      JOB);
+    json_t *summary = run_whole_format("%s[fault f]\nkind = leave\nnode = trainer:1\nat = step 12\n"
+                                       "[expect]\nsame_parameters_as = fault_free",
+                                       JOB);
     CU_ASSERT(json_is_false(json_object_get(summary, "passed")));
     json_decref(summary);
 }

@@ -1,6 +1,6 @@
 /* Set-ups that cannot work are refused with their line, and keys that do nothing get a warning. */
 #include "tests/unit/harness.h"
-#include "tests/unit/rehearsal.h"
+#include "tests/unit/whole_run.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -14,7 +14,7 @@ static void check_complaint(struct complaint complaint, bool is_warning)
 {
     size_t line = 1;
     for (const char *c = complaint.scenario; *c; c++) line += *c == '\n';
-    json_t *summary = rehearse_format("%s\n[run]\ntime_limit = 1ms", complaint.scenario);
+    json_t *summary = run_whole_format("%s\n[run]\ntime_limit = 1ms", complaint.scenario);
     const char *said = json_text_at(summary, "problems");
     char *start = text_format("test.ini:%zu: %s", line, is_warning ? "warning: " : "");
     const bool is_right = strncmp(said, start, strlen(start)) == 0 &&

@@ -1,7 +1,7 @@
 #include "src/base/duration.h"
-#include "src/protocol/rpc.h"
+#include "src/node/rpc.h"
+#include "tests/unit/fake_host.h"
 #include "tests/unit/harness.h"
-#include "tests/unit/stage.h"
 
 /* A node that does nothing but call. */
 struct caller {
@@ -28,7 +28,7 @@ static void take_reply(void *context, const struct message *reply)
 static void call(struct caller *caller)
 {
     const struct message push = {.kind = MESSAGE_PUSH,
-                                 .parcel = parcel_new((struct parcel_shape){.dense = 1})};
+                                 .payload = payload_new((struct payload_shape){.dense = 1})};
     rpc_call(&caller->rpc, &caller->node, &push, &caller->policy, take_reply, caller);
 }
 
@@ -48,113 +48,113 @@ static void destroy(struct node *node)
 }
 
 /* Makes the first call too. */
-static struct stage *start(struct caller *caller, int64_t deadline_ns, uint32_t retries)
+static struct fake_host *start(struct caller *caller, int64_t deadline_ns, uint32_t retries)
 {
     static const struct node_type type = {.receive = receive, .wake = wake, .destroy = destroy};
-    struct stage *stage = stage_create("[model]\nkind = none");
-    *caller =
-        (struct caller){.node = {.type = &type, .host = &stage->host, .id = 2, .incarnation = 1},
-                        .policy = {deadline_ns, retries}};
-    stage->node = &caller->node;
+    struct fake_host *fake_host = fake_host_create("[model]\nkind = none");
+    *caller = (struct caller){
+        .node = {.type = &type, .host = &fake_host->host, .id = 2, .incarnation = 1},
+        .policy = {deadline_ns, retries}};
+    fake_host->node = &caller->node;
     call(caller);
-    return stage;
+    return fake_host;
 }
 
 TEST(a_call_is_repeated_at_each_deadline_and_then_times_out_once)
 {
     for (uint32_t retries = 0; retries <= 3; retries++) {
         struct caller caller;
-        struct stage *stage = start(&caller, SECOND, retries);
+        struct fake_host *fake_host = start(&caller, SECOND, retries);
         for (uint32_t attempt = 0; attempt <= retries; attempt++) {
-            stage_wait(stage, SECOND - 1);
-            CU_ASSERT(stage->sent.count == attempt + 1 && caller.replies == 0);
-            const struct message *latest = &stage->sent.items[stage->sent.count - 1];
-            CU_ASSERT(message_same_call(latest, stage->sent.items));
-            CU_ASSERT(latest->is_repeat == (attempt > 0) && latest->parcel);
-            stage_wait(stage, 1);
+            fake_host_wait(fake_host, SECOND - 1);
+            CU_ASSERT(fake_host->sent.count == attempt + 1 && caller.replies == 0);
+            const struct message *latest = &fake_host->sent.items[fake_host->sent.count - 1];
+            CU_ASSERT(message_same_call(latest, fake_host->sent.items));
+            CU_ASSERT(latest->is_repeat == (attempt > 0) && latest->payload);
+            fake_host_wait(fake_host, 1);
         }
-        stage_wait(stage, HOUR);
-        stage_answer(stage, 0, STATUS_OK);
+        fake_host_wait(fake_host, HOUR);
+        fake_host_answer(fake_host, 0, STATUS_OK);
         CU_ASSERT(caller.replies == 1 && caller.last_reply.status == STATUS_TIMED_OUT);
         CU_ASSERT_EQUAL(caller.last_reply_ns, (retries + 1) * SECOND);
-        stage_destroy(stage);
+        fake_host_destroy(fake_host);
     }
 }
 
 TEST(the_first_reply_to_any_attempt_ends_the_call)
 {
     struct caller caller;
-    struct stage *stage = start(&caller, SECOND, 3);
-    stage_wait(stage, SECOND);
-    stage_answer(stage, 0, STATUS_LATE);
-    stage_answer(stage, 1, STATUS_OK);
-    stage_wait(stage, HOUR);
+    struct fake_host *fake_host = start(&caller, SECOND, 3);
+    fake_host_wait(fake_host, SECOND);
+    fake_host_answer(fake_host, 0, STATUS_LATE);
+    fake_host_answer(fake_host, 1, STATUS_OK);
+    fake_host_wait(fake_host, HOUR);
     CU_ASSERT(caller.replies == 1 && caller.last_reply.status == STATUS_LATE);
-    CU_ASSERT_EQUAL(stage->sent.count, 2);
-    stage_destroy(stage);
+    CU_ASSERT_EQUAL(fake_host->sent.count, 2);
+    fake_host_destroy(fake_host);
 }
 
 TEST(still_waiting_restores_the_attempts)
 {
     struct caller caller;
-    struct stage *stage = start(&caller, SECOND, 1);
+    struct fake_host *fake_host = start(&caller, SECOND, 1);
     for (int i = 0; i < 10; i++) {
-        stage_wait(stage, SECOND);
-        stage_answer(stage, stage->sent.count - 1, STATUS_STILL_WAITING);
+        fake_host_wait(fake_host, SECOND);
+        fake_host_answer(fake_host, fake_host->sent.count - 1, STATUS_STILL_WAITING);
     }
     CU_ASSERT_EQUAL(caller.replies, 0);
-    stage_wait(stage, HOUR);
+    fake_host_wait(fake_host, HOUR);
     CU_ASSERT_EQUAL(caller.last_reply_ns, 12 * SECOND);
-    stage_destroy(stage);
+    fake_host_destroy(fake_host);
 }
 
 TEST(a_reply_to_an_earlier_life_or_a_cancelled_call_is_ignored)
 {
     struct caller caller;
-    struct stage *stage = start(&caller, SECOND, 0);
-    struct message stale = message_reply(stage->sent.items, STATUS_OK);
+    struct fake_host *fake_host = start(&caller, SECOND, 0);
+    struct message stale = message_reply(fake_host->sent.items, STATUS_OK);
     stale.incarnation = 0;
-    stage_deliver(stage, &stale);
+    fake_host_deliver(fake_host, &stale);
     rpc_cancel_all(&caller.rpc);
     caller.policy.deadline_ns = NEVER;
     call(&caller);
-    stage_answer(stage, 0, STATUS_OK);
-    stage_wait(stage, TIME_MAX);
-    CU_ASSERT(caller.replies == 0 && stage->sent.count == 2);
-    stage_answer(stage, 1, STATUS_OK);
+    fake_host_answer(fake_host, 0, STATUS_OK);
+    fake_host_wait(fake_host, TIME_MAX);
+    CU_ASSERT(caller.replies == 0 && fake_host->sent.count == 2);
+    fake_host_answer(fake_host, 1, STATUS_OK);
     CU_ASSERT_EQUAL(caller.replies, 1);
-    stage_destroy(stage);
+    fake_host_destroy(fake_host);
 }
 
 TEST(each_of_many_calls_keeps_its_own_reply_and_deadline)
 {
     struct caller caller;
-    struct stage *stage = start(&caller, SECOND, 0);
+    struct fake_host *fake_host = start(&caller, SECOND, 0);
     for (size_t i = 1; i < 100; i++) {
-        stage_wait(stage, MILLISECOND);
+        fake_host_wait(fake_host, MILLISECOND);
         call(&caller);
         if (i % 2 == 0) continue;
-        stage_answer(stage, i, STATUS_OK);
-        CU_ASSERT_EQUAL(caller.last_reply.sequence, stage->sent.items[i].sequence);
+        fake_host_answer(fake_host, i, STATUS_OK);
+        CU_ASSERT_EQUAL(caller.last_reply.sequence, fake_host->sent.items[i].sequence);
     }
     for (size_t i = 0; i < 100; i += 2) {
-        stage_wait(stage, SECOND + (int64_t)i * MILLISECOND - stage->host.now_ns);
+        fake_host_wait(fake_host, SECOND + (int64_t)i * MILLISECOND - fake_host->host.now_ns);
         CU_ASSERT_EQUAL(caller.replies, 51 + i / 2);
-        CU_ASSERT_EQUAL(caller.last_reply.sequence, stage->sent.items[i].sequence);
+        CU_ASSERT_EQUAL(caller.last_reply.sequence, fake_host->sent.items[i].sequence);
     }
-    stage_destroy(stage);
+    fake_host_destroy(fake_host);
 }
 
 TEST(a_handler_may_start_calls_while_others_time_out)
 {
     struct caller caller;
-    struct stage *stage = start(&caller, SECOND, 0);
+    struct fake_host *fake_host = start(&caller, SECOND, 0);
     call(&caller);
     call(&caller);
     caller.calls_to_follow = 40;
-    stage_wait(stage, SECOND);
+    fake_host_wait(fake_host, SECOND);
     CU_ASSERT_EQUAL(caller.replies, 3);
-    stage_wait(stage, HOUR);
+    fake_host_wait(fake_host, HOUR);
     CU_ASSERT(caller.replies == 43 && caller.last_reply_ns == 2 * SECOND);
-    stage_destroy(stage);
+    fake_host_destroy(fake_host);
 }

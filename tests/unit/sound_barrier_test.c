@@ -1,7 +1,7 @@
 /* The sound barrier and a model of it get the same random events, and must do the same. */
-#include "src/barrier/builtins.h"
 #include "src/base/memory.h"
 #include "src/base/random.h"
+#include "src/ps/barrier/barriers.h"
 #include "tests/unit/harness.h"
 
 #include <string.h>
@@ -21,14 +21,14 @@ struct effects {
 
 struct reference {
     struct effects effects;
-    enum { SENDING, UPDATING, FETCHING } stage;
+    enum { SENDING, UPDATING, FETCHING } fake_host;
     uint32_t step;
     uint32_t retries_used;
     int64_t deadline_ns;
     trainer_set members, at_send, released, at_fetch;
 };
 
-struct trial {
+struct barrier_trial {
     struct psim_server server;
     void *barrier;
     struct effects effects;
@@ -43,35 +43,35 @@ struct trial {
 
 static uint32_t coming_step(const struct reference *model)
 {
-    return model->step + (model->stage != SENDING);
+    return model->step + (model->fake_host != SENDING);
 }
 
 static void model_open(struct reference *model)
 {
-    model->effects.opened[model->stage == SENDING ? PSIM_SEND : PSIM_FETCH]++;
+    model->effects.opened[model->fake_host == SENDING ? PSIM_SEND : PSIM_FETCH]++;
     model->deadline_ns = PSIM_NEVER;
     model->retries_used = 0;
-    if (model->stage == SENDING) {
+    if (model->fake_host == SENDING) {
         model->released = model->at_send;
         model->at_send = 0;
-        model->stage = UPDATING;
+        model->fake_host = UPDATING;
     } else {
         model->effects.told[PSIM_PASS] |= model->at_fetch;
         model->released = model->at_fetch = 0;
-        model->stage = SENDING;
+        model->fake_host = SENDING;
         model->step++;
     }
 }
 
-static void model_settle(struct trial *trial)
+static void model_settle(struct barrier_trial *trial)
 {
     struct reference *model = &trial->model;
-    if (model->stage == FETCHING && model->at_fetch == model->released) model_open(model);
-    if (model->stage == SENDING && model->at_send &&
+    if (model->fake_host == FETCHING && model->at_fetch == model->released) model_open(model);
+    if (model->fake_host == SENDING && model->at_send &&
         (model->at_send == model->members ||
          (uint32_t)__builtin_popcount(model->at_send) >= trial->server.config.quorum))
         model_open(model);
-    if (model->stage != UPDATING && model->deadline_ns == PSIM_NEVER &&
+    if (model->fake_host != UPDATING && model->deadline_ns == PSIM_NEVER &&
         (model->at_send || model->at_fetch))
         model->deadline_ns = trial->now_ns + TIMEOUT_NS;
 }
@@ -101,12 +101,12 @@ static void model_expire(struct reference *model, const struct psim_barrier_conf
     model->deadline_ns = PSIM_NEVER;
     if (!model->at_send && !model->at_fetch) return;
     model->effects.timeouts++;
-    trainer_set *present = model->stage == SENDING ? &model->at_send : &model->at_fetch;
+    trainer_set *present = model->fake_host == SENDING ? &model->at_send : &model->at_fetch;
     if (config->on_timeout == PSIM_PROCEED) {
         model_open(model);
     } else if (config->on_timeout == PSIM_EVICT) {
         model->effects.evicted =
-            (model->stage == SENDING ? model->members : model->released) & ~*present;
+            (model->fake_host == SENDING ? model->members : model->released) & ~*present;
         model_forget(model, model->effects.evicted);
     } else if (config->on_timeout == PSIM_RETRY && model->retries_used++ < config->retries) {
         model->effects.told[PSIM_INVALID] = *present;
@@ -116,9 +116,9 @@ static void model_expire(struct reference *model, const struct psim_barrier_conf
     }
 }
 
-static struct trial *trial_of(struct psim_server *server)
+static struct barrier_trial *trial_of(struct psim_server *server)
 {
-    return OWNER(server, struct trial, server);
+    return OWNER(server, struct barrier_trial, server);
 }
 
 static int64_t now_ns(struct psim_server *server)
@@ -133,7 +133,7 @@ static void open_phase(struct psim_server *server, enum psim_phase phase)
 
 static void answer(struct psim_server *server, struct psim_arrival to, enum psim_verdict verdict)
 {
-    struct trial *trial = trial_of(server);
+    struct barrier_trial *trial = trial_of(server);
     const struct psim_arrival asked = trial->request[to.trainer];
     if (asked.step != to.step || asked.phase != to.phase) return;
     trial->effects.told[verdict] |= trial->waiting & 1U << to.trainer;
@@ -160,7 +160,7 @@ static void abort_job(struct psim_server *server)
     trial_of(server)->effects.aborts++;
 }
 
-static void change_membership(struct trial *trial, uint32_t trainer, bool joins)
+static void change_membership(struct barrier_trial *trial, uint32_t trainer, bool joins)
 {
     model_forget(&trial->model, 1U << trainer);
     trial->model.members |= (trainer_set)joins << trainer;
@@ -170,7 +170,7 @@ static void change_membership(struct trial *trial, uint32_t trainer, bool joins)
     (joins ? sound_barrier.join : sound_barrier.leave)(trial->barrier, trainer);
 }
 
-static void let_time_pass(struct trial *trial)
+static void let_time_pass(struct barrier_trial *trial)
 {
     trial->now_ns += (int64_t)random_below(&trial->random, TIMEOUT_NS / 2);
     if (trial->now_ns < trial->timer_ns) return;
@@ -181,15 +181,15 @@ static void let_time_pass(struct trial *trial)
 }
 
 /* The model is not shown repeats: they must change nothing. */
-static void act_at_random(struct trial *trial)
+static void act_at_random(struct barrier_trial *trial)
 {
     struct reference *model = &trial->model;
     const uint32_t trainer = (uint32_t)random_below(&trial->random, trial->server.config.trainers);
     const uint64_t choice = random_below(&trial->random, 100);
     if (choice < 15) {
         let_time_pass(trial);
-    } else if (choice < 35 && model->stage == UPDATING) {
-        model->stage = FETCHING;
+    } else if (choice < 35 && model->fake_host == UPDATING) {
+        model->fake_host = FETCHING;
         model->effects.told[PSIM_PASS] = model->released;
         sound_barrier.updated(trial->barrier);
     } else if (!(model->members & 1U << trainer)) {
@@ -207,7 +207,7 @@ static void act_at_random(struct trial *trial)
 }
 
 /* One answer in ten is lost, so that its request comes again. */
-static void move_trainers_on(struct trial *trial)
+static void move_trainers_on(struct barrier_trial *trial)
 {
     for (uint32_t t = 0; t < trial->server.config.trainers; t++) {
         struct psim_arrival *request = &trial->request[t];
@@ -224,17 +224,17 @@ static void move_trainers_on(struct trial *trial)
     }
 }
 
-static void begin(struct trial *trial, uint64_t seed)
+static void begin(struct barrier_trial *trial, uint64_t seed)
 {
-    *trial = (struct trial){.server = {.now_ns = now_ns,
-                                       .open = open_phase,
-                                       .answer = answer,
-                                       .set_timer = set_timer,
-                                       .report_timeout = report_timeout,
-                                       .evict = evict,
-                                       .abort_job = abort_job},
-                            .timer_ns = PSIM_NEVER,
-                            .random.seed = seed};
+    *trial = (struct barrier_trial){.server = {.now_ns = now_ns,
+                                               .open = open_phase,
+                                               .answer = answer,
+                                               .set_timer = set_timer,
+                                               .report_timeout = report_timeout,
+                                               .evict = evict,
+                                               .abort_job = abort_job},
+                                    .timer_ns = PSIM_NEVER,
+                                    .random.seed = seed};
     struct psim_barrier_config *config = &trial->server.config;
     config->trainers = 1 + (uint32_t)random_below(&trial->random, TRAINERS_MAX);
     config->quorum = 1 + (uint32_t)random_below(&trial->random, 2 * config->trainers);
@@ -255,7 +255,7 @@ TEST(any_order_of_events_agrees_with_a_simple_model)
 {
     uint32_t steps = 0, aborts = 0, evictions = 0, late = 0, turned_back = 0;
     for (uint64_t seed = 1; seed <= 2000; seed++) {
-        struct trial trial;
+        struct barrier_trial trial;
         begin(&trial, seed);
         bool agrees = true;
         for (int i = 0; i < 400 && agrees && !trial.effects.aborts; i++) {

@@ -1,6 +1,6 @@
-#include "sim/scenario/expectation.h"
+#include "sim/result/expectation.h"
 #include "tests/unit/harness.h"
-#include "tests/unit/rehearsal.h"
+#include "tests/unit/whole_run.h"
 
 #include <string.h>
 
@@ -36,7 +36,7 @@ TEST(expect_can_name_every_value_of_the_summary)
     };
     for (size_t i = 0; i < COUNT_OF(scenarios); i++) {
         /* Snapshots are taken only when an expectation needs them. */
-        json_t *summary = rehearse_format("%s[expect]\nconvergence.best_loss = > 0", scenarios[i]);
+        json_t *summary = run_whole_format("%s[expect]\nconvergence.best_loss = > 0", scenarios[i]);
         static const char *const unjudged[] = {"problems", "expectations", "host", "cut"};
         for (size_t k = 0; k < COUNT_OF(unjudged); k++) json_object_del(summary, unjudged[k]);
         struct text lines = {0};
@@ -84,7 +84,7 @@ TEST(nothing_holds_of_a_value_that_is_absent)
 
 TEST(a_fault_that_never_fires_fails_the_run)
 {
-    json_t *summary = rehearse(
+    json_t *summary = run_whole(
         "[train]\nsteps = 5\n[fault f]\nkind = crash\nnode = trainer:0\nat = step 6", NULL);
     CU_ASSERT_STRING_EQUAL(json_text_at(summary, "outcome"), "completed");
     CU_ASSERT(json_is_false(json_object_get(summary, "passed")));
@@ -116,9 +116,9 @@ TEST(the_bottleneck_is_what_the_scenario_makes_slow)
 
 TEST(a_job_that_completes_without_a_trainer_says_so)
 {
-    json_t *summary = rehearse("[train]\nmode = async\n"
-                               "[fault f]\nkind = crash\nnode = trainer:1-2\nat = step 2",
-                               NULL);
+    json_t *summary = run_whole("[train]\nmode = async\n"
+                                "[fault f]\nkind = crash\nnode = trainer:1-2\nat = step 2",
+                                NULL);
     CU_ASSERT_STRING_EQUAL(
         json_text_at(summary, "warnings.0"),
         "the job completed without trainer:1, trainer:2; trainer:1 stopped in step 2 of "

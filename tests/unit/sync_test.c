@@ -1,5 +1,5 @@
 #include "tests/unit/harness.h"
-#include "tests/unit/rehearsal.h"
+#include "tests/unit/whole_run.h"
 
 TEST(the_empty_scenario_learns_the_mean_of_random_labels)
 {
@@ -29,10 +29,10 @@ TEST(servers_heters_and_delays_change_no_bit_of_the_result)
         json_t *summaries[COUNT_OF(clusters)];
         for (size_t c = 0; c < COUNT_OF(clusters); c++) {
             summaries[c] =
-                rehearse_format("[data]\nrows = 200\nfeatures = 700\n[model]\nkind = %s\n"
-                                "[train]\noptimizer = adam\nlearning_rate = 0.001\n"
-                                "epochs = 2\n[cluster]\n%s",
-                                models[m], clusters[c]);
+                run_whole_format("[data]\nrows = 200\nfeatures = 700\n[model]\nkind = %s\n"
+                                 "[train]\noptimizer = adam\nlearning_rate = 0.001\n"
+                                 "epochs = 2\n[cluster]\n%s",
+                                 models[m], clusters[c]);
             CU_ASSERT_EQUAL(json_number_at(summaries[c], "updates"), 6);
             CU_ASSERT_STRING_EQUAL(json_text_at(summaries[c], "parameters_digest"),
                                    json_text_at(summaries[0], "parameters_digest"));

@@ -2,7 +2,7 @@
 #include "sim/engine/wall/run_clock.h"
 #include "sim/engine/wall/workers.h"
 #include "tests/unit/harness.h"
-#include "tests/unit/rehearsal.h"
+#include "tests/unit/whole_run.h"
 
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -67,18 +67,18 @@ TEST(a_full_queue_refuses_a_task_and_one_worker_keeps_the_order)
     sem_init(&gate.opened, 0, 0);
     struct workers *workers = workers_create(1, 2);
     char tickets[3];
-    CU_ASSERT(workers_give(workers, (struct errand){&gate.task, &tickets[0]}));
+    CU_ASSERT(workers_give(workers, (struct work_item){&gate.task, &tickets[0]}));
     CU_ASSERT(await(&gate.entered));
-    CU_ASSERT(workers_give(workers, (struct errand){&gate.task, &tickets[1]}));
-    CU_ASSERT(workers_give(workers, (struct errand){&gate.task, &tickets[2]}));
-    CU_ASSERT_FALSE(workers_give(workers, (struct errand){&gate.task, NULL}));
+    CU_ASSERT(workers_give(workers, (struct work_item){&gate.task, &tickets[1]}));
+    CU_ASSERT(workers_give(workers, (struct work_item){&gate.task, &tickets[2]}));
+    CU_ASSERT_FALSE(workers_give(workers, (struct work_item){&gate.task, NULL}));
     for (size_t i = 0; i < COUNT_OF(tickets); i++) {
-        struct errand errand = {0};
-        CU_ASSERT_FALSE(workers_collect(workers, &errand));
+        struct work_item work_item = {0};
+        CU_ASSERT_FALSE(workers_collect(workers, &work_item));
         sem_post(&gate.opened);
         workers_wait(workers, 60 * SECOND);
-        CU_ASSERT(workers_collect(workers, &errand));
-        CU_ASSERT_PTR_EQUAL(errand.ticket, &tickets[i]);
+        CU_ASSERT(workers_collect(workers, &work_item));
+        CU_ASSERT_PTR_EQUAL(work_item.ticket, &tickets[i]);
     }
     workers_stop(workers);
     workers_destroy(workers);
@@ -110,7 +110,7 @@ TEST(a_long_computation_holds_up_no_other_node_of_its_rank)
     static const struct psim_model_type *const models[] = {&model, NULL};
     static const struct psim_plugin plugin = {.version = PSIM_PLUGIN_VERSION, .models = models};
     sem_init(&overtaken, 0, 0);
-    json_t *summary = rehearse(
+    json_t *summary = run_whole(
         WALL "[model]\nkind = dawdler\n[train]\nmode = async\nsteps = 10\ncompute = 0", &plugin);
     CU_ASSERT(was_overtaken);
     CU_ASSERT_EQUAL(json_number_at(summary, "gradients.applied"), 30);

@@ -1,4 +1,4 @@
-#include "tools/psim/command.h"
+#include "tools/psim/cli/command.h"
 
 extern const struct command run_command;
 extern const struct command test_command;

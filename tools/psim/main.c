@@ -1,5 +1,5 @@
 #include "src/base/fatal.h"
-#include "tools/help/topics.h"
+#include "tools/psim/help/topics.h"
 
 #include <errno.h>
 #include <jansson.h>

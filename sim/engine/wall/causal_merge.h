@@ -3,7 +3,7 @@
 #pragma once
 
 #include "src/base/fifo.h"
-#include "src/protocol/observation.h"
+#include "src/node/observation.h"
 
 struct causal_merge {
     struct fifo *queues; /* By rank. */

@@ -1,8 +1,9 @@
 /* run_clock.h: the real time since a run began, as one rank knows it. Hosts' clocks are never
- * compared: each rank counts from its own start, and only skips ahead when a letter would otherwise
+ * compared: each rank counts from its own start, and only skips ahead when a frame would otherwise
  * arrive before it was sent. So a cause is always earlier than its effect, on whichever ranks. */
 #pragma once
 
+#include "sim/engine/clock.h"
 #include "src/base/duration.h"
 #include "src/base/memory.h"
 
@@ -12,13 +13,6 @@ struct run_clock {
     int64_t origin_ns;
     int64_t last_ns;
 };
-
-static inline int64_t monotonic_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
-}
 
 static inline struct run_clock run_clock_start(void)
 {

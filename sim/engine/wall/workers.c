@@ -22,18 +22,18 @@ struct workers {
     bool is_stopping;
 };
 
-static void finish(struct workers *workers, const struct errand *errand)
+static void finish(struct workers *workers, const struct work_item *work_item)
 {
-    fifo_push(&workers->finished, errand);
+    fifo_push(&workers->finished, work_item);
     workers->has_finished = true;
 }
 
-static bool take(struct workers *workers, struct errand *errand)
+static bool take(struct workers *workers, struct work_item *work_item)
 {
     pthread_mutex_lock(&workers->lock);
     while (!workers->is_stopping && workers->queue.count == 0)
         pthread_cond_wait(&workers->given, &workers->lock);
-    const bool has_one = !workers->is_stopping && fifo_pop(&workers->queue, errand);
+    const bool has_one = !workers->is_stopping && fifo_pop(&workers->queue, work_item);
     workers->busy_threads += has_one;
     pthread_mutex_unlock(&workers->lock);
     return has_one;
@@ -42,11 +42,11 @@ static bool take(struct workers *workers, struct errand *errand)
 static void *work(void *argument)
 {
     struct workers *workers = argument;
-    for (struct errand errand; take(workers, &errand);) {
-        errand.task->run(errand.task);
+    for (struct work_item work_item; take(workers, &work_item);) {
+        work_item.task->run(work_item.task);
         pthread_mutex_lock(&workers->lock);
         workers->busy_threads--;
-        finish(workers, &errand);
+        finish(workers, &work_item);
         pthread_mutex_unlock(&workers->lock);
         pthread_cond_signal(&workers->returned);
     }
@@ -74,8 +74,8 @@ struct workers *workers_create(uint32_t most_threads, size_t queue_limit)
 {
     struct workers *workers = NEW(struct workers);
     workers->most_threads = most_threads;
-    workers->queue = fifo_make(sizeof(struct errand), queue_limit);
-    workers->finished = fifo_make(sizeof(struct errand), SIZE_MAX);
+    workers->queue = fifo_make(sizeof(struct work_item), queue_limit);
+    workers->finished = fifo_make(sizeof(struct work_item), SIZE_MAX);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -90,7 +90,8 @@ void workers_stop(struct workers *workers)
 {
     pthread_mutex_lock(&workers->lock);
     workers->is_stopping = true;
-    for (struct errand errand; fifo_pop(&workers->queue, &errand);) finish(workers, &errand);
+    for (struct work_item work_item; fifo_pop(&workers->queue, &work_item);)
+        finish(workers, &work_item);
     pthread_mutex_unlock(&workers->lock);
     pthread_cond_broadcast(&workers->given);
     while (workers->threads.count > 0)
@@ -109,10 +110,10 @@ void workers_destroy(struct workers *workers)
     free(workers);
 }
 
-bool workers_give(struct workers *workers, struct errand errand)
+bool workers_give(struct workers *workers, struct work_item work_item)
 {
     pthread_mutex_lock(&workers->lock);
-    const bool fits = fifo_push(&workers->queue, &errand);
+    const bool fits = fifo_push(&workers->queue, &work_item);
     const size_t wanted = workers->busy_threads + workers->queue.count;
     pthread_mutex_unlock(&workers->lock);
     if (!fits) return false;
@@ -121,11 +122,11 @@ bool workers_give(struct workers *workers, struct errand errand)
     return true;
 }
 
-bool workers_collect(struct workers *workers, struct errand *errand)
+bool workers_collect(struct workers *workers, struct work_item *work_item)
 {
     if (!workers->has_finished) return false;
     pthread_mutex_lock(&workers->lock);
-    fifo_pop(&workers->finished, errand);
+    fifo_pop(&workers->finished, work_item);
     workers->has_finished = workers->finished.count > 0;
     pthread_mutex_unlock(&workers->lock);
     return true;

@@ -1,7 +1,7 @@
 /* set.h: the kernels as built for one kind of CPU. For kernels.c and its tests. */
 #pragma once
 
-#include "src/model/kernels.h"
+#include "src/model/kernels/kernels.h"
 
 #if defined(__x86_64__) && __has_include(<sys/platform/x86.h>)
 #define HAS_X86_KERNELS 1

@@ -1,0 +1,41 @@
+/* One cell of any format. */
+#include "sim/data/readers.h"
+
+#include <float.h>
+#include <math.h>
+
+static char *read_number(struct raw_rows *raw_rows, const char *text, double *number)
+{
+    const enum numeral_status status = numeral_read(text, &raw_rows->source.notation, number);
+    if (status == NUMERAL_READ && fabs(*number) <= (double)FLT_MAX) return NULL;
+    *number = text_equal(text, "true");
+    return *number > 0 || text_equal(text, "false") ? NULL : numeral_complaint(text, status);
+}
+
+char *raw_rows_read_value(struct raw_rows *raw_rows, const char *text, float *value)
+{
+    double number = 0;
+    char *wrong = read_number(raw_rows, text, &number);
+    *value = (float)number;
+    return wrong;
+}
+
+char *raw_rows_add_label(struct schema *schema, struct raw_rows *raw_rows, const char *text)
+{
+    double label = 0;
+    if (!schema->has_text_labels) {
+        char *wrong = read_number(raw_rows, text, &label);
+        if (wrong) return wrong;
+    } else if (numeral_is_missing(text)) {
+        return numeral_complaint(text, NUMERAL_NONE);
+    } else {
+        label = schema->is_settled ? vocabulary_find(&schema->label_words, text)
+                                   : vocabulary_add(&schema->label_words, text);
+        if (label == NO_WORD)
+            return text_format("the label '%.40s' is not in the training file", text);
+        if (label >= CLASSES_MAX) return text_copy("labels are limited to 100,000 classes");
+    }
+    if (SOURCE_RESERVE(&raw_rows->source, raw_rows->labels, 1))
+        VECTOR_PUSH(raw_rows->labels, label);
+    return NULL;
+}

@@ -1,0 +1,47 @@
+#include "sim/observe/message_faults.h"
+
+#include "src/base/duration.h"
+
+static uint64_t key_of(uint32_t requester, uint32_t answerer, enum message_kind kind)
+{
+    return (uint64_t)requester << 32 | answerer << 4 | kind;
+}
+
+void message_faults_note(struct message_faults *message_faults,
+                         const struct observation *observation)
+{
+    const bool is_incoming = observation->count > 0;
+    const struct message_fault message_fault = {
+        .time_ns = observation->time_ns,
+        .until_ns = observation->kind == OBS_DROPPED ? NEVER : observation->value,
+        .from = is_incoming ? observation->peer : observation->node,
+        .to = is_incoming ? observation->node : observation->peer,
+        .step = observation->step,
+        .fault = observation->fault,
+        .type = observation->detail};
+    const enum message_kind kind = message_type_kind(message_fault.type);
+    int64_t *number = id_map_at(&message_faults->numbers,
+                                message_fault_hit_reply(&message_fault)
+                                    ? key_of(message_fault.to, message_fault.from, kind)
+                                    : key_of(message_fault.from, message_fault.to, kind));
+    if (*number == 0) {
+        VECTOR_PUSH(message_faults->list, message_fault);
+        *number = (int64_t)message_faults->list.count;
+    }
+    message_faults->list.items[*number - 1] = message_fault;
+}
+
+const struct message_fault *message_faults_find(const struct message_faults *message_faults,
+                                                uint32_t requester, uint32_t answerer,
+                                                enum message_kind kind)
+{
+    static const struct message_fault none = {0};
+    const int64_t number = id_map_get(&message_faults->numbers, key_of(requester, answerer, kind));
+    return number ? &message_faults->list.items[number - 1] : &none;
+}
+
+void message_faults_free(struct message_faults *message_faults)
+{
+    id_map_free(&message_faults->numbers);
+    free(message_faults->list.items);
+}

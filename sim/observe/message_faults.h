@@ -1,0 +1,37 @@
+/* message_faults.h: the last thing that a fault did to each kind of request between two nodes, or
+ * to its reply. */
+#pragma once
+
+#include "src/base/id_map.h"
+#include "src/base/memory.h"
+#include "src/node/message.h"
+#include "src/node/observation.h"
+
+struct message_fault {
+    int64_t time_ns;
+    int64_t until_ns; /* When a delayed message arrives; NEVER for a lost one. */
+    uint32_t from;
+    uint32_t to;
+    uint32_t step;
+    uint16_t fault; /* 0 if there has been none. */
+    uint8_t type;
+};
+
+/* All zeros is empty. */
+struct message_faults {
+    struct id_map numbers; /* From 1, by requester, answerer and kind. */
+    VECTOR(struct message_fault) list;
+};
+
+/* Of an OBS_DROPPED or OBS_DELAYED. */
+void message_faults_note(struct message_faults *message_faults,
+                         const struct observation *observation);
+const struct message_fault *message_faults_find(const struct message_faults *message_faults,
+                                                uint32_t requester, uint32_t answerer,
+                                                enum message_kind kind);
+void message_faults_free(struct message_faults *message_faults);
+
+static inline bool message_fault_hit_reply(const struct message_fault *message_fault)
+{
+    return message_type_is_reply(message_fault->type);
+}

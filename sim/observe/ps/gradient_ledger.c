@@ -1,0 +1,175 @@
+#include "sim/observe/ps/gradient_ledger.h"
+
+struct gradient_ledger gradient_ledger_make(const struct plan *plan, struct violations *violations)
+{
+    return (struct gradient_ledger){
+        .plan = plan,
+        .violations = violations,
+        .accounts = NEW_ARRAY(struct gradient_account, plan->job.cluster.trainers)};
+}
+
+void gradient_ledger_free(struct gradient_ledger *ledger)
+{
+    free(ledger->accounts);
+    free(ledger->checkpoints[0].applied);
+    free(ledger->checkpoints[1].applied);
+}
+
+static struct gradient_account *account_of(const struct gradient_ledger *ledger, uint32_t node)
+{
+    return &ledger->accounts[node - ledger->plan->job.cluster.servers];
+}
+
+static int64_t unsettled(const struct gradient_account *account)
+{
+    return (int64_t)account->computed - account->applied - account->discarded -
+           account->rolled_back;
+}
+
+static void excuse_unsettled(struct gradient_account *account)
+{
+    account->may_lose = (uint32_t)MAX(0, unsettled(account));
+}
+
+static void apply(struct gradient_ledger *ledger, const struct observation *applied)
+{
+    const struct job *job = &ledger->plan->job;
+    struct gradient_account *account = account_of(ledger, applied->peer);
+    const char *invariant = NULL;
+    const char *what = NULL;
+    if (applied->serial > account->newest)
+        invariant = "gradient_unaccounted", what = "was applied but never computed";
+    else if (applied->serial - applied->count < account->newest_applied)
+        invariant = "gradient_applied_twice", what = "was applied twice";
+    else if (job->mode == MODE_SYNC &&
+             (applied->step != ledger->version + 1 || applied->value != 0))
+        invariant = "gradient_in_wrong_step",
+        what = "was applied to other parameters than it was computed on";
+    if (invariant)
+        violations_add(ledger->violations, invariant, applied->time_ns,
+                       "%s's gradient of step %u %s", node_label(&job->cluster, applied->peer).text,
+                       applied->step, what);
+    account->newest_applied = applied->serial;
+    account->applied += applied->count;
+}
+
+static void receive(struct gradient_ledger *ledger, const struct observation *observation)
+{
+    struct gradient_account *account = account_of(ledger, observation->peer);
+    account->newest_received = MAX(account->newest_received, observation->serial);
+    if (observation->kind == OBS_APPLIED) apply(ledger, observation);
+    if (observation->kind == OBS_DISCARDED) account->discarded += observation->count;
+    if (observation->kind == OBS_HOLDING) account->held += observation->count;
+}
+
+static void save(struct gradient_ledger *ledger, uint32_t number)
+{
+    const uint32_t trainers = ledger->plan->job.cluster.trainers;
+    uint32_t *applied = memory_resize(ledger->checkpoints[1].applied, trainers, sizeof *applied);
+    for (uint32_t t = 0; t < trainers; t++) applied[t] = ledger->accounts[t].applied;
+    ledger->checkpoints[1] = ledger->checkpoints[0];
+    ledger->checkpoints[0].number = number;
+    ledger->checkpoints[0].applied = applied;
+}
+
+static void roll_back(struct gradient_ledger *ledger, const struct observation *loaded)
+{
+    for (int i = 0; i < 2 && ledger->checkpoints[0].number > loaded->step; i++) {
+        uint32_t *spare = ledger->checkpoints[0].applied;
+        ledger->checkpoints[0] = ledger->checkpoints[1];
+        ledger->checkpoints[1].number = 0;
+        ledger->checkpoints[1].applied = spare;
+    }
+    ledger->version = loaded->serial;
+    /* A server that froze while saving, and then crashed, has a checkpoint that was never seen. */
+    if (ledger->checkpoints[0].number != loaded->step) return;
+    for (uint32_t t = 0; t < ledger->plan->job.cluster.trainers; t++) {
+        struct gradient_account *account = &ledger->accounts[t];
+        const uint32_t kept = loaded->step > 0 ? ledger->checkpoints[0].applied[t] : 0;
+        account->rolled_back += account->applied - kept;
+        account->applied = kept;
+    }
+}
+
+OUT_OF_LINE static void observe_coordinator(struct gradient_ledger *ledger,
+                                            const struct observation *observation)
+{
+    if (observation->kind == OBS_UPDATED) ledger->version = observation->step;
+    if (observation->kind == OBS_SAVED) save(ledger, observation->step);
+    if (observation->kind == OBS_LOADED) roll_back(ledger, observation);
+    if (observation->kind != OBS_CRASHED && observation->kind != OBS_RECOVERING) return;
+    for (uint32_t t = 0; t < ledger->plan->job.cluster.trainers; t++) {
+        ledger->accounts[t].held = 0;
+        excuse_unsettled(&ledger->accounts[t]);
+    }
+}
+
+static void observe_trainer(struct gradient_ledger *ledger, const struct observation *observation)
+{
+    struct gradient_account *account = account_of(ledger, observation->node);
+    switch (observation->kind) {
+    case OBS_COMPUTED:
+        account->newest = observation->serial;
+        account->computed++;
+        account->since_reset++;
+        break;
+    case OBS_CANCELLED: account->cancelled++; break;
+    case OBS_FAULT_BEGAN:
+        account->is_leaving |=
+            ledger->plan->scenario->faults.items[observation->fault - 1].kind == FAULT_LEAVE;
+        break;
+    case OBS_UPDATED: break;
+    default:
+        if (observation->kind != OBS_FINISHED || account->is_leaving) excuse_unsettled(account);
+        account->since_reset = 0;
+    }
+}
+
+void gradient_ledger_observe(struct gradient_ledger *ledger, const struct observation *observation)
+{
+    const uint64_t receipts = OBS_BIT(OBS_APPLIED) | OBS_BIT(OBS_DISCARDED) | OBS_BIT(OBS_HOLDING);
+    if (OBS_BIT(observation->kind) & receipts)
+        receive(ledger, observation);
+    else if (cluster_role(&ledger->plan->job.cluster, observation->node) == ROLE_TRAINER)
+        observe_trainer(ledger, observation);
+    else if (observation->node == COORDINATOR)
+        observe_coordinator(ledger, observation);
+}
+
+static uint32_t pending(const struct gradient_account *account)
+{
+    const uint32_t unreceived = account->newest - MIN(account->newest, account->newest_received);
+    return account->held + MIN(unreceived, account->since_reset);
+}
+
+static int64_t unexplained(const struct gradient_account *account)
+{
+    return unsettled(account) - pending(account);
+}
+
+void gradient_ledger_balance(const struct gradient_ledger *ledger, int64_t end_ns)
+{
+    const struct cluster *cluster = &ledger->plan->job.cluster;
+    for (uint32_t t = 0; t < cluster->trainers; t++) {
+        const int64_t gap = unexplained(&ledger->accounts[t]);
+        if (gap < 0 || gap > ledger->accounts[t].may_lose)
+            violations_add(ledger->violations, "gradient_unaccounted", end_ns,
+                           "%s computed %u gradients, but %lld are accounted for",
+                           node_label(cluster, cluster->servers + t).text,
+                           ledger->accounts[t].computed,
+                           (long long)(ledger->accounts[t].computed - gap));
+    }
+}
+
+void gradient_ledger_count(const struct gradient_ledger *ledger, uint32_t trainer,
+                           struct gradient_counts *counts)
+{
+    const struct gradient_account *account = &ledger->accounts[trainer];
+    counts->computed += account->computed;
+    counts->applied += account->applied;
+    counts->discarded += account->discarded;
+    counts->rolled_back += account->rolled_back;
+    counts->cancelled += account->cancelled;
+    counts->pending += pending(account);
+    counts->lost += (uint64_t)MAX(0, unexplained(account));
+}

@@ -1,0 +1,110 @@
+#include "sim/observe/ps/time_split.h"
+
+#include "src/base/duration.h"
+
+struct time_split time_split_make(const struct plan *plan)
+{
+    const uint32_t nodes = cluster_size(&plan->job.cluster);
+    return (struct time_split){.plan = plan,
+                               .holds_up = NEW_ARRAY(uint8_t, nodes),
+                               .is_away = NEW_ARRAY(bool, nodes),
+                               .holders[TIME_USEFUL] = nodes};
+}
+
+void time_split_free(struct time_split *split)
+{
+    free(split->holds_up);
+    free(split->is_away);
+}
+
+void time_split_advance(struct time_split *split, int64_t now_ns)
+{
+    enum time_use use = split->is_saving ? TIME_SAVING : TIME_USEFUL;
+    if (split->holders[TIME_DETECTING] > 0) use = TIME_DETECTING;
+    if (split->holders[TIME_RESTARTING] > 0 || split->is_recovering) use = TIME_RESTARTING;
+    split->spent_ns[use] += now_ns - split->since_ns;
+    split->since_ns = now_ns;
+    if (use != TIME_USEFUL) split->unsettled_since_ns = now_ns;
+}
+
+/* A wait turns out to have been in vain only when it ends. */
+static void write_off(struct time_split *split, int64_t waited_ns)
+{
+    const int64_t wasted_ns = MIN(waited_ns, split->since_ns - split->unsettled_since_ns);
+    split->spent_ns[TIME_USEFUL] -= wasted_ns;
+    split->spent_ns[TIME_DETECTING] += wasted_ns;
+    split->unsettled_since_ns = split->since_ns;
+}
+
+static void hold_up(struct time_split *split, uint32_t node, enum time_use use)
+{
+    split->holders[split->holds_up[node]]--;
+    split->holds_up[node] = (uint8_t)use;
+    split->holders[use]++;
+}
+
+static bool is_indispensable(const struct time_split *split, uint32_t node)
+{
+    const struct job *job = &split->plan->job;
+    const bool moves_in_step =
+        job->mode == MODE_SSP || job->mode == MODE_ALLREDUCE ||
+        (job->mode == MODE_SYNC && job->barrier.quorum == job->cluster.trainers);
+    return node < job->cluster.servers || (moves_in_step && !split->is_away[node]);
+}
+
+static void undo_work_since(struct time_split *split, uint32_t checkpoint)
+{
+    for (int i = 0; i < 2 && split->checkpoints[0].number > checkpoint; i++) {
+        split->checkpoints[0] = split->checkpoints[1];
+        split->checkpoints[1].number = 0;
+        split->checkpoints[1].useful_ns = 0;
+    }
+    split->spent_ns[TIME_REDONE] += split->spent_ns[TIME_USEFUL] - split->checkpoints[0].useful_ns;
+    split->spent_ns[TIME_USEFUL] = split->checkpoints[0].useful_ns;
+}
+
+void time_split_observe(struct time_split *split, const struct observation *observation)
+{
+    const uint32_t node = observation->node;
+    const bool is_coordinator = node == COORDINATOR && split->plan->job.cluster.servers > 0;
+    const bool is_save = observation->kind == OBS_SAVED ||
+                         (observation->kind == OBS_WORKING && observation->detail == DURATION_SAVE);
+    if (is_save ? !is_coordinator : observation->kind == OBS_WORKING) return;
+    time_split_advance(split, observation->time_ns);
+    switch (observation->kind) {
+    case OBS_CRASHED:
+        if (is_indispensable(split, node))
+            hold_up(split, node, observation->value == NEVER ? TIME_DETECTING : TIME_RESTARTING);
+        break;
+    case OBS_STARTED:
+        hold_up(split, node, TIME_USEFUL);
+        split->is_recovering |= node < split->plan->job.cluster.servers && observation->count > 0;
+        break;
+    case OBS_UPDATED: split->unsettled_since_ns = observation->time_ns; break;
+    case OBS_TIMED_OUT:
+        if (observation->detail != AT_HEARTBEAT)
+            write_off(split, split->plan->job.barrier.timeout_ns);
+        break;
+    case OBS_GAVE_UP:
+        if (observation->count > 0 && observation->value == STATUS_TIMED_OUT)
+            write_off(split, NEVER);
+        break;
+    case OBS_WORKING: split->is_saving = true; break;
+    case OBS_SAVED:
+        split->is_saving = false;
+        split->unsettled_since_ns = observation->time_ns;
+        split->checkpoints[1] = split->checkpoints[0];
+        split->checkpoints[0].number = observation->step;
+        split->checkpoints[0].useful_ns = split->spent_ns[TIME_USEFUL];
+        break;
+    case OBS_RECOVERING: split->is_recovering = true; break;
+    case OBS_RECOVERED:
+        split->is_recovering = split->is_saving = false;
+        split->unsettled_since_ns = observation->time_ns;
+        undo_work_since(split, observation->step);
+        break;
+    default:
+        split->is_away[observation->peer] = observation->kind != OBS_JOINED;
+        hold_up(split, observation->peer, TIME_USEFUL);
+    }
+}

@@ -1,0 +1,230 @@
+#include "sim/plan/plan.h"
+
+#include "sim/plan/footprint.h"
+#include "sim/record/warm_start.h"
+#include "src/base/duration.h"
+
+/* By default, a large model gets fewer snapshots, so that its record stays near this
+   size. */
+enum { DEFAULT_SNAPSHOTS = 100, DEFAULT_RECORD_BYTES = 500 * 1000 * 1000 };
+
+struct node_setup plan_node_setup(const struct plan *plan, uint32_t node)
+{
+    const struct scenario *scenario = plan->scenario;
+    const struct distribution *const work[] = {
+        [ROLE_SERVER] = &scenario->durations[DURATION_UPDATE],
+        [ROLE_TRAINER] = &scenario->durations[DURATION_COMPUTE],
+        [ROLE_HETER] = &scenario->heter_compute};
+    struct node_setup setup = {work[cluster_role(&plan->job.cluster, node)], scenario->bandwidth,
+                               0};
+    for (size_t i = 0; i < scenario->overrides.count; i++) {
+        const struct node_override *override = &scenario->overrides.items[i];
+        if (!node_set_has(&override->nodes, node)) continue;
+        if (override->has_compute) setup.work = &override->compute;
+        if (override->has_bandwidth) setup.bandwidth = override->bandwidth;
+        if (override->has_start) setup.start_ns = override->start_ns;
+    }
+    return setup;
+}
+
+struct trace_loader {
+    struct plan *plan;
+    struct inputs *inputs;
+    struct problems *problems;
+};
+
+/* The place to blame for a trace is the first entry that names its file. */
+static struct place place_naming(const struct document *document, const struct distribution *trace)
+{
+    char *text = distribution_print(trace);
+    const struct entry *found = NULL;
+    for (size_t i = document->entries.count; i-- > 0;)
+        if (text_equal(document->entries.items[i].value, text)) found = &document->entries.items[i];
+    free(text);
+    return document_place(document, found);
+}
+
+static void load_trace(const struct trace_loader *loader, struct distribution *distribution)
+{
+    if (distribution->kind != DISTRIBUTION_TRACE) return;
+    const struct place place = place_naming(loader->plan->scenario->document, distribution);
+    struct plan *plan = loader->plan;
+    const struct trace_file *file = inputs_trace(
+        loader->inputs, distribution, plan->scenario->data.decimal, place, loader->problems);
+    if (!file) return;
+    distribution->trace = &file->trace;
+    for (size_t i = 0; i < plan->traces.count; i++)
+        if (plan->traces.items[i] == file) return;
+    VECTOR_PUSH(plan->traces, file);
+    VECTOR_PUSH(plan->files, (struct input_file){distribution->file, file->trace.hash});
+}
+
+static void load_traces(const struct trace_loader *loader, struct scenario *scenario)
+{
+    for (size_t kind = 0; kind < DURATION_KINDS; kind++)
+        load_trace(loader, &scenario->durations[kind]);
+    load_trace(loader, &scenario->heter_compute);
+    load_trace(loader, &scenario->latency);
+    for (size_t i = 0; i < scenario->overrides.count; i++)
+        load_trace(loader, &scenario->overrides.items[i].compute);
+    for (size_t i = 0; i < scenario->faults.count; i++) {
+        load_trace(loader, &scenario->faults.items[i].by);
+        load_trace(loader, &scenario->faults.items[i].every.interval);
+    }
+}
+
+/* With no model, floats are carried only on the wall clock, where carrying them takes real time. */
+static void build_filler(struct plan *plan, struct problems *problems)
+{
+    const struct scenario *scenario = plan->scenario;
+    const uint64_t floats =
+        scenario->clock == CLOCK_WALL ? scenario->model.size / sizeof(float) : 0;
+    if (floats > PARAMETERS_MAX)
+        problems_error(problems, scenario_place(scenario, "model", "size"),
+                       "on the wall clock, the size is limited to 1GB");
+    else
+        model_describe_filler(&plan->model, (uint32_t)floats);
+}
+
+static void build_model(struct plan *plan, struct inputs *inputs, struct problems *problems)
+{
+    const struct scenario *scenario = plan->scenario;
+    const struct model_settings *settings = &scenario->model;
+    const struct corpus *corpus = plan->corpus = inputs_corpus(inputs, scenario, problems);
+    if (!corpus) return;
+    if (scenario->data.file)
+        VECTOR_PUSH(plan->files, (struct input_file){scenario->data.file, corpus->train_hash});
+    if (scenario->data.test_file)
+        VECTOR_PUSH(plan->files, (struct input_file){scenario->data.test_file, corpus->test_hash});
+
+    const struct dataset *data = &corpus->train;
+    struct model *model = &plan->model;
+    model->embedding = data->slots > 0 ? settings->embedding : 0;
+    model->l2 = settings->l2;
+    model->config =
+        (struct psim_model_config){.inputs = data->features + data->slots * model->embedding,
+                                   .classes = data->classes,
+                                   .hidden_count = settings->hidden.count,
+                                   .hidden = settings->hidden.items};
+    const char *wrong = model_describe(model);
+    if (wrong)
+        problems_error(problems, scenario_place(scenario, "model", "kind"), "the model '%s' %s",
+                       settings->type->name, wrong);
+    if (data->rows < scenario->job.cluster.trainers)
+        problems_error(problems, scenario_place(scenario, "cluster", "trainers"),
+                       "%u trainers are more than the %u row%s of data",
+                       scenario->job.cluster.trainers, data->rows, plural(data->rows));
+}
+
+static uint64_t trainer_steps(const struct plan *plan, uint32_t trainer)
+{
+    const struct scenario *scenario = plan->scenario;
+    const uint32_t node = cluster_node(&plan->job.cluster, ROLE_TRAINER, trainer);
+    for (size_t i = scenario->overrides.count; i-- > 0;) {
+        const struct node_override *override = &scenario->overrides.items[i];
+        if (override->has_steps && node_set_has(&override->nodes, node)) return override->steps;
+    }
+    if (scenario->steps > 0) return scenario->steps;
+    return (uint64_t)scenario->epochs * batching_steps_per_epoch(&plan->job.batching, trainer);
+}
+
+static uint32_t steps_per_push(const struct job *job)
+{
+    if (job->mode == MODE_GEO) return job->k_steps;
+    if (job->mode == MODE_HALF_ASYNC) return job->threads;
+    return job->communicator.enabled ? job->communicator.max_merge : 1;
+}
+
+static uint32_t default_snapshot_gap(const struct plan *plan)
+{
+    const uint64_t bytes = sizeof(float) * MAX(1, plan->model.parameter_count);
+    const uint64_t snapshots = MIN(DEFAULT_SNAPSHOTS, MAX(1, DEFAULT_RECORD_BYTES / bytes));
+    return (uint32_t)MAX(1, (plan->expected_updates + snapshots / 2) / snapshots);
+}
+
+static void count_steps(struct plan *plan, struct problems *problems)
+{
+    struct job *job = &plan->job;
+    uint32_t *steps = NEW_ARRAY(uint32_t, job->cluster.trainers);
+    uint64_t most = 0;
+    uint64_t pushes = 0;
+    for (uint32_t t = 0; t < job->cluster.trainers; t++) {
+        const uint64_t count = trainer_steps(plan, t);
+        steps[t] = (uint32_t)count;
+        most = MAX(most, count);
+        pushes += (count - 1) / steps_per_push(job) + 1;
+    }
+    job->steps = steps;
+    job->most_steps = (uint32_t)most;
+    plan->expected_updates = job->mode == MODE_SYNC || job->mode == MODE_ALLREDUCE ? most : pushes;
+    if (most > STEPS_MAX || plan->expected_updates > 4ULL * STEPS_MAX)
+        problems_error(
+            problems,
+            scenario_place(plan->scenario, "train", plan->scenario->steps > 0 ? "steps" : "epochs"),
+            "a run is limited to 1,000,000,000 steps per trainer and 4,000,000,000 updates");
+    if (job->snapshot_every == 0) job->snapshot_every = default_snapshot_gap(plan);
+}
+
+static void build_job(struct plan *plan, struct problems *problems)
+{
+    const struct scenario *scenario = plan->scenario;
+    struct job *job = &plan->job;
+    job->model = &plan->model;
+    job->layout = job->mode == MODE_ALLREDUCE
+                      ? layout_for_ring(job->model, job->cluster.trainers, scenario->model.size)
+                      : layout_for_servers(job->model, job->cluster.servers, scenario->model.size);
+    job->whole = layout_for_servers(job->model, 1, scenario->model.size);
+    job->batching = (struct batching){.data = plan->corpus ? &plan->corpus->train : NULL,
+                                      .trainers = job->cluster.trainers,
+                                      .batch = scenario->batch,
+                                      .shuffle = scenario->data.shuffle,
+                                      .seed = scenario->seed};
+    count_steps(plan, problems);
+    plan->lookahead_ns = MAX(1, distribution_least(&scenario->latency));
+}
+
+static void choose_initial_values(struct plan *plan, struct problems *problems)
+{
+    struct input_file record = {plan->scenario->model.init};
+    if (!record.path || !plan->model.type) {
+        plan->model.initial = model_initial_values(&plan->model);
+        return;
+    }
+    plan->model.initial =
+        warm_start_load(record.path, &plan->model, &record.hash,
+                        scenario_place(plan->scenario, "model", "init"), problems);
+    VECTOR_PUSH(plan->files, record);
+}
+
+struct plan *plan_create(struct scenario *scenario, struct inputs *inputs,
+                         struct problems *problems)
+{
+    const size_t errors = problems->error_count;
+    struct plan *plan = NEW(struct plan);
+    plan->scenario = scenario;
+    plan->job = scenario->job;
+    plan->model = (struct model){.type = scenario->model.type, .seed = scenario->seed};
+    load_traces(&(struct trace_loader){plan, inputs, problems}, scenario);
+    if (plan->model.type)
+        build_model(plan, inputs, problems);
+    else
+        build_filler(plan, problems);
+    if (problems->error_count == errors && footprint_check(plan, problems))
+        build_job(plan, problems);
+    if (problems->error_count == errors) choose_initial_values(plan, problems);
+    if (problems->error_count == errors) return plan;
+    plan_destroy(plan);
+    return NULL;
+}
+
+void plan_destroy(struct plan *plan)
+{
+    if (!plan) return;
+    layout_free(&plan->job.layout);
+    layout_free(&plan->job.whole);
+    free((void *)plan->job.steps);
+    payload_release(plan->model.initial);
+    free(plan->files.items);
+    free(plan->traces.items);
+    free(plan);
+}

@@ -1,8 +1,0 @@
-/* narration.h: the listener that prints a run as it happens, one readable line an event. The run
- * must trace its messages. */
-#pragma once
-
-#include "sim/observe/listener.h"
-
-struct listener *narration_begin(FILE *file, const struct plan *plan, struct step_range steps);
-void narration_end(struct listener *listener);

@@ -1,0 +1,23 @@
+/* schema.h: what a new record holds before its run has begun. */
+#pragma once
+
+#include "sim/plan/plan.h"
+#include "sim/record/series.h"
+
+/* These come after one series for each enum record_table. */
+enum {
+    SERIES_UPDATE = TABLE_COUNT,
+    SERIES_GENERATION,
+    SERIES_TIME,
+    SERIES_LOSS,
+    SERIES_SPARSE,
+    SERIES_FIRST_VARIABLE,
+    SERIES_COUNT = SERIES_FIRST_VARIABLE + PSIM_VARIABLES_MAX,
+};
+
+/* Writes the root's attributes, and opens the series that the plan needs. */
+bool record_lay_out(hid_t file, const struct plan *plan, const char *source,
+                    struct series series[SERIES_COUNT]);
+
+/* The size of the dense snapshots of a run in which nothing goes wrong. */
+double record_snapshot_bytes(const struct plan *plan);

@@ -1,8 +1,0 @@
-/* trial.h: trying something that may crash or spin, in a process of its own. */
-#pragma once
-
-#include <stdbool.h>
-
-/* False if `attempt` returns false, crashes, or computes for seconds. Nothing that it does to
- * memory lasts. True if no process can be made. */
-bool trial_passes(bool (*attempt)(void *context), void *context);

@@ -1,7 +1,0 @@
-/* footprint.h: whether a run fits in memory, asked before its nodes or parameters exist. */
-#pragma once
-
-#include "sim/run/plan.h"
-
-/* Needs the plan's corpus and its model's shape. False, with an error, if the run cannot fit. */
-bool footprint_check(const struct plan *plan, struct problems *problems);

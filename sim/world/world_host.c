@@ -1,0 +1,163 @@
+/* The host interface as the world provides it. A fault can strike in the middle of an event: what
+ * the node does after a crash is dropped, and what it does after a pause waits for the resume. */
+#include "sim/world/faults.h"
+#include "src/base/duration.h"
+#include "src/ps/server/disk.h"
+
+static struct world *world_of(struct host *host)
+{
+    return OWNER(host, struct world, host);
+}
+
+static bool acts_freely(const struct machine *machine)
+{
+    return machine->state == MACHINE_UP && !machine->is_paused;
+}
+
+OUT_OF_LINE static void send_under_faults(struct world *world, struct machine *machine,
+                                          const struct message *message)
+{
+    if (machine->node_faults) faults_before_message(world, machine, message);
+    if (acts_freely(machine))
+        network_send(world, machine, message);
+    else
+        faults_defer(machine, (struct action){ACTION_SEND, .message = *message});
+}
+
+static void send(struct host *host, const struct message *message)
+{
+    struct world *world = world_of(host);
+    if (world->current->is_fault_free)
+        network_send(world, world->current, message);
+    else
+        send_under_faults(world, world->current, message);
+}
+
+OUT_OF_LINE static void wake_sooner(struct world *world, struct machine *machine, int64_t at_ns)
+{
+    at_ns = MAX(at_ns, world->now_ns);
+    if (at_ns == machine->wake_ns) return;
+    machine->later_wake_ns = machine->wake_ns;
+    machine->wake_ns = at_ns;
+    world_schedule(world, machine_event(world, machine, CLASS_WAKE, EVENT_WAKE, at_ns));
+}
+
+static void wake_by(struct host *host, int64_t at_ns)
+{
+    struct world *world = world_of(host);
+    if (at_ns < world->current->wake_ns) wake_sooner(world, world->current, at_ns);
+}
+
+static int64_t draw(struct host *host, enum duration_kind kind)
+{
+    struct world *world = world_of(host);
+    struct machine *machine = world->current;
+    const struct distribution *distribution =
+        kind <= DURATION_UPDATE ? machine->work : &world->plan->scenario->durations[kind];
+    int64_t ns = distribution->shift_ns;
+    if (distribution->kind != DISTRIBUTION_CONSTANT) {
+        struct random random = machine_random(world, machine, RANDOM_DURATION, kind);
+        random.counter = machine->draws[kind]++;
+        ns = machine_draw(machine, distribution, &random);
+    }
+    if (!machine->node_faults || kind == DURATION_WAKEUP) return ns;
+    const double factor = faults_slowdown(machine);
+    return factor == 1 ? ns : time_from_double((double)ns * factor);
+}
+
+void machine_start_work(struct world *world, struct machine *machine, const struct work *work)
+{
+    struct event *event = machine_event(world, machine, CLASS_WORK, EVENT_WORK,
+                                        time_add(world->now_ns, work->duration_ns));
+    event->keeps_alive = true;
+    event->work.task = work->task;
+    event->work.frozen_ns = faults_frozen_ns(machine);
+    event->work.token = work->token;
+    event->work.incarnation = machine->incarnation;
+    const uint16_t slowed_by = machine->node_faults ? machine->node_faults->slowed_by : 0;
+    MACHINE_OBSERVE(world, machine, OBS_WORKING, .detail = (uint8_t)work->kind,
+                    .value = event->key.time_ns, .fault = slowed_by);
+    if (work->task && world->hooks->run_task)
+        world->hooks->run_task(world, event);
+    else
+        world_schedule(world, event);
+}
+
+static void start_work(struct host *host, const struct work *work)
+{
+    struct world *world = world_of(host);
+    if (acts_freely(world->current))
+        machine_start_work(world, world->current, work);
+    else
+        faults_defer(world->current, (struct action){ACTION_WORK, .work = *work});
+}
+
+/* It is no sign of life beyond the event that brought it. */
+static bool is_only_news(const struct observation *observation)
+{
+    return observation->kind > OBS_STEP && observation->kind <= OBS_ARRIVED;
+}
+
+/* For a step, this is where the faults that wait for it begin. */
+OUT_OF_LINE static void note(struct world *world, struct machine *machine,
+                             const struct observation *observation)
+{
+    if (!acts_freely(machine)) {
+        faults_defer(machine, (struct action){ACTION_OBSERVE, .observation = *observation});
+        return;
+    }
+    if (observation->kind == OBS_SNAPSHOT && observation->detail != SNAPSHOT_LAST &&
+        !world->takes_snapshots) {
+        payload_release(observation->payload);
+        return;
+    }
+    machine_observe(world, machine, observation);
+    if (is_only_news(observation)) return;
+    world->liveness.active_ns = world->now_ns;
+    if (observation->kind == OBS_JOINED || observation->kind == OBS_EVICTED) {
+        world->liveness.progress_ns = world->now_ns;
+        world->liveness.churn += CHURN_PER_RESTART;
+    }
+    if (observation->kind != OBS_STEP) return;
+    world->liveness.progress_ns = world->now_ns;
+    machine->step = observation->step;
+    if (machine->step > machine->furthest_step) {
+        machine->furthest_step = machine->step;
+        world->liveness.advance_ns = world->now_ns;
+    }
+    if (machine->node_faults) faults_at_step(world, machine);
+}
+
+static void observe(struct host *host, const struct observation *observation)
+{
+    struct world *world = world_of(host);
+    if (is_only_news(observation) && world->current->is_fault_free &&
+        world_has_room_to_observe(world))
+        machine_observe(world, world->current, observation);
+    else
+        note(world, world->current, observation);
+}
+
+static uint32_t next_serial(struct host *host)
+{
+    return ++world_of(host)->current->serial;
+}
+
+static struct disk *disk(struct host *host)
+{
+    struct machine *machine = world_of(host)->current;
+    if (machine->state != MACHINE_UP) return NULL;
+    if (!machine->disk) machine->disk = NEW(struct disk);
+    return machine->disk;
+}
+
+void host_install(struct host *host)
+{
+    *host = (struct host){.send = send,
+                          .wake_by = wake_by,
+                          .draw = draw,
+                          .start_work = start_work,
+                          .observe = observe,
+                          .next_serial = next_serial,
+                          .disk = disk};
+}

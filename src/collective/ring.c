@@ -1,0 +1,247 @@
+/* allreduce: every trainer keeps all parameters, and gradients are summed around a ring. In hop h
+ * trainer i passes chunk i - h to its right; the first N - 1 hops add, and the next N - 1 copy.
+ * A trainer that has run out of steps stays in the ring and adds nothing. */
+#include "src/base/duration.h"
+#include "src/base/fatal.h"
+#include "src/ps/table/shard.h"
+#include "src/ps/trainer/computation.h"
+
+struct ring {
+    struct computation computation;
+    struct shard *shard;
+    struct payload **chunks;      /* NULL if there are no parameters. */
+    VECTOR(struct message) inbox; /* The left neighbour can be up to N - 1 hops ahead. */
+    uint32_t version;
+    uint32_t hop;
+    bool contributes;
+    int64_t waiting_since_ns; /* NEVER unless a chunk is awaited. */
+};
+
+static void begin_step(struct ring *ring);
+
+static struct trainer *trainer_of(const struct ring *ring)
+{
+    return ring->computation.trainer;
+}
+
+static uint32_t ring_size(const struct ring *ring)
+{
+    return trainer_of(ring)->node.job->cluster.trainers;
+}
+
+/* The place `back` steps to the left of this trainer: a node, and also a chunk. */
+static uint32_t to_the_left(const struct ring *ring, uint32_t back)
+{
+    const uint32_t size = ring_size(ring);
+    ASSERT(size > 0);
+    return (trainer_of(ring)->index + size - back % size) % size;
+}
+
+static void chunk_received(void *context, const struct message *reply)
+{
+    struct trainer *trainer = context;
+    if (trainer->status == TRAINER_RUNNING) trainer_accepts(trainer, reply);
+}
+
+static void send_chunk(struct ring *ring)
+{
+    struct trainer *trainer = trainer_of(ring);
+    const struct job *job = trainer->node.job;
+    struct payload *chunk = ring->chunks ? ring->chunks[to_the_left(ring, ring->hop)] : NULL;
+    struct message push = {.kind = MESSAGE_PUSH,
+                           .to = to_the_left(ring, ring_size(ring) - 1),
+                           .step = ring->version + 1,
+                           .argument = ring->hop,
+                           .wire_bytes = layout_wire_bytes(&job->layout, chunk, ALL_VARIABLES),
+                           .payload = payload_retain(chunk)};
+    trainer_call(trainer, &push, &job->rpc, chunk_received, trainer);
+    ring->waiting_since_ns = trainer->node.host->now_ns;
+    trainer->node.host->wake_by(trainer->node.host,
+                                time_add(ring->waiting_since_ns, job->barrier.timeout_ns));
+}
+
+static bool descend(struct ring *ring)
+{
+    if (!ring->chunks) return true;
+    struct payload *sum = layout_join(&trainer_of(ring)->node.job->layout, ring->chunks);
+    struct payload *mean =
+        payload_weighted_sum(&sum, (const float[]){1 / (float)MAX(1, sum->batch_rows)}, 1);
+    const bool finite = shard_descend(ring->shard, mean, ALL_VARIABLES);
+    payload_release(mean);
+    payload_release(sum);
+    return finite;
+}
+
+/* False if the run has diverged. */
+static bool update(struct ring *ring)
+{
+    struct trainer *trainer = trainer_of(ring);
+    struct host *host = trainer->node.host;
+    const bool finite = descend(ring);
+    ring->waiting_since_ns = NEVER;
+    ring->hop = 0;
+    if (ring->contributes)
+        OBSERVE(host, OBS_APPLIED, .peer = trainer->node.id, .step = ring->version + 1,
+                .serial = ring->computation.result.serial, .count = 1);
+    ring->version++;
+    OBSERVE(host, OBS_UPDATED, .step = ring->version, .count = ring_size(ring));
+    if (trainer->index == 0)
+        node_snapshot(&trainer->node, ring->shard, 0, ring->version, SNAPSHOT_PERIODIC);
+    /* Only trainer:0 says so, since it is its parameters that the run ends with. */
+    if (!finite && trainer->index == 0) OBSERVE(host, OBS_DIVERGED, .step = ring->version);
+    return finite || trainer->index > 0;
+}
+
+static bool take_awaited_chunk(struct ring *ring)
+{
+    size_t i = 0;
+    while (i < ring->inbox.count && (ring->inbox.items[i].step != ring->version + 1 ||
+                                     ring->inbox.items[i].argument != ring->hop))
+        i++;
+    if (i == ring->inbox.count) return false;
+    struct payload *received = ring->inbox.items[i].payload;
+    ring->inbox.items[i] = ring->inbox.items[--ring->inbox.count];
+    if (!ring->chunks) return true;
+    struct payload **own = &ring->chunks[to_the_left(ring, ring->hop + 1)];
+    if (ring->hop + 1 < ring_size(ring))
+        payload_replace(&received, payload_weighted_sum((struct payload *[]){received, *own},
+                                                        (const float[]){1, 1}, 2));
+    payload_replace(own, received);
+    return true;
+}
+
+/* Goes as far round as the inbox allows. True once the step is applied. */
+static bool circulate(struct ring *ring)
+{
+    const uint32_t hops = 2 * (ring_size(ring) - 1);
+    while (ring->hop < hops) {
+        if (!take_awaited_chunk(ring)) {
+            trainer_note_blocked(trainer_of(ring), to_the_left(ring, 1));
+            return false;
+        }
+        if (++ring->hop < hops) send_chunk(ring);
+    }
+    return update(ring);
+}
+
+static bool reduce(struct ring *ring, struct payload *gradient)
+{
+    const struct job *job = trainer_of(ring)->node.job;
+    if (ring->chunks) {
+        /* Weighted by rows, so that the sum can become the mean over all of them. */
+        struct payload *own = ring->contributes ? gradient : job->model->initial;
+        const uint32_t rows = ring->contributes ? own->batch_rows : 0;
+        struct payload *weighted = payload_weighted_sum(&own, (const float[]){(float)rows}, 1);
+        weighted->batch_rows = rows;
+        for (uint32_t c = 0; c < ring_size(ring); c++)
+            payload_replace(&ring->chunks[c], layout_cut(&job->layout, weighted, c, ALL_VARIABLES));
+        payload_release(weighted);
+    }
+    if (ring_size(ring) > 1) send_chunk(ring);
+    return circulate(ring);
+}
+
+static void computed(struct computation *computation)
+{
+    struct ring *ring = OWNER(computation, struct ring, computation);
+    if (reduce(ring, computation->result.values)) begin_step(ring);
+}
+
+static void begin_step(struct ring *ring)
+{
+    struct trainer *trainer = trainer_of(ring);
+    const uint32_t last = ring_size(ring) > 1 ? trainer->node.job->most_steps : trainer->last_step;
+    do {
+        if (ring->version >= last) {
+            trainer_finish(trainer);
+            return;
+        }
+        ring->contributes = ring->version < trainer->last_step;
+    } while (!ring->contributes && reduce(ring, NULL));
+    if (!ring->contributes) return;
+    struct payload *ids = computation_ids(trainer, ring->version + 1, 1);
+    struct payload *values = shard_read(ring->shard, ids, true);
+    computation_start(&ring->computation, ring->version + 1,
+                      (struct parameters){values, values, ring->version}, computed);
+    payload_release(values);
+    payload_release(ids);
+}
+
+static void request(struct trainer *trainer, void *state, const struct message *push)
+{
+    struct ring *ring = state;
+    host_reply(trainer->node.host, push, STATUS_OK);
+    if (push->step <= ring->version ||
+        (push->step == ring->version + 1 && push->argument < ring->hop))
+        return;
+    for (size_t i = 0; i < ring->inbox.count; i++)
+        if (message_same_call(&ring->inbox.items[i], push)) return;
+    payload_retain(push->payload);
+    VECTOR_PUSH(ring->inbox, *push);
+    if (ring->waiting_since_ns != NEVER && circulate(ring)) begin_step(ring);
+}
+
+static void wake(struct trainer *trainer, void *state)
+{
+    const struct ring *ring = state;
+    struct host *host = trainer->node.host;
+    const int64_t due_ns = time_add(ring->waiting_since_ns, trainer->node.job->barrier.timeout_ns);
+    if (due_ns > host->now_ns) {
+        host->wake_by(host, due_ns);
+        return;
+    }
+    OBSERVE(host, OBS_TIMED_OUT, .detail = AT_RING, .step = ring->version + 1,
+            .peer = to_the_left(ring, 1), .value = ring->waiting_since_ns);
+    OBSERVE(host, OBS_ABORTED);
+    trainer->status = TRAINER_STOPPED;
+    rpc_cancel_all(&trainer->rpc);
+}
+
+static void resume(struct trainer *trainer, void *state, uint32_t step, uint32_t version)
+{
+    (void)step, (void)version;
+    const struct job *job = trainer->node.job;
+    struct ring *ring = state;
+    ring->computation.trainer = trainer;
+    ring->waiting_since_ns = NEVER;
+    if (trainer->node.incarnation > 0) { /* Its parameters and its part of the sum are gone. */
+        trainer_give_up(trainer, &(struct message){.from = to_the_left(ring, 1),
+                                                   .kind = MESSAGE_JOIN,
+                                                   .status = STATUS_FAILED});
+        return;
+    }
+    ring->shard = shard_create(&job->whole, 0, &job->optimizer);
+    if (job->model->initial) ring->chunks = NEW_ARRAY(struct payload *, ring_size(ring));
+    if (trainer->index == 0) node_snapshot(&trainer->node, ring->shard, 0, 0, SNAPSHOT_FIRST);
+    begin_step(ring);
+}
+
+static void leave(struct trainer *trainer, void *state)
+{
+    (void)trainer;
+    struct ring *ring = state;
+    if (!ring->computation.then || ring->computation.pipeline) return;
+    computation_cancel(&ring->computation);
+    begin_step(ring);
+}
+
+static void dump_state(struct trainer *trainer, void *state)
+{
+    struct ring *ring = state;
+    if (trainer->index == 0 && ring->shard)
+        node_snapshot(&trainer->node, ring->shard, 0, ring->version, SNAPSHOT_LAST);
+}
+
+static void stop(void *state)
+{
+    struct ring *ring = state;
+    for (uint32_t c = 0; ring->chunks && c < ring_size(ring); c++) payload_release(ring->chunks[c]);
+    for (size_t i = 0; i < ring->inbox.count; i++) payload_release(ring->inbox.items[i].payload);
+    free(ring->chunks);
+    free(ring->inbox.items);
+    payload_release(ring->computation.result.values);
+    shard_destroy(ring->shard);
+}
+
+const struct trainer_mode ring_trainer = {sizeof(struct ring), resume, stop, request, wake, leave,
+                                          dump_state};

@@ -1,6 +1,0 @@
-/* heter.h: the heter role: a pipeline stage that runs the dense part of its trainers' steps. */
-#pragma once
-
-#include "src/protocol/node.h"
-
-struct node *heter_create(struct node identity);

@@ -1,0 +1,118 @@
+#include "src/node/rpc.h"
+
+#include "src/base/duration.h"
+#include "src/base/memory.h"
+
+static void transmit(struct call *call, struct host *host)
+{
+    host->send(host, &call->request);
+    call->deadline_ns = time_add(host->now_ns, call->policy->deadline_ns);
+    host->wake_by(host, call->deadline_ns);
+}
+
+OUT_OF_LINE static void make_room(struct rpc *rpc)
+{
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < rpc->count; i++)
+        if (rpc->calls[i].handler) rpc->calls[kept++] = rpc->calls[i];
+    rpc->count = kept;
+    if (2 * kept < rpc->capacity) return;
+    rpc->capacity = MAX(1, 2 * rpc->capacity);
+    rpc->calls = memory_resize(rpc->calls, rpc->capacity, sizeof *rpc->calls);
+}
+
+void rpc_call(struct rpc *rpc, struct node *node, const struct message *request,
+              const struct rpc_policy *policy, reply_handler *handler, void *context)
+{
+    if (rpc->count == rpc->capacity) make_room(rpc);
+    struct call *call = &rpc->calls[rpc->count++];
+    rpc->open_count++;
+    call->request = *request;
+    call->request.from = node->id;
+    call->request.incarnation = node->incarnation;
+    call->request.sequence = ++rpc->sequence;
+    call->policy = policy;
+    call->handler = handler;
+    call->context = context;
+    call->resends = 0;
+    transmit(call, node->host);
+}
+
+/* The first call whose sequence number is at least `sequence`, or NULL. */
+static struct call *find_from(const struct rpc *rpc, uint32_t sequence)
+{
+    uint32_t low = 0;
+    for (uint32_t high = rpc->count; low < high;) {
+        const uint32_t middle = low + (high - low) / 2;
+        if (rpc->calls[middle].request.sequence < sequence)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < rpc->count ? &rpc->calls[low] : NULL;
+}
+
+static void finish(struct rpc *rpc, struct call *call, const struct message *reply)
+{
+    reply_handler *handler = call->handler;
+    call->handler = NULL;
+    payload_release(call->request.payload);
+    if (--rpc->open_count == 0) rpc->count = 0;
+    handler(call->context, reply);
+}
+
+void rpc_receive(struct rpc *rpc, struct node *node, const struct message *reply)
+{
+    if (reply->incarnation != node->incarnation) return;
+    struct call *call = rpc->count == 1 ? rpc->calls : find_from(rpc, reply->sequence);
+    if (!call || call->request.sequence != reply->sequence || !call->handler) return;
+    if (reply->status == STATUS_STILL_WAITING)
+        call->resends = 0;
+    else
+        finish(rpc, call, reply);
+}
+
+void rpc_wake(struct rpc *rpc, struct node *node)
+{
+    struct host *host = node->host;
+    const uint32_t newest = rpc->sequence;
+    /* By number, not by place: a handler may move the calls. */
+    for (uint32_t sequence = 1; sequence <= newest; sequence++) {
+        struct call *call = find_from(rpc, sequence);
+        if (!call || call->request.sequence > newest) return;
+        sequence = call->request.sequence;
+        if (!call->handler) continue;
+        if (call->deadline_ns > host->now_ns) {
+            host->wake_by(host, call->deadline_ns);
+        } else if (call->resends < call->policy->retries) {
+            call->resends++;
+            call->request.is_repeat = true;
+            transmit(call, host);
+        } else {
+            const struct message failure = message_reply(&call->request, STATUS_TIMED_OUT);
+            finish(rpc, call, &failure);
+        }
+    }
+}
+
+const struct message *rpc_oldest(const struct rpc *rpc, const void *context)
+{
+    for (uint32_t i = 0; i < rpc->count; i++)
+        if (rpc->calls[i].handler && rpc->calls[i].context == context)
+            return &rpc->calls[i].request;
+    return NULL;
+}
+
+void rpc_cancel_all(struct rpc *rpc)
+{
+    for (uint32_t i = 0; i < rpc->count; i++)
+        if (rpc->calls[i].handler) payload_release(rpc->calls[i].request.payload);
+    rpc->count = 0;
+    rpc->open_count = 0;
+}
+
+void rpc_free(struct rpc *rpc)
+{
+    rpc_cancel_all(rpc);
+    free(rpc->calls);
+}

@@ -1,0 +1,38 @@
+/* rpc.h: a node's outstanding requests, each resent at its deadline until its attempts run out. */
+#pragma once
+
+#include "src/node/node.h"
+
+/* Called once per call, with the reply or with STATUS_TIMED_OUT. It may start or cancel calls. */
+typedef void reply_handler(void *context, const struct message *reply);
+
+struct call {
+    struct message request;
+    int64_t deadline_ns;
+    const struct rpc_policy *policy;
+    reply_handler *handler; /* NULL once the call has ended. */
+    void *context;
+    uint32_t resends; /* Since the receiver was last heard from. */
+};
+
+/* All zeros is ready for use. */
+struct rpc {
+    struct call *calls; /* Ascending by sequence number, with ended ones among them. */
+    uint32_t count;
+    uint32_t capacity;
+    uint32_t open_count;
+    uint32_t sequence;
+};
+
+/* Fills in the sender, and takes over the caller's reference to the payload. */
+void rpc_call(struct rpc *rpc, struct node *node, const struct message *request,
+              const struct rpc_policy *policy, reply_handler *handler, void *context);
+void rpc_receive(struct rpc *rpc, struct node *node, const struct message *reply);
+void rpc_wake(struct rpc *rpc, struct node *node);
+
+/* The oldest request still open with this context, or NULL. */
+const struct message *rpc_oldest(const struct rpc *rpc, const void *context);
+
+/* Ends every call without calling its handler. */
+void rpc_cancel_all(struct rpc *rpc);
+void rpc_free(struct rpc *rpc);

@@ -1,0 +1,6 @@
+/* heter.h: the heter role: a pipeline stage that runs the dense part of its trainers' steps. */
+#pragma once
+
+#include "src/node/node.h"
+
+struct node *heter_create(struct node identity);

@@ -1,0 +1,54 @@
+/* async and ssp: pull, compute, push, each awaited. In ssp, server:0 holds the pull back. */
+#include "src/ps/trainer/computation.h"
+
+struct async {
+    struct exchange exchange;
+    struct computation computation;
+};
+
+static void pull_or_finish(struct exchange *exchange);
+
+static void computed(struct computation *computation)
+{
+    exchange_push(&OWNER(computation, struct async, computation)->exchange, &computation->result,
+                  pull_or_finish);
+}
+
+static void pulled(struct exchange *exchange)
+{
+    struct trainer *trainer = exchange->trainer;
+    /* The other shards answered before the wait, so their values are too old for the bound. */
+    if (exchange->status == STATUS_LATE && trainer->node.job->cluster.servers > 1)
+        pull_or_finish(exchange);
+    else
+        computation_start(&OWNER(exchange, struct async, exchange)->computation, trainer->step + 1,
+                          parameters_pulled(exchange), computed);
+}
+
+static void pull_or_finish(struct exchange *exchange)
+{
+    struct trainer *trainer = exchange->trainer;
+    if (trainer->step >= trainer->last_step)
+        trainer_finish(trainer);
+    else
+        exchange_pull(exchange,
+                      (struct pull){.ids = computation_ids(trainer, trainer->step + 1, 1)}, pulled);
+}
+
+static void resume(struct trainer *trainer, void *state, uint32_t step, uint32_t version)
+{
+    (void)step, (void)version;
+    struct async *async = state;
+    async->exchange.trainer = async->computation.trainer = trainer;
+    pull_or_finish(&async->exchange);
+}
+
+static void stop(void *state)
+{
+    struct async *async = state;
+    exchange_free(&async->exchange);
+    payload_release(async->computation.result.values);
+}
+
+const struct trainer_mode async_trainer = {
+    .size = sizeof(struct async), .resume = resume, .stop = stop};

@@ -1,0 +1,239 @@
+#include "src/ps/server/recovery.h"
+
+#include "src/base/fatal.h"
+#include "src/ps/server/disk.h"
+
+#include <string.h>
+
+struct rollback {
+    uint32_t *incarnations; /* On server:0: each server's newest that has asked to join. */
+    uint32_t awaited;       /* On server:0: the servers that have yet to answer or load. */
+    uint32_t candidates[2]; /* On server:0: checkpoints that all so far hold, newest first. */
+    uint32_t target;
+    struct message load; /* Elsewhere: the command to answer once the shard is loaded. */
+};
+
+static struct disk *disk_of(struct server *server)
+{
+    return server->node.host->disk(server->node.host);
+}
+
+static struct rollback *rollback_of(struct server *server)
+{
+    if (!server->rollback) {
+        server->rollback = NEW(struct rollback);
+        server->rollback->incarnations = NEW_ARRAY(uint32_t, server->node.job->cluster.servers);
+    }
+    return server->rollback;
+}
+
+void recovery_free(struct server *server)
+{
+    if (server->rollback) free(server->rollback->incarnations);
+    free(server->rollback);
+}
+
+bool recovery_checkpoint_is_due(const struct server *server, uint32_t version)
+{
+    const struct period every = server->node.job->checkpoint_every;
+    if (every.steps > 0) return version % every.steps == 0;
+    return server->node.host->now_ns - server->checkpointed_ns >= every.ns;
+}
+
+void recovery_save(struct server *server, uint32_t number)
+{
+    struct disk *disk = disk_of(server);
+    if (!disk) return;
+    disk_store(disk,
+               (struct checkpoint){
+                   .number = number,
+                   .version = server->version,
+                   .shard = shard_clone(server->shard),
+                   .progress = memory_copy(server->progress, server->node.job->cluster.trainers,
+                                           sizeof *server->progress),
+               });
+    server->checkpointed_ns = server->node.host->now_ns;
+    OBSERVE(server->node.host, OBS_SAVED, .step = number);
+}
+
+static void load_target(struct server *server)
+{
+    const struct job *job = server->node.job;
+    const uint32_t target = server->rollback->target;
+    const size_t progress_bytes = job->cluster.trainers * sizeof *server->progress;
+    struct disk *disk = disk_of(server);
+    if (!disk) return;
+    disk_truncate(disk, target);
+    ASSERT(disk->newer.number == target);
+    shard_destroy(server->shard);
+    if (target == 0) {
+        server->shard = shard_create(&job->layout, server->node.id, &job->optimizer);
+        memset(server->progress, 0, progress_bytes);
+    } else {
+        server->shard = shard_clone(disk->newer.shard);
+        memcpy(server->progress, disk->newer.progress, progress_bytes);
+    }
+    server->version = disk->newer.version;
+    server->shard_generation = server->generation;
+    OBSERVE(server->node.host, OBS_LOADED, .step = target, .serial = server->version,
+            .count = server->generation);
+    node_snapshot(&server->node, server->shard, server->generation, server->version,
+                  SNAPSHOT_FIRST);
+}
+
+/* ---- server:0 ---- */
+
+static void trainer_told(void *context, const struct message *reply)
+{
+    struct server *server = context;
+    if (reply->status != STATUS_OK)
+        OBSERVE(server->node.host, OBS_UNREACHABLE, .peer = reply->from);
+}
+
+static void count_loaded_shard(struct server *server)
+{
+    const struct job *job = server->node.job;
+    if (--server->rollback->awaited > 0) return;
+    OBSERVE(server->node.host, OBS_RECOVERED, .step = server->rollback->target,
+            .count = server->generation);
+    struct message command = {.kind = MESSAGE_COMMAND,
+                              .argument = COMMAND_REJOIN,
+                              .count = ALL_TABLES,
+                              .generation = server->generation};
+    for (uint32_t t = 0; t < job->cluster.trainers; t++) {
+        command.to = server_trainer_node(server, t);
+        rpc_call(&server->rpc, &server->node, &command, &job->rpc, trainer_told, server);
+    }
+    server_begin_serving(server);
+}
+
+static void other_shard_loaded(void *server, const struct message *reply)
+{
+    if (server_accepts(server, reply)) count_loaded_shard(server);
+}
+
+static void own_shard_loaded(struct server *server)
+{
+    load_target(server);
+    count_loaded_shard(server);
+}
+
+static void load_everywhere(struct server *server)
+{
+    struct rollback *rollback = server->rollback;
+    rollback->target = MAX(rollback->candidates[0], rollback->candidates[1]);
+    rollback->awaited = server->node.job->cluster.servers;
+    server_command_others(server,
+                          (struct message){.argument = COMMAND_LOAD, .step = rollback->target},
+                          other_shard_loaded);
+    server_work(server, DURATION_RESTORE, own_shard_loaded);
+}
+
+static void checkpoints_listed(void *context, const struct message *reply)
+{
+    struct server *server = context;
+    if (!server_accepts(server, reply)) return;
+    uint32_t *candidates = server->rollback->candidates;
+    for (int i = 0; i < 2; i++)
+        if (candidates[i] != reply->step && candidates[i] != reply->version) candidates[i] = 0;
+    if (--server->rollback->awaited == 0) load_everywhere(server);
+}
+
+static void open_generation(struct server *server)
+{
+    struct rollback *rollback = rollback_of(server);
+    struct disk *disk = disk_of(server);
+    if (!disk) return;
+    server_stop_serving(server, SERVER_RECOVERING);
+    server->generation = ++disk->generation;
+    OBSERVE(server->node.host, OBS_RECOVERING, .count = server->generation);
+    rollback->candidates[0] = disk->newer.number;
+    rollback->candidates[1] = disk->older.number;
+    rollback->awaited = server->node.job->cluster.servers - 1;
+    server_command_others(server, (struct message){.argument = COMMAND_LIST_CHECKPOINTS},
+                          checkpoints_listed);
+    if (rollback->awaited == 0) load_everywhere(server);
+}
+
+static void admit_server(struct server *server, const struct message *join)
+{
+    uint32_t *known = &rollback_of(server)->incarnations[join->from];
+    if (join->incarnation > *known) {
+        *known = join->incarnation;
+        open_generation(server);
+    }
+    /* The sender keeps asking until the rollback reaches it, and so notices if this server dies. */
+    host_reply(server->node.host, join, STATUS_STILL_WAITING);
+}
+
+/* ---- The other servers ---- */
+
+static void list_checkpoints(struct server *server, const struct message *command)
+{
+    struct disk *disk = disk_of(server);
+    if (!disk) return;
+    if (command->generation > disk->generation) {
+        server->generation = disk->generation = command->generation;
+        server_stop_serving(server, SERVER_RECOVERING);
+    }
+    const bool is_current =
+        server->state != SERVER_RESTARTED && command->generation == server->generation;
+    struct message reply = message_reply(command, is_current ? STATUS_OK : STATUS_STILL_WAITING);
+    reply.step = disk->newer.number;
+    reply.version = disk->older.number;
+    server->node.host->send(server->node.host, &reply);
+}
+
+static void shard_loaded(struct server *server)
+{
+    load_target(server);
+    host_reply(server->node.host, &server->rollback->load, STATUS_OK);
+    server_begin_serving(server);
+}
+
+static void load(struct server *server, const struct message *command)
+{
+    const bool is_current =
+        server->state != SERVER_RESTARTED && command->generation == server->generation;
+    if (is_current && server->state == SERVER_SERVING) {
+        host_reply(server->node.host, command, STATUS_OK);
+    } else if (is_current && !server->after_work) {
+        rollback_of(server)->load = *command;
+        server->rollback->target = command->step;
+        server_work(server, DURATION_RESTORE, shard_loaded);
+    } else {
+        host_reply(server->node.host, command, STATUS_STILL_WAITING);
+    }
+}
+
+static void join_ended(void *server, const struct message *reply)
+{
+    server_accepts(server, reply);
+}
+
+void recovery_after_restart(struct server *server)
+{
+    server->state = SERVER_RESTARTED;
+    if (server_is_coordinator(server))
+        open_generation(server);
+    else
+        rpc_call(&server->rpc, &server->node,
+                 &(struct message){.kind = MESSAGE_JOIN, .to = COORDINATOR}, &server->node.job->rpc,
+                 join_ended, server);
+}
+
+bool recovery_concerns(const struct message *request)
+{
+    return request->kind == MESSAGE_JOIN || request->argument == COMMAND_LIST_CHECKPOINTS ||
+           request->argument == COMMAND_LOAD;
+}
+
+void recovery_receive(struct server *server, const struct message *request)
+{
+    if (request->kind == MESSAGE_JOIN)
+        admit_server(server, request);
+    else if (request->argument == COMMAND_LIST_CHECKPOINTS)
+        list_checkpoints(server, request);
+    else
+        load(server, request);
+}

@@ -1,0 +1,185 @@
+/* What every mode does alike with a trainer's request: telling new from repeated, membership,
+ * and pulls. */
+#include "src/ps/server/server.h"
+
+void server_unpark(struct server *server, struct peer *peer)
+{
+    if (!peer->is_parked) return;
+    peer->is_parked = false;
+    server->parked_pulls -= peer->latest.kind == MESSAGE_PULL;
+    payload_replace(&peer->latest.payload, NULL);
+}
+
+bool server_park(struct server *server, struct peer *peer, const struct message *request)
+{
+    if (request->sequence < peer->latest.sequence) return false;
+    server_unpark(server, peer);
+    peer->latest = *request;
+    payload_retain(peer->latest.payload);
+    peer->is_parked = true;
+    server->parked_pulls += request->kind == MESSAGE_PULL;
+    return true;
+}
+
+static void answer_pull(struct server *server, const struct message *pull, enum status status)
+{
+    const bool with_dense = pull->argument == PULL_EVERYTHING;
+    struct message reply = message_reply(pull, status);
+    reply.version = server->version;
+    reply.payload = shard_read(server->shard, pull->payload, with_dense);
+    reply.wire_bytes =
+        with_dense ? layout_wire_bytes(&server->node.job->layout, reply.payload, ALL_VARIABLES)
+                   : layout_sparse_bytes(reply.payload);
+    server->node.host->send(server->node.host, &reply);
+    payload_release(reply.payload);
+}
+
+OUT_OF_LINE static void pull(struct server *server, uint32_t trainer, const struct message *request)
+{
+    struct peer *peer = &server->peers[trainer];
+    bool wait_has_limit = false;
+    if (server->mode->may_pull(server, trainer, request, &wait_has_limit)) {
+        if (request->sequence >= peer->latest.sequence) {
+            server_unpark(server, peer);
+            peer->latest.sequence = request->sequence;
+        }
+        answer_pull(server, request, STATUS_OK);
+    } else if (server_park(server, peer, request) && request->is_repeat && wait_has_limit) {
+        host_reply(server->node.host, request, STATUS_STILL_WAITING);
+    }
+}
+
+void server_serve_parked_pulls(struct server *server)
+{
+    for (uint32_t t = 0; t < server->node.job->cluster.trainers && server->parked_pulls > 0; t++) {
+        struct peer *peer = &server->peers[t];
+        bool wait_has_limit = false;
+        if (!peer->is_parked || peer->latest.kind != MESSAGE_PULL ||
+            !server->mode->may_pull(server, t, &peer->latest, &wait_has_limit))
+            continue;
+        answer_pull(server, &peer->latest, STATUS_LATE);
+        server_unpark(server, peer);
+    }
+}
+
+void server_evict(struct server *server, uint32_t trainer, enum wait_point missed_at)
+{
+    struct peer *peer = &server->peers[trainer];
+    if (!peer->is_member) return;
+    peer->is_member = false;
+    OBSERVE(server->node.host, OBS_EVICTED, .peer = server_trainer_node(server, trainer),
+            .detail = (uint8_t)missed_at);
+    if (peer->is_parked) host_reply(server->node.host, &peer->latest, STATUS_REJOIN);
+    server_unpark(server, peer);
+}
+
+static bool answer_join(struct server *server, uint32_t trainer, const struct message *join)
+{
+    struct message reply = message_reply(join, STATUS_OK);
+    reply.generation = server->generation;
+    if (!server->mode->locate(server, trainer, &reply)) return false;
+    server->node.host->send(server->node.host, &reply);
+    return true;
+}
+
+void server_serve_parked_join(struct server *server, uint32_t trainer)
+{
+    struct peer *peer = &server->peers[trainer];
+    if (peer->is_parked && peer->latest.kind == MESSAGE_JOIN &&
+        answer_join(server, trainer, &peer->latest))
+        server_unpark(server, peer);
+}
+
+OUT_OF_LINE static void join(struct server *server, uint32_t trainer, const struct message *request,
+                             enum novelty novelty)
+{
+    struct peer *peer = &server->peers[trainer];
+    const bool was_member = peer->is_member;
+    if (novelty == REQUEST_NEW) {
+        peer->joined_sequence = request->sequence;
+        peer->is_member = true;
+        server_unpark(server, peer);
+        OBSERVE(server->node.host, OBS_JOINED, .peer = request->from,
+                .step = server->progress[trainer]);
+    }
+    if (!answer_join(server, trainer, request) && server_park(server, peer, request) &&
+        request->is_repeat)
+        host_reply(server->node.host, request, STATUS_STILL_WAITING);
+    if (novelty == REQUEST_NEW) server->mode->membership_changed(server, trainer, was_member);
+}
+
+OUT_OF_LINE static void complete(struct server *server, uint32_t trainer,
+                                 const struct message *request)
+{
+    struct peer *peer = &server->peers[trainer];
+    host_reply(server->node.host, request, STATUS_OK);
+    if (!peer->is_member) return;
+    peer->is_member = false;
+    server_unpark(server, peer);
+    OBSERVE(server->node.host, OBS_LEFT, .peer = request->from);
+    server->mode->membership_changed(server, trainer, true);
+}
+
+/* False for a request from a life that the trainer has left behind. */
+static bool is_current(struct server *server, struct peer *peer, const struct message *request)
+{
+    if (request->incarnation > peer->incarnation) {
+        server_unpark(server, peer);
+        *peer = (struct peer){.incarnation = request->incarnation, .is_member = peer->is_member};
+    }
+    return request->incarnation == peer->incarnation && request->sequence >= peer->joined_sequence;
+}
+
+/* Pulls change nothing, and pushes of single variables run side by side, so neither supersedes. */
+static enum novelty novelty_of(struct peer *peer, const struct message *request)
+{
+    if (request->sequence < peer->sequence) return REQUEST_SUPERSEDED;
+    if (request->sequence == peer->sequence) return REQUEST_REPEATED;
+    const bool runs_alone = request->kind == MESSAGE_PUSH ? request->variable == ALL_VARIABLES
+                                                          : request->kind != MESSAGE_PULL;
+    if (runs_alone) peer->sequence = request->sequence;
+    return REQUEST_NEW;
+}
+
+static void serve_current(struct server *server, uint32_t trainer, const struct message *request)
+{
+    struct peer *peer = &server->peers[trainer];
+    const enum novelty novelty = novelty_of(peer, request);
+    const bool is_barrier =
+        request->kind == MESSAGE_SEND_BARRIER || request->kind == MESSAGE_FETCH_BARRIER;
+    /* A barrier is shown every copy: ignoring old ones is part of what is under test. */
+    if (novelty == REQUEST_SUPERSEDED && !is_barrier) return;
+    if (request->kind == MESSAGE_JOIN)
+        join(server, trainer, request, novelty);
+    else if (request->kind == MESSAGE_COMPLETE)
+        complete(server, trainer, request);
+    else if (request->kind == MESSAGE_PUSH)
+        server->mode->push(server, trainer, request, novelty);
+    else if (!peer->is_member)
+        host_reply(server->node.host, request, STATUS_REJOIN);
+    else if (request->kind == MESSAGE_PULL)
+        pull(server, trainer, request);
+    else if (is_barrier && server->mode->arrive)
+        server->mode->arrive(server, trainer, request);
+    else
+        host_reply(server->node.host, request, STATUS_FAILED);
+}
+
+void server_serve(struct server *server, const struct message *request)
+{
+    struct host *host = server->node.host;
+    const uint32_t trainer = request->from - server->node.job->cluster.servers;
+    struct peer *peer = &server->peers[trainer];
+    if (request->kind == MESSAGE_HEARTBEAT) {
+        peer->heard_ns = host->now_ns;
+    } else if (server->state != SERVER_SERVING) {
+        /* Only server:0 can promise that a rollback will end. */
+        const bool defers = server->state == SERVER_RECOVERING && !server_is_coordinator(server);
+        host_reply(host, request, defers ? STATUS_REJOIN : STATUS_STILL_WAITING);
+    } else if (request->generation != server->generation && request->kind != MESSAGE_JOIN) {
+        host_reply(host, request, STATUS_REJOIN);
+    } else if (is_current(server, peer, request)) {
+        peer->heard_ns = host->now_ns;
+        serve_current(server, trainer, request);
+    }
+}

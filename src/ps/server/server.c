@@ -1,0 +1,198 @@
+#include "src/ps/server/server.h"
+
+#include "src/base/fatal.h"
+#include "src/ps/server/recovery.h"
+
+static struct server *as_server(struct node *node)
+{
+    return OWNER(node, struct server, node);
+}
+
+/* Ends every event. Work that takes no time goes on here, and not deep inside a barrier's call. */
+static void settle(struct server *server)
+{
+    while (server->after_work && server->work_is_over) {
+        server_step *then = server->after_work;
+        server->after_work = NULL;
+        then(server);
+    }
+}
+
+void server_work(struct server *server, enum duration_kind kind, server_step *then)
+{
+    struct host *host = server->node.host;
+    const struct work work = {kind, ++server->work_token, host->draw(host, kind), NULL};
+    ASSERT(!server->after_work);
+    server->after_work = then;
+    server->work_is_over = work.duration_ns == 0;
+    if (!server->work_is_over) host->start_work(host, &work);
+}
+
+void server_begin_step(struct server *server)
+{
+    OBSERVE(server->node.host, OBS_STEP, .step = server->version + 1);
+}
+
+void server_begin_serving(struct server *server)
+{
+    struct host *host = server->node.host;
+    for (uint32_t t = 0; t < server->node.job->cluster.trainers; t++) {
+        server->peers[t].is_member = true;
+        server->peers[t].heard_ns = host->now_ns;
+    }
+    server->state = SERVER_SERVING;
+    server->checkpointed_ns = host->now_ns;
+    server->next_silence_check_ns = 0;
+    server->mode->create(server);
+    server_check_silence(server);
+    server_begin_step(server);
+}
+
+void server_stop_serving(struct server *server, enum server_state state)
+{
+    server->state = state;
+    server->after_work = NULL;
+    server->work_token++;
+    rpc_cancel_all(&server->rpc);
+    if (server->strategy) server->mode->destroy(server);
+    server->strategy = NULL;
+    for (uint32_t t = 0; t < server->node.job->cluster.trainers; t++)
+        server_unpark(server, &server->peers[t]);
+}
+
+void server_count_update(struct server *server, uint32_t contributors, uint64_t their_hash)
+{
+    server->version++;
+    OBSERVE(server->node.host, OBS_UPDATED, .step = server->version, .count = contributors,
+            .value = (int64_t)(their_hash >> 1));
+    node_snapshot(&server->node, server->shard, server->shard_generation, server->version,
+                  SNAPSHOT_PERIODIC);
+}
+
+void server_diverged(struct server *server, uint32_t staleness)
+{
+    OBSERVE(server->node.host, OBS_DIVERGED, .step = server->version, .value = staleness);
+    server->state = SERVER_HALTED;
+}
+
+void server_abort(struct server *server)
+{
+    if (server->state != SERVER_HALTED) OBSERVE(server->node.host, OBS_ABORTED);
+    server->state = SERVER_HALTED;
+}
+
+bool server_accepts(struct server *server, const struct message *reply)
+{
+    if (reply->status == STATUS_OK) return true;
+    if (server->state != SERVER_HALTED)
+        OBSERVE(server->node.host, OBS_GAVE_UP, .peer = reply->from, .step = reply->step,
+                .detail = reply->kind, .serial = reply->sequence, .value = reply->status,
+                .count = 1);
+    server->state = SERVER_HALTED;
+    return false;
+}
+
+static void require_success(void *server, const struct message *reply)
+{
+    server_accepts(server, reply);
+}
+
+void server_command_others(struct server *server, struct message command, reply_handler *handler)
+{
+    const struct job *job = server->node.job;
+    command.kind = MESSAGE_COMMAND;
+    command.count = ALL_TABLES;
+    command.generation = server->generation;
+    for (command.to = 1; command.to < job->cluster.servers; command.to++) {
+        payload_retain(command.payload);
+        rpc_call(&server->rpc, &server->node, &command, &job->rpc,
+                 handler ? handler : require_success, server);
+    }
+}
+
+static void start(struct node *node)
+{
+    struct server *server = as_server(node);
+    if (node->incarnation > 0) {
+        recovery_after_restart(server);
+    } else {
+        server->shard = shard_create(&node->job->layout, node->id, &node->job->optimizer);
+        node_snapshot(node, server->shard, 0, 0, SNAPSHOT_FIRST);
+        server_begin_serving(server);
+    }
+    settle(server);
+}
+
+static void receive(struct node *node, const struct message *message)
+{
+    struct server *server = as_server(node);
+    if (server->state == SERVER_HALTED) return;
+    if (message->is_reply)
+        rpc_receive(&server->rpc, node, message);
+    else if (message->from >= node->job->cluster.servers)
+        server_serve(server, message);
+    else if (recovery_concerns(message))
+        recovery_receive(server, message);
+    else if (server->state == SERVER_SERVING && message->generation == server->generation)
+        server->mode->command(server, message);
+    else /* A rollback has overtaken the command, or soon will. */
+        host_reply(node->host, message, STATUS_STILL_WAITING);
+    settle(server);
+}
+
+static void wake(struct node *node)
+{
+    struct server *server = as_server(node);
+    if (server->state != SERVER_HALTED) rpc_wake(&server->rpc, node);
+    if (server->state == SERVER_SERVING) server_check_silence(server);
+    if (server->state == SERVER_SERVING) server->mode->wake(server);
+    settle(server);
+}
+
+static void work_done(struct node *node, uint32_t token, struct task *task)
+{
+    (void)task;
+    struct server *server = as_server(node);
+    if (token != server->work_token || server->state == SERVER_HALTED) return;
+    OBSERVE(node->host, OBS_IDLE);
+    server->work_is_over = true;
+    settle(server);
+}
+
+static void dump_state(struct node *node)
+{
+    struct server *server = as_server(node);
+    if (server->strategy && server_is_coordinator(server)) server->mode->dump_state(server);
+    if (server->shard)
+        node_snapshot(node, server->shard, server->shard_generation, server->version,
+                      SNAPSHOT_LAST);
+}
+
+static void destroy(struct node *node)
+{
+    struct server *server = as_server(node);
+    server_stop_serving(server, SERVER_HALTED);
+    recovery_free(server);
+    rpc_free(&server->rpc);
+    shard_destroy(server->shard);
+    free(server->progress);
+    free(server->peers);
+    free(server);
+}
+
+struct node *server_create(struct node identity)
+{
+    static const struct node_type type = {.start = start,
+                                          .receive = receive,
+                                          .wake = wake,
+                                          .work_done = work_done,
+                                          .dump_state = dump_state,
+                                          .destroy = destroy};
+    struct server *server = NEW(struct server);
+    server->node = identity;
+    server->node.type = &type;
+    server->mode = identity.job->mode == MODE_SYNC ? &sync_server : &async_server;
+    server->peers = NEW_ARRAY(struct peer, identity.job->cluster.trainers);
+    server->progress = NEW_ARRAY(uint32_t, identity.job->cluster.trainers);
+    return &server->node;
+}

@@ -1,0 +1,124 @@
+/* server.h: the server role. Each server holds a shard; server:0 also decides barriers,
+ * membership, checkpoints and rollback, and tells the others by command. */
+#pragma once
+
+#include "src/node/rpc.h"
+#include "src/ps/table/shard.h"
+
+struct server;
+
+/* A request is new, a copy of the newest one, or older than that. */
+enum novelty { REQUEST_NEW, REQUEST_REPEATED, REQUEST_SUPERSEDED };
+
+/* What a server knows of one trainer. */
+struct peer {
+    /* Its newest request that can be parked; kept after the answer, to recognize older ones. */
+    struct message latest;
+    int64_t heard_ns;
+    uint32_t incarnation;
+    uint32_t sequence;        /* Of its newest request that changes something. */
+    uint32_t joined_sequence; /* Anything older belongs to a life it has left behind. */
+    bool is_parked;           /* `latest` has not been answered. */
+    bool is_member;
+};
+
+/* How pushes become updates. Entries marked optional may be NULL. */
+struct server_mode {
+    /* Makes `server->strategy`, at the start and after each rollback. */
+    void (*create)(struct server *server);
+    void (*destroy)(struct server *server);
+    void (*push)(struct server *server, uint32_t trainer, const struct message *push,
+                 enum novelty novelty);
+    /* False to park the pull. A repeat of it hears "still waiting" only if `*wait_has_limit`. */
+    bool (*may_pull)(struct server *server, uint32_t trainer, const struct message *pull,
+                     bool *wait_has_limit);
+    /* Optional. A barrier request. */
+    void (*arrive)(struct server *server, uint32_t trainer, const struct message *request);
+    void (*command)(struct server *server, const struct message *command);
+    /* Fills in where the trainer resumes. False to park the join until that is known. */
+    bool (*locate)(struct server *server, uint32_t trainer, struct message *join_reply);
+    void (*membership_changed)(struct server *server, uint32_t trainer, bool was_member);
+    void (*wake)(struct server *server);
+    /* Observes the gradients it holds and the requests it has left waiting. */
+    void (*dump_state)(struct server *server);
+};
+
+extern const struct server_mode sync_server, async_server;
+
+typedef void server_step(struct server *server);
+
+enum server_state {
+    SERVER_SERVING,
+    SERVER_RESTARTED,  /* Restarted, and no rollback has reached it yet. */
+    SERVER_RECOVERING, /* In a rollback. */
+    SERVER_HALTED,     /* It has aborted the job. */
+};
+
+struct server {
+    struct node node;
+    const struct server_mode *mode;
+    void *strategy;
+    enum server_state state;
+    struct rpc rpc;
+
+    struct shard *shard;
+    uint32_t version;
+    uint32_t generation;
+    uint32_t shard_generation; /* Lags `generation` until the rollback has loaded the shard. */
+    uint32_t *progress;        /* Per trainer: the last step whose gradient is in the parameters. */
+
+    struct peer *peers;
+    uint32_t parked_pulls;
+    int64_t next_silence_check_ns;
+
+    /* The server does one thing at a time: `after_work` is set while it is busy. */
+    server_step *after_work;
+    bool work_is_over;
+    uint32_t work_token;
+
+    int64_t checkpointed_ns;
+    struct rollback *rollback;
+};
+
+struct node *server_create(struct node identity);
+
+static inline bool server_is_coordinator(const struct server *server)
+{
+    return server->node.id == COORDINATOR;
+}
+
+static inline uint32_t server_trainer_node(const struct server *server, uint32_t trainer)
+{
+    return server->node.job->cluster.servers + trainer;
+}
+
+/* Spends the time that the host draws, then calls `then`: never from inside this call. */
+void server_work(struct server *server, enum duration_kind kind, server_step *then);
+
+/* Starts serving what the shard now holds, with every trainer a member. */
+void server_begin_serving(struct server *server);
+void server_stop_serving(struct server *server, enum server_state state);
+
+/* Counts an update that the shard has just taken. */
+void server_count_update(struct server *server, uint32_t contributors, uint64_t their_hash);
+void server_diverged(struct server *server, uint32_t staleness);
+/* Tells the host that the server is ready for its next update. */
+void server_begin_step(struct server *server);
+
+/* Sends a command to every other server. Without a handler, a failure aborts the job. */
+void server_command_others(struct server *server, struct message command, reply_handler *handler);
+/* Aborts the job and returns false if the call that `reply` ends has failed. */
+bool server_accepts(struct server *server, const struct message *reply);
+void server_abort(struct server *server);
+
+/* requests.c: what trainers ask. */
+void server_serve(struct server *server, const struct message *request);
+void server_serve_parked_pulls(struct server *server);
+void server_serve_parked_join(struct server *server, uint32_t trainer);
+/* Makes `request` the trainer's parked one. False if a newer request has been seen. */
+bool server_park(struct server *server, struct peer *peer, const struct message *request);
+void server_unpark(struct server *server, struct peer *peer);
+void server_evict(struct server *server, uint32_t trainer, enum wait_point missed_at);
+
+/* heartbeat.c */
+void server_check_silence(struct server *server);

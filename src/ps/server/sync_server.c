@@ -1,0 +1,241 @@
+/* Synchronous servers keep one gradient per trainer, and apply those of the trainers that server:0
+ * names. With a barrier per server, shards could sum different trainers. */
+#include "src/ps/server/coordinator.h"
+#include "src/ps/server/recovery.h"
+
+struct slot {
+    struct payload *gradient;
+    uint32_t step; /* 0 if empty. */
+    uint32_t serial;
+    uint32_t version;
+};
+
+struct sync_state {
+    struct coordinator *coordinator; /* On server:0 alone. */
+    struct slot *slots;
+    struct payload *contributors; /* Set from the decision until the step is applied. */
+    uint32_t decided;
+    bool saves_next;
+};
+
+static void observe_gradient(struct server *server, enum observation_kind kind, uint32_t trainer,
+                             const struct slot *slot)
+{
+    if (server_is_coordinator(server))
+        OBSERVE(server->node.host, (uint8_t)kind, .peer = server_trainer_node(server, trainer),
+                .step = slot->step, .serial = slot->serial, .count = 1,
+                .value = kind == OBS_APPLIED ? server->version - slot->version : 0);
+}
+
+static void empty(struct slot *slot)
+{
+    payload_release(slot->gradient);
+    *slot = (struct slot){0};
+}
+
+static void discard(struct server *server, uint32_t trainer)
+{
+    struct sync_state *sync = server->strategy;
+    if (sync->slots[trainer].step > 0)
+        observe_gradient(server, OBS_DISCARDED, trainer, &sync->slots[trainer]);
+    empty(&sync->slots[trainer]);
+}
+
+static void push(struct server *server, uint32_t trainer, const struct message *request,
+                 enum novelty novelty)
+{
+    struct sync_state *sync = server->strategy;
+    const bool is_member = server->peers[trainer].is_member;
+    const struct slot pushed = {request->payload, request->step, request->argument,
+                                request->version};
+    if (novelty == REQUEST_NEW && (!is_member || pushed.step <= sync->decided)) {
+        observe_gradient(server, OBS_DISCARDED, trainer, &pushed);
+    } else if (novelty == REQUEST_NEW) {
+        discard(server, trainer);
+        sync->slots[trainer] = pushed;
+        payload_retain(pushed.gradient);
+    }
+    host_reply(server->node.host, request, is_member ? STATUS_OK : STATUS_REJOIN);
+}
+
+static void finish_step(struct server *server)
+{
+    struct sync_state *sync = server->strategy;
+    server_begin_step(server);
+    server_serve_parked_pulls(server);
+    if (sync->coordinator) coordinator_updated(sync->coordinator);
+}
+
+static void save(struct server *server)
+{
+    recovery_save(server, server->version);
+    finish_step(server);
+}
+
+static bool descend(struct server *server)
+{
+    struct sync_state *sync = server->strategy;
+    const uint32_t count = sync->contributors->shape.ids;
+    struct payload **gradients = NEW_UNSET(struct payload *, count);
+    uint32_t used = 0;
+    uint64_t who = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint32_t trainer = (uint32_t)payload_ids(sync->contributors)[i];
+        struct slot *slot = &sync->slots[trainer];
+        if (slot->step != sync->decided) continue;
+        observe_gradient(server, OBS_APPLIED, trainer, slot);
+        who = (who + trainer + 1) * UINT64_C(0x9e3779b97f4a7c15);
+        gradients[used++] = slot->gradient;
+        *slot = (struct slot){0};
+    }
+    const bool finite = shard_descend_mean(server->shard, gradients, used);
+    for (uint32_t i = 0; i < used; i++) payload_release(gradients[i]);
+    free(gradients);
+    server_count_update(server, used, who);
+    return finite;
+}
+
+static void apply(struct server *server)
+{
+    struct sync_state *sync = server->strategy;
+    const bool finite = sync->decided == server->version || descend(server);
+    payload_replace(&sync->contributors, NULL);
+    for (uint32_t t = 0; t < server->node.job->cluster.trainers; t++)
+        if (sync->slots[t].step > 0 && sync->slots[t].step <= sync->decided) discard(server, t);
+    if (!finite)
+        server_diverged(server, 0);
+    else if (sync->saves_next)
+        server_work(server, DURATION_SAVE, save);
+    else
+        finish_step(server);
+}
+
+/* A broken barrier can open with nobody there, which is no step. */
+static void begin_update(struct server *server, struct payload *contributors, bool saves_next)
+{
+    struct sync_state *sync = server->strategy;
+    sync->contributors = contributors;
+    sync->decided += contributors->shape.ids > 0;
+    sync->saves_next = saves_next;
+    server_work(server, DURATION_UPDATE, apply);
+}
+
+/* Sent once: if it is lost, the trainer finishes its work and learns at the barrier. */
+static void cancel_late_work(struct server *server, const struct payload *contributors,
+                             uint32_t step)
+{
+    uint32_t next = 0;
+    for (uint32_t t = 0; t < server->node.job->cluster.trainers; t++) {
+        if (next < contributors->shape.ids && payload_ids(contributors)[next] == t)
+            next++;
+        else if (server->peers[t].is_member)
+            server->node.host->send(server->node.host,
+                                    &(struct message){.from = server->node.id,
+                                                      .to = server_trainer_node(server, t),
+                                                      .kind = MESSAGE_COMMAND,
+                                                      .argument = COMMAND_CANCEL,
+                                                      .generation = server->generation,
+                                                      .step = step});
+    }
+}
+
+static void decided(struct server *server, struct payload *contributors)
+{
+    const uint32_t step = server->version + 1;
+    const bool is_step = contributors->shape.ids > 0;
+    const bool saves = is_step && recovery_checkpoint_is_due(server, step);
+    if (is_step)
+        server_command_others(
+            server,
+            (struct message){.argument = saves ? COMMAND_APPLY_AND_SAVE : COMMAND_APPLY,
+                             .step = step,
+                             .payload = contributors},
+            NULL);
+    if (is_step && server->node.job->barrier.late == LATE_CANCEL)
+        cancel_late_work(server, contributors, step);
+    begin_update(server, contributors, saves);
+}
+
+static void command(struct server *server, const struct message *request)
+{
+    struct sync_state *sync = server->strategy;
+    host_reply(server->node.host, request, STATUS_OK);
+    if (request->step > sync->decided)
+        begin_update(server, payload_retain(request->payload),
+                     request->argument == COMMAND_APPLY_AND_SAVE);
+}
+
+static bool may_pull(struct server *server, uint32_t trainer, const struct message *pull,
+                     bool *wait_has_limit)
+{
+    (void)trainer;
+    const struct sync_state *sync = server->strategy;
+    /* A decision that has not come may never come, so the trainer's deadline must run. */
+    *wait_has_limit = pull->version <= sync->decided;
+    const bool is_saving = server->after_work && !sync->contributors;
+    return pull->version <= server->version && !is_saving;
+}
+
+static void arrive(struct server *server, uint32_t trainer, const struct message *request)
+{
+    coordinator_arrive(((struct sync_state *)server->strategy)->coordinator, trainer, request);
+}
+
+static bool locate(struct server *server, uint32_t trainer, struct message *join_reply)
+{
+    (void)trainer;
+    join_reply->step = join_reply->version = ((struct sync_state *)server->strategy)->decided;
+    return true;
+}
+
+static void membership_changed(struct server *server, uint32_t trainer, bool was_member)
+{
+    (void)was_member;
+    coordinator_membership_changed(((struct sync_state *)server->strategy)->coordinator, trainer);
+}
+
+static void wake(struct server *server)
+{
+    struct sync_state *sync = server->strategy;
+    if (sync->coordinator) coordinator_wake(sync->coordinator);
+}
+
+static void dump_state(struct server *server)
+{
+    struct sync_state *sync = server->strategy;
+    for (uint32_t t = 0; t < server->node.job->cluster.trainers; t++)
+        if (sync->slots[t].step > 0) observe_gradient(server, OBS_HOLDING, t, &sync->slots[t]);
+    coordinator_dump_state(sync->coordinator);
+}
+
+static void create(struct server *server)
+{
+    struct sync_state *sync = NEW(struct sync_state);
+    server->strategy = sync;
+    sync->slots = NEW_ARRAY(struct slot, server->node.job->cluster.trainers);
+    sync->decided = server->version;
+    if (server_is_coordinator(server)) sync->coordinator = coordinator_create(server, decided);
+}
+
+static void destroy(struct server *server)
+{
+    struct sync_state *sync = server->strategy;
+    coordinator_destroy(sync->coordinator);
+    for (uint32_t t = 0; t < server->node.job->cluster.trainers; t++) empty(&sync->slots[t]);
+    payload_release(sync->contributors);
+    free(sync->slots);
+    free(sync);
+}
+
+const struct server_mode sync_server = {
+    .create = create,
+    .destroy = destroy,
+    .push = push,
+    .may_pull = may_pull,
+    .arrive = arrive,
+    .command = command,
+    .locate = locate,
+    .membership_changed = membership_changed,
+    .wake = wake,
+    .dump_state = dump_state,
+};

@@ -1,0 +1,231 @@
+#include "src/ps/trainer/trainer.h"
+
+#include "src/base/duration.h"
+#include "src/ps/trainer/computation.h"
+
+#include <string.h>
+
+static struct trainer *as_trainer(struct node *node)
+{
+    return OWNER(node, struct trainer, node);
+}
+
+void trainer_call(struct trainer *trainer, struct message *request, const struct rpc_policy *policy,
+                  reply_handler *handler, void *context)
+{
+    request->generation = trainer->generation;
+    rpc_call(&trainer->rpc, &trainer->node, request, policy, handler, context);
+}
+
+void trainer_note_wait(struct trainer *trainer, const struct message *request)
+{
+    if (trainer->working == 0)
+        OBSERVE(trainer->node.host, OBS_WAITING, .peer = request->to, .step = request->step,
+                .detail = request->kind);
+}
+
+void trainer_note_blocked(struct trainer *trainer, uint32_t peer)
+{
+    if (trainer->working == 0)
+        OBSERVE(trainer->node.host, OBS_BLOCKED, .peer = peer, .step = trainer->step);
+}
+
+static void drop_everything(struct trainer *trainer)
+{
+    rpc_cancel_all(&trainer->rpc);
+    while (trainer->computations) computation_cancel(trainer->computations);
+    if (trainer->has_state) trainer->mode->stop(trainer->state);
+    trainer->has_state = false;
+}
+
+static void resume(struct trainer *trainer, uint32_t step, uint32_t version)
+{
+    trainer->status = TRAINER_RUNNING;
+    trainer->step = step;
+    if (trainer->last_step == 0) {
+        trainer_finish(trainer);
+        return;
+    }
+    memset(trainer->state, 0, trainer->mode->size);
+    trainer->has_state = true;
+    trainer->mode->resume(trainer, trainer->state, step, version);
+}
+
+static void joined(void *context, const struct message *reply)
+{
+    struct trainer *trainer = context;
+    if (!trainer_accepts(trainer, reply)) return;
+    trainer->generation = reply->generation;
+    resume(trainer, reply->step, reply->version);
+}
+
+static void beat(struct trainer *trainer)
+{
+    struct host *host = trainer->node.host;
+    const int64_t every_ns = trainer->node.job->heartbeat.every_ns;
+    if (every_ns == NEVER || trainer->status > TRAINER_RUNNING) return;
+    if (host->now_ns >= trainer->next_beat_ns) {
+        host->send(host, &(struct message){.from = trainer->node.id,
+                                           .to = COORDINATOR,
+                                           .kind = MESSAGE_HEARTBEAT,
+                                           .step = trainer->step});
+        trainer->next_beat_ns = time_add(host->now_ns, every_ns);
+    }
+    host->wake_by(host, trainer->next_beat_ns);
+}
+
+static void join(struct trainer *trainer)
+{
+    struct message request = {.kind = MESSAGE_JOIN, .to = COORDINATOR};
+    trainer->status = TRAINER_JOINING;
+    trainer_call(trainer, &request, &trainer->node.job->rpc, joined, trainer);
+    trainer_note_wait(trainer, &request);
+    beat(trainer);
+}
+
+OUT_OF_LINE static void rejoin(struct trainer *trainer)
+{
+    drop_everything(trainer);
+    OBSERVE(trainer->node.host, OBS_REJOINING);
+    join(trainer);
+}
+
+void trainer_give_up(struct trainer *trainer, const struct message *reply)
+{
+    OBSERVE(trainer->node.host, OBS_GAVE_UP, .peer = reply->from, .step = reply->step,
+            .detail = reply->kind, .serial = reply->sequence, .value = reply->status,
+            .count = !job_is_tolerant(trainer->node.job));
+    trainer->status = TRAINER_STOPPED;
+    rpc_cancel_all(&trainer->rpc);
+}
+
+bool trainer_accepts(struct trainer *trainer, const struct message *reply)
+{
+    if (reply->status == STATUS_REJOIN)
+        rejoin(trainer);
+    else if (reply->status == STATUS_TIMED_OUT || reply->status == STATUS_FAILED)
+        trainer_give_up(trainer, reply);
+    else
+        return true;
+    return false;
+}
+
+/* The work is done whether or not anyone hears of it, so only a rollback matters here. */
+static void completion_answered(void *trainer, const struct message *reply)
+{
+    if (reply->status == STATUS_REJOIN) rejoin(trainer);
+}
+
+void trainer_finish(struct trainer *trainer)
+{
+    const struct job *job = trainer->node.job;
+    trainer->status = TRAINER_FINISHED;
+    if (job->cluster.servers > 0) {
+        drop_everything(trainer);
+        trainer_call(
+            trainer,
+            &(struct message){.kind = MESSAGE_COMPLETE, .to = COORDINATOR, .step = trainer->step},
+            &job->rpc, completion_answered, trainer);
+    }
+    for (uint32_t h = 0; h < job->cluster.heters; h++)
+        trainer_call(trainer,
+                     &(struct message){.kind = MESSAGE_COMMAND,
+                                       .to = cluster_node(&job->cluster, ROLE_HETER, h),
+                                       .step = trainer->step,
+                                       .argument = COMMAND_STOP,
+                                       .count = ALL_TABLES},
+                     &job->heter.rpc, completion_answered, trainer);
+    OBSERVE(trainer->node.host, OBS_FINISHED, .step = trainer->step, .count = trainer->generation);
+}
+
+static void start(struct node *node)
+{
+    struct trainer *trainer = as_trainer(node);
+    if (node->job->cluster.servers > 0)
+        join(trainer);
+    else
+        resume(trainer, 0, 0);
+}
+
+static void receive(struct node *node, const struct message *message)
+{
+    struct trainer *trainer = as_trainer(node);
+    if (trainer->status == TRAINER_STOPPED) return;
+    if (message->is_reply) {
+        rpc_receive(&trainer->rpc, node, message);
+    } else if (message->kind == MESSAGE_COMMAND && message->argument == COMMAND_REJOIN) {
+        host_reply(node->host, message, STATUS_OK);
+        if (message->generation <= trainer->generation) return;
+        trainer->generation = message->generation;
+        rejoin(trainer);
+    } else if (trainer->has_state && trainer->mode->request &&
+               message->generation == trainer->generation) {
+        trainer->mode->request(trainer, trainer->state, message);
+    }
+}
+
+static void wake(struct node *node)
+{
+    struct trainer *trainer = as_trainer(node);
+    rpc_wake(&trainer->rpc, node);
+    beat(trainer);
+    if (trainer->status == TRAINER_RUNNING && trainer->mode->wake)
+        trainer->mode->wake(trainer, trainer->state);
+}
+
+static void work_done(struct node *node, uint32_t token, struct task *task)
+{
+    struct trainer *trainer = as_trainer(node);
+    if (trainer->status == TRAINER_RUNNING) computation_work_done(trainer, token, task);
+}
+
+static void leave(struct node *node)
+{
+    struct trainer *trainer = as_trainer(node);
+    trainer->last_step = 0;
+    if (trainer->status != TRAINER_RUNNING) return;
+    if (trainer->mode->leave)
+        trainer->mode->leave(trainer, trainer->state);
+    else
+        trainer_finish(trainer);
+}
+
+static void dump_state(struct node *node)
+{
+    struct trainer *trainer = as_trainer(node);
+    if (trainer->has_state && trainer->mode->dump_state)
+        trainer->mode->dump_state(trainer, trainer->state);
+}
+
+static void destroy(struct node *node)
+{
+    struct trainer *trainer = as_trainer(node);
+    drop_everything(trainer);
+    rpc_free(&trainer->rpc);
+    free(trainer);
+}
+
+static const struct trainer_mode *mode_of(const struct job *job)
+{
+    switch (job->mode) {
+    case MODE_SYNC: return &sync_trainer;
+    case MODE_HALF_ASYNC: return &half_async_trainer;
+    case MODE_GEO: return &geo_trainer;
+    case MODE_ALLREDUCE: return &ring_trainer;
+    default: return job->communicator.enabled ? &queued_trainer : &async_trainer;
+    }
+}
+
+struct node *trainer_create(struct node identity)
+{
+    static const struct node_type type = {start, receive,    wake,   work_done,
+                                          leave, dump_state, destroy};
+    const struct trainer_mode *mode = mode_of(identity.job);
+    struct trainer *trainer = memory_zeroed(1, sizeof *trainer + mode->size);
+    trainer->node = identity;
+    trainer->node.type = &type;
+    trainer->mode = mode;
+    trainer->index = cluster_index(&identity.job->cluster, identity.id);
+    trainer->last_step = identity.job->steps[trainer->index];
+    return &trainer->node;
+}

@@ -1,0 +1,6 @@
+/* embedded.h: files that the build puts into the program as strings, with tools/dev/embed. */
+#pragma once
+
+extern const char STARTER_SCENARIO[];
+extern const char REPORT_STYLE[];
+extern const char REPORT_SCRIPT[];

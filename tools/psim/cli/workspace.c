@@ -1,0 +1,131 @@
+#include "tools/psim/cli/workspace.h"
+
+#include "sim/text/path.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <xxhash.h>
+
+static bool is(const struct option_use *option, const char *name)
+{
+    return strcmp(option->name, name) == 0;
+}
+
+struct workspace workspace_open(const struct invocation *invocation, struct problems *problems)
+{
+    struct workspace workspace = {.invocation = invocation, .inputs = inputs_create()};
+    for (size_t i = 0; i < invocation->options.count; i++)
+        if (is(&invocation->options.items[i], "--plugin"))
+            plugins_load(&workspace.plugins, invocation->options.items[i].value, problems);
+    return workspace;
+}
+
+void workspace_close(struct workspace *workspace)
+{
+    inputs_destroy(workspace->inputs);
+    plugins_free(&workspace->plugins);
+}
+
+void workspace_override(const struct workspace *workspace, struct document *document,
+                        struct problems *problems)
+{
+    for (size_t i = 0; i < workspace->invocation->options.count; i++) {
+        const struct option_use *option = &workspace->invocation->options.items[i];
+        if (is(option, "--set")) document_override(document, option->name, option->value, problems);
+        if (!is(option, "--seed") && !is(option, "--clock")) continue;
+        char *origin = text_format("%s %s", option->name, option->value);
+        char *value = text_copy_part(option->value, strcspn(option->value, "\r\n"));
+        document_set(document, "run", option->name + 2, value, origin);
+        free(value);
+        free(origin);
+    }
+}
+
+struct document *workspace_read(const struct workspace *workspace, const char *path,
+                                struct problems *problems)
+{
+    struct document *document = document_read(path, problems);
+    if (document) workspace_override(workspace, document, problems);
+    return document;
+}
+
+struct prepared workspace_prepare(struct workspace *workspace, const struct document *document,
+                                  struct problems *problems)
+{
+    struct prepared prepared = {0};
+    const struct scenario_context context = {.plugins = workspace->plugins.loaded.items,
+                                             .ranks = workspace->ranks_for_trainers};
+    if (document) prepared.scenario = scenario_create(document, context, problems);
+    if (prepared.scenario)
+        prepared.plan = plan_create(prepared.scenario, workspace->inputs, problems);
+    if (!prepared.plan) prepared_free(&prepared);
+    return prepared;
+}
+
+void prepared_free(struct prepared *prepared)
+{
+    plan_destroy(prepared->plan);
+    scenario_destroy(prepared->scenario);
+    *prepared = (struct prepared){0};
+}
+
+uint64_t prepared_fingerprint(const struct prepared *prepared)
+{
+    const struct plan *plan = prepared->plan;
+    char *text = document_print(plan->scenario->document);
+    uint64_t hash = XXH3_64bits(text, strlen(text));
+    free(text);
+    for (size_t i = 0; i < plan->files.count; i++)
+        hash = XXH3_64bits_withSeed(&plan->files.items[i].hash, sizeof hash, hash);
+    return hash;
+}
+
+enum exit_status workspace_agree(const struct workspace *workspace, uint64_t fingerprint,
+                                 const char *path)
+{
+    const struct ranks ranks = workspace->invocation->ranks;
+    if (ranks_agree(ranks, fingerprint)) return EXIT_PASSED;
+    struct problems problems = {0};
+    problems_error(&problems, (struct place){path, 0},
+                   "the ranks see different versions of this scenario or its files");
+    return ranks_report(ranks, &problems);
+}
+
+void workspace_guard_output(const struct workspace *workspace, const struct plan *plan,
+                            const char *output, struct problems *problems)
+{
+    bool is_input = path_same_file(output, plan->scenario->document->path);
+    for (size_t i = 0; i < plan->files.count; i++)
+        is_input |= path_same_file(output, plan->files.items[i].path);
+    for (size_t i = 0; i < workspace->invocation->options.count; i++) {
+        const struct option_use *option = &workspace->invocation->options.items[i];
+        is_input |= is(option, "--plugin") && path_same_file(output, option->value);
+    }
+    if (is_input)
+        problems_error(problems, (struct place){output, 0},
+                       "is an input of this run, so it cannot be an output; choose another path");
+}
+
+static void add_word(struct text *line, const char *word)
+{
+    char *quoted = path_shell_quote(word);
+    text_add(line, " %s", quoted);
+    free(quoted);
+}
+
+char *workspace_replay_line(const struct workspace *workspace, const struct scenario *scenario)
+{
+    struct text line = {0};
+    text_add(&line, "psim");
+    add_word(&line, scenario->document->path);
+    for (size_t i = 0; i < workspace->invocation->options.count; i++) {
+        const struct option_use *option = &workspace->invocation->options.items[i];
+        if (!is(option, "--set") && !is(option, "--plugin") && !is(option, "--clock")) continue;
+        add_word(&line, option->name);
+        add_word(&line, option->value);
+    }
+    if (scenario->trainers_from_ranks)
+        text_add(&line, " --set cluster.trainers=%u", scenario->job.cluster.trainers);
+    text_add(&line, " --seed %" PRIu64, scenario->seed);
+    return text_take(&line);
+}

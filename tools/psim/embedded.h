@@ -1,6 +1,0 @@
-/* embedded.h: files that the build puts into the program as strings, with tools/embed. */
-#pragma once
-
-extern const char STARTER_SCENARIO[];
-extern const char REPORT_STYLE[];
-extern const char REPORT_SCRIPT[];

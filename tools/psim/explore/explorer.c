@@ -1,0 +1,119 @@
+#include "tools/psim/explore/explorer.h"
+
+#include "sim/result/json.h"
+#include "src/base/duration.h"
+#include "tools/psim/cli/interrupt.h"
+#include "tools/psim/explore/crash_report.h"
+
+#include <string.h>
+
+static struct run *run_alone(const struct plan *plan, bool may_stop)
+{
+    crash_report_set(plan->scenario->document);
+    struct run *run = run_plan(
+        plan, &(struct run_options){.ranks = RANKS_ALONE,
+                                    .should_stop = may_stop ? interrupt_should_stop : NULL});
+    crash_report_set(NULL);
+    return run;
+}
+
+struct explorer explorer_make(struct workspace *workspace, const struct prepared *prepared)
+{
+    struct run *undisturbed = run_alone(prepared->plan, true);
+    const struct explorer explorer = {workspace,
+                                      dimensions_survey(prepared->scenario, undisturbed)};
+    run_destroy(undisturbed);
+    return explorer;
+}
+
+bool explorer_forbids_hangs(const struct explorer *explorer)
+{
+    const struct job *job = &explorer->dimensions.scenario->job;
+    return job->rpc.deadline_ns != NEVER &&
+           (job->barrier.timeout_ns != NEVER || !job_waits_for_trainers(job)) &&
+           (job->heter.rpc.deadline_ns != NEVER || job->cluster.heters == 0);
+}
+
+static struct failure failure_named(enum failure_kind kind, const char *name)
+{
+    struct failure failure = {.kind = kind};
+    snprintf(failure.name, sizeof failure.name, "%s", name);
+    return failure;
+}
+
+bool failure_equals(const struct failure *a, const struct failure *b)
+{
+    return a->kind == b->kind && strcmp(a->name, b->name) == 0;
+}
+
+static struct failure failure_behind(const struct explorer *explorer, const struct run *run,
+                                     const json_t *broken)
+{
+    const struct observer *observer = run->observer;
+    const enum outcome outcome = observer->verdict.outcome;
+    const char *key = json_text_at(broken, "key");
+    if (strcmp(key, "violations") == 0 && observer->violations.count > 0)
+        return failure_named(FAILURE_VIOLATION, observer->violations.kept[0].invariant);
+    if (strcmp(key, "outcome") == 0 && outcome == OUTCOME_HUNG && explorer_forbids_hangs(explorer))
+        return failure_named(FAILURE_HANG, "hung");
+    /* A job that ended early has no final parameters to compare. */
+    if (!json_is_true(json_object_get(broken, "stated")) ||
+        (strcmp(key, "same_parameters_as") == 0 && outcome != OUTCOME_COMPLETED))
+        return (struct failure){0};
+    return failure_named(FAILURE_EXPECTATION, key);
+}
+
+/* A violation explains a hang, and a hang an expectation, so the lowest kind is the one to tell. */
+static struct failure find_failure(const struct explorer *explorer, const struct run *run)
+{
+    struct failure found = {0};
+    const json_t *expectations = json_object_get(run->summary, "expectations");
+    for (size_t i = 0; i < json_array_size(expectations); i++) {
+        const json_t *expectation = json_array_get(expectations, i);
+        if (json_is_true(json_object_get(expectation, "held"))) continue;
+        const struct failure failure = failure_behind(explorer, run, expectation);
+        if (failure.kind != NO_FAILURE && (found.kind == NO_FAILURE || failure.kind < found.kind))
+            found = failure;
+    }
+    return found;
+}
+
+static struct trial_result examine(const struct explorer *explorer, const struct run *run)
+{
+    const struct scenario *scenario = run->plan->scenario;
+    const struct statistics *statistics = &run->observer->statistics;
+    struct trial_result tried = {
+        .outcome = run->observer->verdict.outcome,
+        .reacted = {[REACTION_TIMEOUT] =
+                        json_array_size(json_object_get(run->summary, "barrier_timeouts")) > 0,
+                    [REACTION_EVICTION] = statistics->evictions > 0,
+                    [REACTION_RESTART] = statistics->restarts > 0,
+                    [REACTION_ROLLBACK] = statistics->rollbacks > 0}};
+    if (!interrupt_should_stop(NULL)) tried.failure = find_failure(explorer, run);
+    for (size_t i = explorer->dimensions.scenario->faults.count; i < scenario->faults.count; i++)
+        if (statistics->fired[i] > 0) tried.fired[scenario->faults.items[i].kind]++;
+    return tried;
+}
+
+struct trial_result explorer_run(const struct explorer *explorer, const struct document *document,
+                                 json_t **summary)
+{
+    struct problems problems = {0};
+    struct prepared prepared = workspace_prepare(explorer->workspace, document, &problems);
+    problems_free(&problems);
+    if (!prepared.plan) return (struct trial_result){.outcome = OUTCOME_OPEN};
+    struct run *run = run_alone(prepared.plan, summary == NULL);
+    const struct trial_result tried = examine(explorer, run);
+    if (summary) *summary = json_incref(run->summary);
+    run_destroy(run);
+    prepared_free(&prepared);
+    return tried;
+}
+
+struct trial_result explorer_try(const struct explorer *explorer, const struct trial *trial)
+{
+    struct document *document = trial_write(trial, explorer->dimensions.scenario);
+    const struct trial_result tried = explorer_run(explorer, document, NULL);
+    document_destroy(document);
+    return tried;
+}

@@ -1,0 +1,31 @@
+/* event_loop.h: the launcher's clock, its waiting, and the signals that ask it to stop. */
+#pragma once
+
+#include "sim/engine/clock.h"
+#include "sim/text/text.h"
+#include "src/base/duration.h"
+
+#include <event2/event.h>
+
+struct event_loop {
+    struct event_base *base;
+    struct event *alarm;
+    struct event *stops[4];
+    int signal; /* The first that came; 0 if none has. */
+    uint32_t signal_count;
+};
+
+struct event_loop *loop_create(void);
+void loop_destroy(struct event_loop *loop);
+
+/* Runs callbacks, and returns after the first of them or after `limit_ns`. */
+void loop_wait(struct event_loop *loop, int64_t limit_ns);
+
+/* "SIGTERM". */
+struct label signal_name(int signal);
+
+/* As shells report it. */
+static inline int status_of_signal(int signal)
+{
+    return 128 + signal;
+}

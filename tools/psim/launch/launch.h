@@ -1,0 +1,19 @@
+/* launch.h: one launcher's part in a job, as it is put together before any child starts. */
+#pragma once
+
+#include "sim/scenario/scenario.h"
+#include "tools/psim/launch/board.h"
+#include "tools/psim/launch/journal.h"
+#include "tools/psim/launch/roster.h"
+
+struct launch {
+    struct ranks ranks;
+    struct settings settings;
+    struct strings command; /* The first word is a path. */
+    char name[7];           /* The pod's. */
+    struct journal journal;
+    struct event_loop *loop;
+    struct board *board;
+    struct roster roster;
+    struct scenario *scenario; /* NULL without --scenario. */
+};

@@ -1,0 +1,130 @@
+#include "tools/psim/launch/peers.h"
+
+#include "sim/result/json.h"
+
+#include <time.h>
+
+json_t *cause_create(const char *outcome, int status, const char *node, char *reason, char *tail)
+{
+    /* The pods began at different moments, so only the time of day can order their causes. */
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return json_pack("{ss si ss? so so sI}", "outcome", outcome, "status", status, "node", node,
+                     "reason", json_owned_text(reason), "tail",
+                     tail ? json_owned_text(tail) : json_null(), "at",
+                     (json_int_t)now.tv_sec * SECOND + now.tv_nsec);
+}
+
+struct peers peers_create(struct launch *launch)
+{
+    const uint32_t count = launch->roster.is_all_psim ? launch->roster.pods : 1;
+    return (struct peers){launch, count, NEW_ARRAY(struct pod_peer, count)};
+}
+
+void peers_free(struct peers *peers)
+{
+    for (uint32_t i = 0; i < peers->count; i++) json_decref(peers->list[i].note);
+    free(peers->list);
+}
+
+static struct label key_of(uint32_t pod)
+{
+    struct label key;
+    snprintf(key.text, sizeof key.text, "%u", pod);
+    return key;
+}
+
+static void hear(struct pod_peer *peer, json_t *note, int64_t now_ns)
+{
+    if (!json_is_object(note) || json_equal(note, peer->note)) return;
+    json_decref(peer->note);
+    *peer = (struct pod_peer){json_incref(note), now_ns};
+}
+
+void peers_exchange(struct peers *peers, json_t *note, int64_t now_ns)
+{
+    struct board *board = peers->launch->board;
+    json_put(note, "beat", json_count(peers->beat++));
+    json_t *notes = NULL;
+    if (peers->count == 1)
+        hear(&peers->list[0], note, now_ns);
+    else
+        notes = board->exchange(board, "state", key_of(peers->launch->roster.pod).text, note);
+    for (uint32_t i = 0; notes && i < peers->count; i++)
+        hear(&peers->list[i], json_object_get(notes, key_of(i).text), now_ns);
+    json_decref(notes);
+    json_decref(note);
+}
+
+static bool says(const struct pod_peer *peer, const char *field, bool value)
+{
+    return peer->note && json_is_true(json_object_get(peer->note, field)) == value;
+}
+
+bool peers_any(const struct peers *peers, const char *field, bool value)
+{
+    for (uint32_t i = 0; i < peers->count; i++)
+        if (says(&peers->list[i], field, value)) return true;
+    return false;
+}
+
+bool peers_all(const struct peers *peers, const char *field, bool value)
+{
+    for (uint32_t i = 0; i < peers->count; i++)
+        if (!says(&peers->list[i], field, value)) return false;
+    return true;
+}
+
+json_t *peers_first_cause(const struct peers *peers)
+{
+    json_t *first = NULL;
+    for (uint32_t i = 0; i < peers->count; i++) {
+        json_t *cause = json_object_get(peers->list[i].note, "cause");
+        if (json_is_object(cause) &&
+            (!first || json_number_at(cause, "at") < json_number_at(first, "at")))
+            first = cause;
+    }
+    return first;
+}
+
+static bool is_silent(const struct peers *peers, uint32_t pod, int64_t now_ns)
+{
+    return now_ns - peers->list[pod].heard_ns >= peers->launch->settings.silence_limit_ns;
+}
+
+static bool is_lost(const struct peers *peers, uint32_t pod, int64_t now_ns)
+{
+    return peers->count > 1 && is_silent(peers, pod, now_ns) &&
+           !says(&peers->list[pod], "ended", true);
+}
+
+uint32_t peers_count_lost(const struct peers *peers, int64_t now_ns)
+{
+    uint32_t count = 0;
+    for (uint32_t pod = 0; pod < peers->count; pod++) count += is_lost(peers, pod, now_ns);
+    return count;
+}
+
+json_t *peers_find_silence(const struct peers *peers, int64_t now_ns)
+{
+    const struct settings *settings = &peers->launch->settings;
+    const struct label limit = label_duration(settings->silence_limit_ns);
+    for (uint32_t pod = 0; pod < peers->count; pod++) {
+        if (!is_lost(peers, pod, now_ns)) continue;
+        /* A pod that does not even see its own notes has lost the store. */
+        char *reason =
+            is_silent(peers, peers->launch->roster.pod, now_ns + settings->silence_limit_ns / 2)
+                ? text_format("the master at %s:%u has not answered for %s", settings->master.host,
+                              settings->master.port, limit.text)
+                : text_format("the launcher of node %u has been silent for %s", pod, limit.text);
+        return cause_create("aborted", EXIT_ENVIRONMENT, NULL, reason, NULL);
+    }
+    return NULL;
+}
+
+bool peers_are_over(const struct peers *peers, int64_t now_ns)
+{
+    for (uint32_t pod = 0; pod < peers->count; pod++)
+        if (!says(&peers->list[pod], "ended", true) && !is_lost(peers, pod, now_ns)) return false;
+    return true;
+}

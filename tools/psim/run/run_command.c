@@ -1,0 +1,140 @@
+#include "sim/result/explain.h"
+#include "sim/run/run.h"
+#include "tools/psim/cli/interrupt.h"
+#include "tools/psim/run/outputs.h"
+
+enum { RANKS_LISTED = 8 };
+
+static void add_ranks(struct text *text, const struct cluster *cluster, uint32_t ranks)
+{
+    const uint32_t nodes = cluster_size(cluster);
+    const uint32_t used = MIN(ranks, nodes);
+    text_add(text, "ranks      ");
+    for (uint32_t rank = 0; rank < MIN(used, RANKS_LISTED); rank++) {
+        struct node_set hosted = {0};
+        for (uint32_t node = rank; node < nodes; node += used) node_set_append(&hosted, node);
+        char *names = node_set_print(&hosted, cluster, 3);
+        const char *separator = used < nodes ? "\n           " : ", ";
+        text_add(text, "%s%u = %s", rank > 0 ? separator : "", rank, names);
+        free(names);
+        node_set_free(&hosted);
+    }
+    if (used > RANKS_LISTED) text_add(text, ", and so on: node n is on rank n mod %u", used);
+    if (ranks > nodes)
+        text_add(text, "; %u idle (`trainers = ranks` would use all)", ranks - nodes);
+    text_add(text, "\n");
+}
+
+static void print_summary(const struct workspace *workspace, const struct run *run,
+                          const char *record_path)
+{
+    struct text text = {0};
+    add_ranks(&text, &run->plan->job.cluster, run->ranks);
+    explain_results(&text, run->summary);
+    if (json_is_object(json_object_get(run->summary, "incident"))) {
+        char *replay = workspace_replay_line(workspace, run->plan->scenario);
+        text_add(&text, "\n");
+        explain_diagnosis(&text, run->summary);
+        text_add(&text, "  replay   %s\n\n", replay);
+        free(replay);
+    }
+    explain_violations(&text, run->summary);
+    explain_expectations(&text, run->summary);
+    if (record_path) text_add(&text, "record     %s\n", record_path);
+    text_add(&text, "%s\n", run->passed ? "passed" : "failed");
+    fputs(text.items, stdout);
+    free(text.items);
+}
+
+static bool should_stop(void *outputs)
+{
+    return !outputs_tend(outputs) || interrupt_should_stop(NULL);
+}
+
+static int conclude(const struct workspace *workspace, struct outputs *outputs,
+                    const struct run *run)
+{
+    struct problems problems = {0};
+    char *record_path = outputs_close(outputs, run, &problems);
+    if (invocation_option(workspace->invocation, "--json")) {
+        char *json = json_print(run->summary);
+        puts(json);
+        free(json);
+    } else if (!invocation_option(workspace->invocation, "--quiet")) {
+        print_summary(workspace, run, record_path);
+    }
+    free(record_path);
+    /* So that the errors come last in a log of both streams. */
+    if (problems.error_count > 0) fflush(stdout);
+    const enum exit_status status = ranks_report(RANKS_ALONE, &problems);
+    if (run->has_lost_ranks) return EXIT_ENVIRONMENT;
+    if (status != EXIT_PASSED) return (int)status;
+    return run->passed ? EXIT_PASSED : EXIT_FAILED;
+}
+
+static int carry_out(const struct workspace *workspace, const struct plan *plan, const char *source)
+{
+    const struct invocation *invocation = workspace->invocation;
+    struct problems problems = {0};
+    struct outputs outputs = {0};
+    interrupt_catch();
+    if (invocation->ranks.rank == 0) outputs_open(&outputs, workspace, plan, source, &problems);
+    int status = (int)ranks_report(invocation->ranks, &problems);
+    if (status != EXIT_PASSED) return status;
+
+    const struct run_options options = {.ranks = invocation->ranks,
+                                        .listeners = outputs.listeners,
+                                        .wants_loss = true,
+                                        .wants_snapshots = true,
+                                        .traces_messages = outputs_need_messages(invocation),
+                                        .should_stop = should_stop,
+                                        .stop_context = &outputs};
+    struct run *run = run_plan(plan, &options);
+    if (run) status = conclude(workspace, &outputs, run);
+    run_destroy(run);
+    return status;
+}
+
+static int run(const struct invocation *invocation)
+{
+    struct problems problems = {0};
+    struct workspace workspace = workspace_open(invocation, &problems);
+    workspace.ranks_for_trainers = invocation->ranks.count;
+    struct document *document = document_read(invocation->operands.items[0], &problems);
+    char *source = document ? document_print(document) : NULL;
+    if (document) workspace_override(&workspace, document, &problems);
+    struct prepared prepared = workspace_prepare(&workspace, document, &problems);
+    int status = (int)ranks_report(invocation->ranks, &problems);
+    if (status == EXIT_PASSED)
+        status = (int)workspace_agree(&workspace, prepared_fingerprint(&prepared),
+                                      invocation->operands.items[0]);
+    if (status == EXIT_PASSED) status = carry_out(&workspace, prepared.plan, source);
+    prepared_free(&prepared);
+    free(source);
+    document_destroy(document);
+    workspace_close(&workspace);
+    return status;
+}
+
+const struct command run_command = {
+    .name = "run",
+    .operands = "SCENARIO",
+    .summary = "Run one scenario. The word `run` may be left out.",
+    .flags =
+        (const struct flag[]){
+            {"--clock", "virtual|wall", "the same as --set run.clock=..."},
+            {"-o", "FILE.h5|none",
+             "where the record goes; by default, the scenario's name with .h5, in the current "
+             "folder"},
+            {"--trace", "FILE.json", "write a trace that Perfetto opens"},
+            {"--verbose", NULL, "print every event as a line; with --json, on standard error"},
+            {"--trace-steps", "FIRST..LAST", "limit --trace and --verbose to these steps"},
+            {"--json", NULL, "print the summary as one JSON object, and nothing else"},
+            {"--quiet", NULL, "print nothing but errors and warnings"},
+            {0},
+        },
+    .reads_scenarios = true,
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,186 @@
+#include "tools/psim/sweep/figures.h"
+
+#include "sim/result/expectation.h"
+#include "sim/result/json.h"
+#include "src/base/duration.h"
+#include "tools/psim/cli/interrupt.h"
+
+#include <math.h>
+#include <string.h>
+
+struct heading {
+    const char *name;
+    const char *label;
+    const char *unit;
+};
+
+static const struct heading BUILT_IN[METRICS_BUILT_IN] = {
+    [METRIC_TIME] = {"time", "time", "s"},
+    [METRIC_STEP_TIME] = {"step_time", "step time", "s"},
+    [METRIC_TIMEOUTS] = {"timeouts_per_step", "timeouts/step", ""},
+    [METRIC_LOSS] = {"loss", "loss", ""},
+    [METRIC_TIME_TO_TARGET] = {"time_to_target", "time to target", "s"},
+    [METRIC_DISCARDED] = {"discarded", "discarded", ""},
+};
+
+static size_t metric_count(const struct gauge *gauge)
+{
+    return METRICS_BUILT_IN + gauge->extra_count;
+}
+
+static struct heading heading_of(const struct gauge *gauge, size_t metric)
+{
+    if (metric < METRICS_BUILT_IN) return BUILT_IN[metric];
+    const char *path = gauge->extras[metric - METRICS_BUILT_IN];
+    return (struct heading){path, path, ""};
+}
+
+static bool has_target(const struct gauge *gauge)
+{
+    return !isnan(gauge->target_loss);
+}
+
+static bool is_shown(const struct gauge *gauge, size_t metric)
+{
+    return metric != METRIC_TIME_TO_TARGET || has_target(gauge);
+}
+
+struct target_watch {
+    struct listener listener;
+    double loss;
+    double reached_at; /* NaN until then. */
+};
+
+static void watch_snapshot(struct listener *listener, const struct snapshot *snapshot)
+{
+    struct target_watch *watch = OWNER(listener, struct target_watch, listener);
+    if (isnan(watch->reached_at) && snapshot->loss <= watch->loss)
+        watch->reached_at = time_seconds(snapshot->time_ns);
+}
+
+/* As [expect] would see it: a list is its length. */
+static double figure_at(const json_t *summary, const char *path)
+{
+    json_t *result = expectation_judge(summary, path, "0");
+    const json_t *found = json_object_get(result, "found");
+    const double figure = json_is_number(found) ? json_number_value(found) : NAN;
+    json_decref(result);
+    return figure;
+}
+
+/* With those that a rollback undid, and the one that the job ended in. */
+static double steps_begun(const struct run *run)
+{
+    const struct job *job = &run->plan->job;
+    const double updates =
+        figure_at(run->summary, "updates") + figure_at(run->summary, "updates_rolled_back");
+    const bool moves_as_one = job->mode == MODE_SYNC || job->mode == MODE_ALLREDUCE;
+    return (moves_as_one ? updates : updates / job->cluster.trainers) +
+           (run->observer->verdict.outcome != OUTCOME_COMPLETED);
+}
+
+struct figures gauge_run(const struct gauge *gauge, const struct plan *plan)
+{
+    struct target_watch watch = {{.snapshot = watch_snapshot}, gauge->target_loss, NAN};
+    struct run_options options = {.ranks = RANKS_ALONE,
+                                  .listeners = &watch.listener,
+                                  .wants_loss = true,
+                                  .wants_snapshots = has_target(gauge),
+                                  .should_stop = interrupt_should_stop};
+    for (size_t i = 0; i < gauge->extra_count; i++)
+        options.wants_snapshots |= strstr(gauge->extras[i], "convergence") != NULL;
+    struct run *run = run_plan(plan, &options);
+    const json_t *summary = run->summary;
+    const bool has_stepped = figure_at(summary, "updates") >= 2;
+    struct figures figures = {
+        .shares = 1U << (run->observer->verdict.outcome - OUTCOME_COMPLETED) |
+                  (unsigned)run->passed << SHARE_PASSED |
+                  (unsigned)(figure_at(summary, "violations") > 0) << SHARE_VIOLATED |
+                  (unsigned)!isnan(watch.reached_at) << SHARE_REACHED_TARGET,
+        .amounts = {[METRIC_TIME] = figure_at(summary, "time"),
+                    [METRIC_STEP_TIME] = has_stepped ? figure_at(summary, "step_time.mean") : NAN,
+                    [METRIC_TIMEOUTS] = figure_at(summary, "barrier_timeouts"),
+                    [METRIC_LOSS] = figure_at(summary, "loss"),
+                    [METRIC_TIME_TO_TARGET] = watch.reached_at,
+                    [METRIC_DISCARDED] = figure_at(summary, "gradients.discarded")},
+        .steps = steps_begun(run)};
+    for (size_t i = 0; i < gauge->extra_count; i++)
+        figures.amounts[METRICS_BUILT_IN + i] = figure_at(summary, gauge->extras[i]);
+    run_destroy(run);
+    return figures;
+}
+
+json_t *gauge_describe(const struct gauge *gauge)
+{
+    json_t *list = json_array();
+    for (size_t metric = 0; metric < metric_count(gauge); metric++) {
+        const struct heading heading = heading_of(gauge, metric);
+        if (is_shown(gauge, metric))
+            json_array_append_new(list,
+                                  json_pack("{so so ss}", "name", json_text(heading.name), "label",
+                                            json_text(heading.label), "unit", heading.unit));
+    }
+    return list;
+}
+
+bool gauge_has_metric(const struct gauge *gauge, const char *name)
+{
+    for (size_t metric = 0; metric < metric_count(gauge); metric++)
+        if (strcmp(heading_of(gauge, metric).name, name) == 0) return true;
+    return false;
+}
+
+void tally_add(struct tally *tally, const struct gauge *gauge, const struct figures *figures)
+{
+    tally->runs++;
+    for (size_t share = 0; share < SHARES; share++)
+        tally->hits[share] += figures->shares >> share & 1;
+    /* Runs that a timeout ends are short, so the mean of their own rates would be far too high. */
+    for (size_t metric = 0; metric < metric_count(gauge); metric++)
+        if (!isnan(figures->amounts[metric]))
+            sample_add(&tally->samples[metric], figures->amounts[metric],
+                       metric == METRIC_TIMEOUTS ? figures->steps : 1);
+}
+
+void json_put_as_text(json_t *object, const char *key, json_t *value)
+{
+    json_t *valid = json_text(key);
+    json_put(object, json_string_value(valid), value);
+    json_decref(valid);
+}
+
+static const char *share_name(enum share share)
+{
+    static const char *const names[] = {[SHARE_PASSED] = "passed",
+                                        [SHARE_VIOLATED] = "violated",
+                                        [SHARE_REACHED_TARGET] = "reached_target"};
+    return share <= SHARE_STOPPED ? outcome_name(OUTCOME_COMPLETED + share) : names[share];
+}
+
+static json_t *describe(const char *count_name, uint64_t count, const char *estimate_name,
+                        struct interval interval)
+{
+    return json_pack("{so so so so}", count_name, json_count(count), estimate_name,
+                     json_figure(interval.estimate), "low", json_figure(interval.low), "high",
+                     json_figure(interval.high));
+}
+
+void tally_describe(const struct tally *tally, const struct gauge *gauge, json_t *arm)
+{
+    json_t *shares = json_object();
+    for (enum share share = 0; share < SHARES; share++)
+        if (share != SHARE_REACHED_TARGET || has_target(gauge))
+            json_put(shares, share_name(share),
+                     describe("count", tally->hits[share], "share",
+                              share_of(tally->hits[share], tally->runs)));
+    json_t *metrics = json_object();
+    for (size_t metric = 0; metric < metric_count(gauge); metric++) {
+        const struct sample *sample = &tally->samples[metric];
+        if (is_shown(gauge, metric))
+            json_put_as_text(metrics, heading_of(gauge, metric).name,
+                             describe("runs", sample->count, "mean", sample_ratio(sample)));
+    }
+    json_put(arm, "runs", json_count(tally->runs));
+    json_put(arm, "shares", shares);
+    json_put(arm, "metrics", metrics);
+}
