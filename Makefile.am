@@ -10,7 +10,7 @@ AM_CFLAGS = -std=c11 -ffp-contract=off -fno-math-errno -fvisibility=hidden -pthr
 	$(WARNINGS) $(SANITIZE)
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/src/include $(MPI_CFLAGS) $(HDF5_CFLAGS) \
 	$(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(XXHASH_CFLAGS) $(SLEEF_CFLAGS) $(LIBEVENT_CFLAGS) \
-	$(CUNIT_CFLAGS)
+	$(UTF8PROC_CFLAGS) $(CUNIT_CFLAGS)
 
 EXTRA_DIST = LICENSE autogen.sh docs scenarios .clang-format
 CLEANFILES =
@@ -31,6 +31,7 @@ psim.1: psim$(EXEEXT)
 reference: psim$(EXEEXT)
 	./psim help commands --format markdown >$(srcdir)/docs/commands.md
 	./psim help scenario --format markdown >$(srcdir)/docs/scenario.md
+	./psim help summary --format markdown >$(srcdir)/docs/summary.md
 
 # Whole folders are installed, so that a new page or scenario needs no line here.
 SCENARIO_FILES = cd $(srcdir) && find scenarios -type f ! -name '*.h5' ! -name '*.html' ! -name '*.so'

@@ -2,7 +2,6 @@
 
 #include "sim/data/data_files.h"
 #include "sim/data/synthetic.h"
-#include "sim/result/json.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -49,19 +48,19 @@ static void describe(struct corpus *corpus, bool is_standardized, const char *de
              is_standardized ? "standardized " : "", plural(train->features));
     if (train->slots > 0) text_add(&words, ", %u slot%s", train->slots, plural(train->slots));
     text_add(&words, "%s", details);
-    json_t *facts = corpus->description;
-    json_put(facts, "rows", json_count(train->rows));
-    json_put(facts, "features", json_count(train->features));
-    json_put(facts, "slots", json_count(train->slots));
-    json_put(facts, "classes", json_count(train->classes));
-    json_put(facts, "standardized", json_boolean(is_standardized));
-    json_put(facts, "description", json_owned_text(words.items));
+    struct data_facts *facts = &corpus->facts;
+    facts->rows = train->rows;
+    facts->features = train->features;
+    facts->slots = train->slots;
+    facts->classes = train->classes;
+    facts->standardized = is_standardized;
+    facts->description = words.items;
 }
 
 struct corpus *corpus_create(const struct scenario *scenario, struct problems *problems)
 {
     struct corpus *corpus = NEW(struct corpus);
-    corpus->description = json_object();
+    fields_clear(DATA_FIELDS, &corpus->facts);
     struct text details = {0};
     if ((scenario->data.file ? data_files_read : synthetic_rows)(scenario, corpus, &details,
                                                                  problems)) {
@@ -88,7 +87,7 @@ void corpus_destroy(struct corpus *corpus)
     if (!corpus) return;
     free_dataset(&corpus->train);
     free_dataset(&corpus->test);
-    json_decref(corpus->description);
+    fields_free(DATA_FIELDS, &corpus->facts);
     free(corpus);
 }
 

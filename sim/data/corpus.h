@@ -1,16 +1,15 @@
 /* corpus.h: a scenario's rows, from files or made up, labelled for its model. */
 #pragma once
 
+#include "sim/data/facts.h"
 #include "sim/scenario/scenario.h"
-
-#include <jansson.h>
 
 struct corpus {
     struct dataset train;
     struct dataset test; /* No rows without a test file. */
     uint64_t train_hash; /* Of the files' bytes. */
     uint64_t test_hash;
-    json_t *description; /* The summary's "data": what was read and how. It names no path. */
+    struct data_facts facts;
 };
 
 /* NULL after an error. */

@@ -2,7 +2,6 @@
 
 #include "sim/data/headroom.h"
 #include "sim/data/readers.h"
-#include "sim/result/json.h"
 
 #include <string.h>
 
@@ -108,12 +107,14 @@ static void warn_of_unused(const struct schema *schema, struct problems *problem
                              DATA_FORMAT_NAMES[schema->format]);
 }
 
-static void describe_label(const struct schema *schema, json_t *facts, struct text *words)
+static void describe_label(const struct schema *schema, struct data_facts *facts,
+                           struct text *words)
 {
-    json_put(facts, "format", json_text(DATA_FORMAT_NAMES[schema->format]));
-    json_put(facts, "label", schema->label ? json_text(schema->label) : json_null());
+    facts->is_from_file = true;
+    facts->format = text_copy(DATA_FORMAT_NAMES[schema->format]);
+    facts->label = schema->label ? text_copy(schema->label) : NULL;
     if (schema->format == FORMAT_CSV) {
-        json_put(facts, "label_column", json_count(schema->label_column));
+        facts->label_column = (int64_t)schema->label_column;
         text_add(words, "; the label is column %zu", schema->label_column);
         if (schema->label) text_add(words, " (%.60s)", schema->label);
     } else if (schema->format == FORMAT_SLOTS) {
@@ -124,24 +125,24 @@ static void describe_label(const struct schema *schema, json_t *facts, struct te
     }
 }
 
-static void describe_omissions(const struct schema *schema, const struct raw_rows raw_rowss[2],
-                               json_t *facts, struct text *words)
+static void describe_omissions(const struct schema *schema, const struct raw_rows rows[2],
+                               struct data_facts *facts, struct text *words)
 {
-    const struct notation *notation = &raw_rowss[0].source.notation;
+    const struct notation *notation = &rows[0].source.notation;
     if (notation->has_commas || notation->assumed == ',') text_add(words, "; decimal commas");
-    json_t *ignored = json_array();
+    LIST_OPEN(facts->ignored);
     for (size_t i = 0; i < schema->ignored.count; i++) {
-        json_array_append_new(ignored, json_text(schema->ignored.items[i]));
+        VECTOR_PUSH(facts->ignored, text_copy(schema->ignored.items[i]));
         text_add(words, "%s %.60s", i > 0 ? "," : "; ignored column", schema->ignored.items[i]);
     }
-    json_put(facts, "ignored", ignored);
-    source_describe_skipped(&raw_rowss[0].source, facts, words);
-    const size_t test_rows = raw_rowss[1].labels.count;
+
+    source_describe_skipped(&rows[0].source, &facts->skipped, words);
+    const size_t test_rows = rows[1].labels.count;
     if (test_rows == 0) return;
-    json_t *test = json_pack("{so}", "rows", json_count(test_rows));
+    facts->test = NEW(struct test_facts);
+    facts->test->rows = (int64_t)test_rows;
     text_add(words, "; test file: %zu row%s", test_rows, plural(test_rows));
-    source_describe_skipped(&raw_rowss[1].source, test, words);
-    json_put(facts, "test", test);
+    source_describe_skipped(&rows[1].source, &facts->test->skipped, words);
 }
 
 static void free_raw_rows(struct raw_rows *raw_rows)
@@ -172,22 +173,22 @@ bool data_files_read(const struct scenario *scenario, struct corpus *corpus, str
     struct dataset *const sets[] = {&corpus->train, &corpus->test};
     const size_t files = paths[1] ? 2 : 1;
     struct schema schema = {.scenario = scenario};
-    struct raw_rows raw_rowss[2] = {0};
+    struct raw_rows rows[2] = {0};
     bool is_sound = true;
     for (size_t i = 0; i < files && is_sound; i++)
-        is_sound = read_raw_rows(&schema, paths[i], &raw_rowss[i], problems);
+        is_sound = read_raw_rows(&schema, paths[i], &rows[i], problems);
     for (size_t i = 0; i < files && is_sound; i++)
-        is_sound = build_inputs(&schema, &raw_rowss[i], sets[i]);
+        is_sound = build_inputs(&schema, &rows[i], sets[i]);
     if (is_sound) {
-        corpus->train_hash = text_file_hash(raw_rowss[0].source.file);
-        corpus->test_hash = paths[1] ? text_file_hash(raw_rowss[1].source.file) : 0;
+        corpus->train_hash = text_file_hash(rows[0].source.file);
+        corpus->test_hash = paths[1] ? text_file_hash(rows[1].source.file) : 0;
         warn_of_unused(&schema, problems);
-        describe_label(&schema, corpus->description, words);
-        is_sound = labels_assign(&schema, raw_rowss, sets, corpus->description, words);
-        describe_omissions(&schema, raw_rowss, corpus->description, words);
+        describe_label(&schema, &corpus->facts, words);
+        is_sound = labels_assign(&schema, rows, sets, &corpus->facts, words);
+        describe_omissions(&schema, rows, &corpus->facts, words);
     }
-    free_raw_rows(&raw_rowss[0]);
-    free_raw_rows(&raw_rowss[1]);
+    free_raw_rows(&rows[0]);
+    free_raw_rows(&rows[1]);
     free_schema(&schema);
     return is_sound;
 }

@@ -1,6 +1,5 @@
 /* From labels as they were read to what the model predicts: quantities, or classes from 0. */
 #include "sim/data/readers.h"
-#include "sim/result/json.h"
 
 #include <math.h>
 #include <string.h>
@@ -150,21 +149,20 @@ static void warn_of_stray_word(const struct schema *schema, const struct raw_row
                          schema->label_words.words.items[word]);
 }
 
-static void describe(const struct schema *schema, const struct classes *classes, json_t *facts,
-                     struct text *words)
+static void describe(const struct schema *schema, const struct classes *classes,
+                     struct data_facts *facts, struct text *words)
 {
     enum { NAMED = 1000 };
-    json_t *names = json_array();
+
     for (size_t i = 0; i < MIN(classes->labels.count, NAMED); i++)
-        json_array_append_new(names, json_owned_text(name_of(schema, classes->labels.items[i])));
-    json_put(facts, "class_names", names);
+        VECTOR_PUSH(facts->class_names, name_of(schema, classes->labels.items[i]));
     text_add(words, ", with %zu classes (", classes->labels.count);
     list_classes(schema, classes, words);
     text_add(words, ")");
 }
 
 bool labels_assign(const struct schema *schema, const struct raw_rows raw_rowss[2],
-                   struct dataset *const sets[2], json_t *facts, struct text *words)
+                   struct dataset *const sets[2], struct data_facts *facts, struct text *words)
 {
     struct classes classes = collect_classes(schema, &raw_rowss[0]);
     const enum psim_task task = choose_task(schema, &classes);

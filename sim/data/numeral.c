@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { EXACT_DIGITS = 15, EXACT_POWER = 22, NUMERAL_BYTES_MAX = 400 };
+enum { NUMERAL_BYTES_MAX = 400 };
 
 struct numeral {
     double value;      /* With `mark` as the decimal mark. */
@@ -16,52 +16,42 @@ static bool is_digit(char c)
     return c >= '0' && c <= '9';
 }
 
-static size_t add_digits(const char **text, uint64_t *digits)
+static size_t skip_digits(const char **text)
 {
     const char *start = *text;
-    const char *c = start;
-    uint64_t sum = *digits;
-    for (; is_digit(*c); c++) sum = sum * 10 + (uint64_t)(*c - '0');
-    *digits = sum;
-    *text = c;
-    return (size_t)(c - start);
+    while (is_digit(**text)) ++*text;
+    return (size_t)(*text - start);
 }
 
-static bool read_slowly(const char *text, double *value)
+static bool convert(const char *text, struct numeral *numeral)
 {
     char copy[NUMERAL_BYTES_MAX];
-    const size_t length = strlen(text);
-    if (length >= sizeof copy) return false;
-    memcpy(copy, text, length + 1);
-    char *comma = strchr(copy, ',');
-    if (comma) *comma = '.';
-    *value = strtod(copy, NULL);
+    if (numeral->mark == ',') {
+        if (!memccpy(copy, text, '\0', sizeof copy)) return false;
+        copy[strcspn(copy, ",")] = '.';
+        text = copy;
+    }
+    numeral->value = strtod(text, NULL);
     return true;
 }
 
 static bool scan_plain(const char *text, struct numeral *numeral)
 {
-    static const double powers[EXACT_POWER + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                                   1e8,  1e9,  1e10, 1e11, 1e12, 1e13, 1e14, 1e15,
-                                                   1e16, 1e17, 1e18, 1e19, 1e20, 1e21, 1e22};
+
     const char *c = text + (*text == '-' || *text == '+');
     const bool starts_with_zero = *c == '0';
-    uint64_t digits = 0;
-    const size_t whole = add_digits(&c, &digits);
+
+    const size_t whole = skip_digits(&c);
     numeral->mark = '\0';
     if (*c == '.' || (*c == ',' && is_digit(c[1]))) numeral->mark = *c++;
-    const size_t fraction = add_digits(&c, &digits);
+    const size_t fraction = skip_digits(&c);
     if (whole + fraction == 0) return false;
     numeral->is_ambiguous = fraction == 3 && whole >= 1 && whole <= 3 && !starts_with_zero && !*c;
     if (*c == 'e' || *c == 'E') {
         c += 1 + (c[1] == '-' || c[1] == '+');
-        return add_digits(&c, &digits) > 0 && !*c && read_slowly(text, &numeral->value);
+        if (skip_digits(&c) == 0) return false;
     }
-    if (*c) return false;
-    if (whole + fraction > EXACT_DIGITS) return read_slowly(text, &numeral->value);
-    /* Both are exact, so their quotient is rounded once, as strtod's result is. */
-    numeral->value = (*text == '-' ? -(double)digits : (double)digits) / powers[fraction];
-    return true;
+    return !*c && convert(text, numeral);
 }
 
 /* "1,234.5", "1.234.567", "1 234,5" or "1'234". */

@@ -60,4 +60,4 @@ char *raw_rows_add_label(struct schema *schema, struct raw_rows *raw_rows, const
 /* labels.c. Sets the data sets' labels and classes for the scenario's model, and adds the classes
  * to `facts` and `words`. `raw_rowss` and `sets` are the training and the test file's. */
 bool labels_assign(const struct schema *schema, const struct raw_rows raw_rowss[2],
-                   struct dataset *const sets[2], json_t *facts, struct text *words);
+                   struct dataset *const sets[2], struct data_facts *facts, struct text *words);

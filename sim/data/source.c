@@ -1,7 +1,6 @@
 #include "sim/data/source.h"
 
 #include "sim/data/headroom.h"
-#include "sim/result/json.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -126,17 +125,17 @@ void *source_grow(struct source *source, void *items, size_t *capacity, size_t n
     return memory_resize(items, grown, size);
 }
 
-void source_describe_skipped(const struct source *source, json_t *facts, struct text *words)
+void source_describe_skipped(const struct source *source, struct skipped_lines *skipped,
+                             struct text *words)
 {
     enum { IN_WORDS = 8 };
     const uint64_t count = source->skipped_count;
-    json_t *lines = json_array();
+    skipped->count = (int64_t)count;
+    LIST_OPEN(skipped->first);
     if (count > 0) text_add(words, "; skipped line%s", plural(count));
     for (size_t i = 0; i < MIN(count, SKIPPED_LISTED); i++) {
-        json_array_append_new(lines, json_count(source->skipped[i]));
+        VECTOR_PUSH(skipped->first, (int64_t)source->skipped[i]);
         if (i < IN_WORDS) text_add(words, "%s %" PRIu64, i > 0 ? "," : "", source->skipped[i]);
     }
     if (count > IN_WORDS) text_add(words, " and %" PRIu64 " more", count - IN_WORDS);
-    json_put(facts, "skipped", json_count(count));
-    json_put(facts, "skipped_lines", lines);
 }

@@ -2,10 +2,9 @@
  * pipe will do. The first of them can be looked at beforehand, to tell how the file is written. */
 #pragma once
 
+#include "sim/data/facts.h"
 #include "sim/data/numeral.h"
 #include "sim/text/text_file.h"
-
-#include <jansson.h>
 
 enum { ROWS_MAX = 1000 * 1000 * 1000, SKIPPED_LISTED = 20 };
 
@@ -55,4 +54,5 @@ static inline bool source_failed(const struct source *source)
 void *source_grow(struct source *source, void *items, size_t *capacity, size_t needed, size_t size);
 
 /* Adds "skipped" and "skipped_lines" to `facts`, and the same in words, if any, to `words`. */
-void source_describe_skipped(const struct source *source, json_t *facts, struct text *words);
+void source_describe_skipped(const struct source *source, struct skipped_lines *skipped,
+                             struct text *words);

@@ -1,7 +1,6 @@
 #include "sim/data/synthetic.h"
 
 #include "sim/data/headroom.h"
-#include "sim/result/json.h"
 #include "src/base/exact_math.h"
 
 #include <math.h>
@@ -145,7 +144,7 @@ bool synthetic_rows(const struct scenario *scenario, struct corpus *corpus, stru
         return false;
     draw_uniform(settings->seed, data);
     if (has_teacher) teach(scenario, data);
-    json_put(corpus->description, "format", json_text("synthetic"));
+    corpus->facts.format = text_copy("synthetic");
     text_add(words, "; synthetic, with %s labels", has_teacher ? "a teacher's" : "random");
     return true;
 }

@@ -3,7 +3,6 @@
 #include "sim/data/headroom.h"
 #include "sim/data/table.h"
 #include "sim/data/vocabulary.h"
-#include "sim/result/json.h"
 #include "sim/scenario/quantity.h"
 #include "src/base/duration.h"
 
@@ -102,7 +101,7 @@ static struct trace group_by_worker(const struct trace_reader *reader)
     return trace;
 }
 
-static json_t *describe(const struct trace_reader *reader, const struct trace *trace)
+static struct trace_facts describe(const struct trace_reader *reader, const struct trace *trace)
 {
     const struct table *table = &reader->table;
     const char *name = table_name(table, reader->column);
@@ -111,10 +110,9 @@ static json_t *describe(const struct trace_reader *reader, const struct trace *t
     text_add(&words, "%" PRIu64 " time%s from column %s", table->rows, plural(table->rows), column);
     if (reader->worker_column != NO_COLUMN)
         text_add(&words, ", of %u worker%s", trace->workers, plural(trace->workers));
-    json_t *facts = json_pack("{so so so}", "column", json_owned_text(column), "rows",
-                              json_count(table->rows), "workers", json_count(trace->workers));
-    source_describe_skipped(table->source, facts, &words);
-    json_put(facts, "description", json_owned_text(words.items));
+    struct trace_facts facts = {column, (int64_t)table->rows, trace->workers};
+    source_describe_skipped(table->source, &facts.skipped, &words);
+    facts.description = words.items;
     return facts;
 }
 
@@ -140,7 +138,7 @@ static struct trace_file *read_rows(struct trace_reader *reader,
         return NULL;
     struct trace_file *file = NEW(struct trace_file);
     file->trace = group_by_worker(reader);
-    file->description = describe(reader, &file->trace);
+    file->facts = describe(reader, &file->trace);
     return file;
 }
 
@@ -165,6 +163,6 @@ void trace_file_destroy(struct trace_file *file)
 {
     free(file->trace.offsets);
     free(file->trace.values_ns);
-    json_decref(file->description);
+    fields_free(TRACE_FIELDS, &file->facts);
     free(file);
 }

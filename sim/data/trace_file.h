@@ -1,13 +1,12 @@
 /* trace_file.h: the measured times of a trace(FILE, COLUMN). */
 #pragma once
 
+#include "sim/data/facts.h"
 #include "sim/scenario/scenario.h"
-
-#include <jansson.h>
 
 struct trace_file {
     struct trace trace;
-    json_t *description; /* What was read and how. It names no path. */
+    struct trace_facts facts;
 };
 
 /* NULL after an error. `place` is where the scenario asks for it. */

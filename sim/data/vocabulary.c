@@ -7,12 +7,9 @@
 
 static uint64_t hash_of(const char *word)
 {
-    char nearby[64];
-    const size_t length = strlen(word);
-    char *copy = length < sizeof nearby ? memcpy(nearby, word, length + 1) : text_copy(word);
-    encoding_fold(copy);
-    const uint64_t hash = XXH3_64bits(copy, strlen(copy));
-    if (copy != nearby) free(copy);
+    char *folded = encoding_fold(word);
+    const uint64_t hash = XXH3_64bits(folded, strlen(folded));
+    free(folded);
     return hash;
 }
 
@@ -52,7 +49,7 @@ uint32_t *vocabulary_ranks(const struct vocabulary *vocabulary, bool natural)
     const uint32_t count = (uint32_t)vocabulary->words.count;
     struct sorted_word *sorted = NEW_ARRAY(struct sorted_word, count);
     for (uint32_t i = 0; i < count; i++)
-        sorted[i] = (struct sorted_word){encoding_fold(text_copy(vocabulary->words.items[i])), i};
+        sorted[i] = (struct sorted_word){encoding_fold(vocabulary->words.items[i]), i};
     qsort(sorted, count, sizeof *sorted, natural ? compare_naturally : compare_plainly);
     uint32_t *ranks = NEW_ARRAY(uint32_t, count);
     for (uint32_t i = 0; i < count; i++) {

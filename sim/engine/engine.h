@@ -3,16 +3,15 @@
 
 #include "sim/engine/ranks.h"
 #include "sim/engine/termination.h"
-
-struct observer;
+#include "src/node/sink.h"
 
 struct engine_run {
     /* Its plan and options are set. The engine sets its rank and hooks, begins it and frees it. */
     struct world world;
-    struct ranks ranks;        /* For the virtual engine, no more than there are nodes. */
-    struct observer *observer; /* On rank 0 alone. The engine feeds it, and closes it. */
+    struct ranks ranks; /* For the virtual engine, no more than there are nodes. */
+    struct sink *sink;  /* On rank 0 alone. The engine feeds it, and closes it. */
     /* Optional. Asked now and then on every rank; true on any ends the run as `stopped`. On rank
-     * 0 it is asked on the thread that feeds the observer, which need not be the caller's. */
+     * 0 it is asked on the thread that feeds the sink, which need not be the caller's. */
     bool (*should_stop)(void *context);
     void *stop_context;
 

@@ -2,7 +2,6 @@
  * No message is faster than the lookahead, so none sent in a window is due in it. One rank alone
  * goes through the same windows, and so ends a run at the same event. */
 #include "sim/engine/window_exchange.h"
-#include "sim/observe/observer.h"
 #include "src/base/duration.h"
 
 /* Effort is counted in events, and roughly stands for the host's time. */
@@ -25,7 +24,8 @@ static void drain(struct world *world)
     struct engine *engine = world->engine;
     for (size_t i = 0; world->saw_lifecycle && i < world->observations.count; i++)
         termination_observe(&engine->termination, &world->observations.items[i]);
-    observer_take(engine->run->observer, world->observations.items, world->observations.count);
+    engine->run->sink->take(engine->run->sink, world->observations.items,
+                            world->observations.count);
     world->observations.count = 0;
     world->saw_lifecycle = false;
 }
@@ -36,8 +36,7 @@ static struct outlook look_around(struct engine *engine)
     struct world *world = &run->world;
     struct outlook outlook = {world->liveness, world_next_time(world),   world->now_ns,
                               world->messages, world->exported_messages, false};
-    engine->effort +=
-        EFFORT_PER_WINDOW + world->plan->model.parameter_count / PARAMETERS_PER_EFFORT;
+    engine->effort += EFFORT_PER_WINDOW + world->workload->step_cost / PARAMETERS_PER_EFFORT;
     if (run->should_stop && engine->effort >= EFFORT_PER_STOP_CHECK) {
         engine->effort = 0;
         outlook.wants_stop = run->should_stop(run->stop_context);
@@ -55,7 +54,7 @@ static void run_window(struct engine *engine, int64_t end_ns, bool shutdown_only
     if (!engine->exchange && !shutdown_only) engine->effort += world_run_before(world, end_ns);
     while (world_next_time(world) < end_ns) {
         const struct event_key key = world->queue.earliest->key;
-        if (shutdown_only && !event_ends_job(world->queue.earliest)) {
+        if (shutdown_only && !world_event_ends_job(world, world->queue.earliest)) {
             world_skip_next(world);
             continue;
         }
@@ -97,7 +96,7 @@ static void deliver_shutdown(struct engine *engine)
 static void dump_state(struct engine *engine)
 {
     struct world *world = &engine->run->world;
-    const uint32_t nodes = cluster_size(&world->plan->job.cluster);
+    const uint32_t nodes = cluster_size(&world->plan->workload.cluster);
     for (uint32_t node = world->rank; node < nodes; node += world->ranks) {
         world_dump_state(world, node, engine->termination.verdict.time_ns);
         if (engine->exchange)
@@ -122,7 +121,7 @@ void virtual_engine_run(struct engine_run *run)
     run_to_verdict(&engine);
     run->verdict = engine.termination.verdict;
     if (!engine.exchange) drain(world);
-    if (run->observer) observer_close(run->observer, run->verdict);
+    if (run->sink) run->sink->close(run->sink, run->verdict);
     if (run->verdict.outcome == OUTCOME_COMPLETED) deliver_shutdown(&engine);
     dump_state(&engine);
     const struct outlook outlook = look_around(&engine);

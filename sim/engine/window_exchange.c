@@ -1,6 +1,5 @@
 #include "sim/engine/window_exchange.h"
 
-#include "sim/observe/observer.h"
 #include "src/base/fatal.h"
 
 #include <limits.h>
@@ -103,7 +102,7 @@ static void send_packet(struct window_exchange *exchange, uint32_t to,
            sizeof(struct header));
     for (size_t i = 0; i < self->heard.count; i++) {
         const struct stamped *stamped = &self->heard.items[i];
-        if (to != 0 && stamped->observation.kind >= OBS_LIFECYCLE_END) continue;
+        if (to != 0 && !observation_is(&stamped->observation, LIFECYCLE_KINDS)) continue;
         wire_put(&partner->packet, &stamped->key, sizeof stamped->key);
         wire_put_observation(&partner->packet, &stamped->observation);
     }
@@ -142,8 +141,9 @@ static void receive_packet(struct window_exchange *exchange, uint32_t from, stru
     struct payload *last_payload = NULL;
     for (uint64_t i = 0; i < header.message_count; i++) {
         struct event *event = event_queue_take(&world->queue);
-        ASSERT(wire_get_message(&reader, cluster_size(&world->plan->job.cluster), event,
-                                &last_payload));
+        ASSERT(wire_get_message(&reader, world->workload, event, &last_payload));
+        /* No rank has run past a message that was on its way to it. */
+        ASSERT(event->key.time_ns >= world->now_ns);
         world_schedule(world, event);
     }
     payload_release(last_payload);
@@ -179,8 +179,8 @@ void window_exchange_run(struct window_exchange *exchange, struct outlook *outlo
 
     for (const struct stamped *stamped; (stamped = take_earliest(exchange));) {
         termination_observe(exchange->termination, &stamped->observation);
-        if (exchange->run->observer)
-            observer_take(exchange->run->observer, &stamped->observation, 1);
+        if (exchange->run->sink)
+            exchange->run->sink->take(exchange->run->sink, &stamped->observation, 1);
         else if (stamped->observation.kind == OBS_SNAPSHOT)
             payload_release(stamped->observation.payload);
     }

@@ -23,6 +23,6 @@ void window_exchange_export(struct window_exchange *exchange, const struct event
 /* Files the world's observations under the key of the event that made them. */
 void window_exchange_stamp(struct window_exchange *exchange, struct event_key key);
 
-/* Collective. Turns this rank's outlook into that of all, and feeds the termination and the
- * observer in the order that one rank alone would have. */
+/* Collective. Turns this rank's outlook into that of all, and feeds the termination check and the *
+ * sink in the order that one rank alone would have. */
 void window_exchange_run(struct window_exchange *exchange, struct outlook *outlook);

@@ -59,16 +59,17 @@ void wire_put_message(struct wire_writer *writer, const struct event *event, str
     if (payload) payload_replace(last, payload_retain(payload));
 }
 
-bool wire_get_message(struct wire_reader *reader, uint32_t nodes, struct event *event,
-                      struct payload **last)
+bool wire_get_message(struct wire_reader *reader, const struct workload *workload,
+                      struct event *event, struct payload **last)
 {
     struct envelope envelope;
     struct message message = {0};
+    const uint32_t nodes = cluster_size(&workload->cluster);
     if (!wire_get(reader, &envelope, sizeof envelope) ||
         !wire_get(reader, &message, offsetof(struct message, payload)))
         return false;
     if ((envelope.type != EVENT_FIRST_BYTE && envelope.type != EVENT_ARRIVAL) ||
-        message.from >= nodes || message.to >= nodes || message.kind >= MESSAGE_KINDS ||
+        message.from >= nodes || message.to >= nodes || message.kind >= workload->protocol->kinds ||
         (envelope.repeats_payload ? !*last : !get_payload(reader, &message.payload)))
         return false;
     if (envelope.repeats_payload)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sim/world/event.h"
+#include "src/node/workload.h"
 
 struct wire_writer {
     char *items;
@@ -22,6 +23,6 @@ void wire_put_observation(struct wire_writer *writer, const struct observation *
 
 /* These return false, and leave nothing to release, if the bytes are short or make no sense. */
 bool wire_get(struct wire_reader *reader, void *bytes, size_t size);
-bool wire_get_message(struct wire_reader *reader, uint32_t nodes, struct event *event,
-                      struct payload **last);
+bool wire_get_message(struct wire_reader *reader, const struct workload *workload,
+                      struct event *event, struct payload **last);
 bool wire_get_observation(struct wire_reader *reader, struct observation *observation);

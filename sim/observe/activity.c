@@ -2,12 +2,13 @@
 
 #include "src/base/duration.h"
 
-struct activities activities_make(const struct plan *plan, struct listener *listeners)
+struct activities activities_make(const struct description *description, struct listener *listeners)
 {
-    const uint32_t nodes = cluster_size(&plan->job.cluster);
+    const uint32_t nodes = cluster_size(&description->cluster);
     while (listeners && !listeners->span) listeners = listeners->next;
-    struct activities activities = {
-        .plan = plan, .listeners = listeners, .nodes = NEW_ARRAY(struct activity, nodes)};
+    struct activities activities = {.description = description,
+                                    .listeners = listeners,
+                                    .nodes = NEW_ARRAY(struct activity, nodes)};
     for (uint32_t node = 0; node < nodes; node++)
         activities.nodes[node].time_category = CATEGORY_ABSENT;
     return activities;
@@ -38,7 +39,8 @@ static struct history *history_of(struct activities *activities, uint32_t node)
     return &activities->history.items[*number - 1];
 }
 
-static inline enum time_category time_category_of(enum doing doing, uint8_t detail)
+static inline enum time_category time_category_of(const struct protocol *protocol, enum doing doing,
+                                                  uint8_t request)
 {
     static const uint8_t categories[] = {
         [DOING_NOT_STARTED] = CATEGORY_ABSENT,   [DOING_NOTHING] = CATEGORY_WAITING,
@@ -46,8 +48,10 @@ static inline enum time_category time_category_of(enum doing doing, uint8_t deta
         [DOING_HELD_REQUEST] = CATEGORY_WAITING, [DOING_BLOCKED] = CATEGORY_WAITING,
         [DOING_PAUSED] = CATEGORY_DOWN,          [DOING_CRASHED] = CATEGORY_DOWN,
         [DOING_FINISHED] = CATEGORY_ABSENT,      [DOING_GAVE_UP] = CATEGORY_ABSENT};
-    const bool carries_values = detail == MESSAGE_PUSH || detail == MESSAGE_PULL;
-    return doing == DOING_REQUEST && carries_values ? CATEGORY_TRANSFERRING : categories[doing];
+    ASSERT_ROWS(categories, DOINGS);
+    return doing == DOING_REQUEST && protocol->messages[request].carries_values
+               ? CATEGORY_TRANSFERRING
+               : categories[doing];
 }
 
 /* Books the node's time up to now. */
@@ -68,11 +72,12 @@ static inline void begin(struct activities *activities, const struct observation
     struct activity *activity = &activities->nodes[observation->node];
     account(activities, observation->node, observation->time_ns);
     activity->doing = (uint8_t)doing;
-    activity->time_category = (uint8_t)time_category_of(doing, observation->detail);
-    activity->until_ns = observation->value;
+    activity->time_category =
+        (uint8_t)time_category_of(activities->description->protocol, doing, observation->request);
+    activity->until_ns = observation->until_ns;
     activity->peer = observation->peer;
     activity->fault = observation->fault;
-    activity->detail = observation->detail;
+    activity->request = observation->request;
 }
 
 /* A wait that only moves on to the next server is still the same wait. */
@@ -80,7 +85,7 @@ static void await(struct activities *activities, const struct observation *obser
                   enum doing doing)
 {
     struct activity *activity = &activities->nodes[observation->node];
-    const bool is_same = activity->doing == doing && activity->detail == observation->detail &&
+    const bool is_same = activity->doing == doing && activity->request == observation->request &&
                          activity->peer < observation->peer;
     if (is_same)
         activity->peer = observation->peer;
@@ -94,11 +99,11 @@ static void resume(struct activities *activities, const struct observation *obse
     const int64_t paused_ns = observation->time_ns - activities->nodes[observation->node].since_ns;
     begin(activities,
           &(struct observation){.time_ns = observation->time_ns,
-                                .value = time_add(before->until_ns, paused_ns),
+                                .until_ns = time_add(before->until_ns, paused_ns),
                                 .node = observation->node,
                                 .peer = before->peer,
                                 .fault = before->fault,
-                                .detail = before->detail},
+                                .request = before->request},
           before->doing);
 }
 
@@ -106,7 +111,7 @@ static void pause_node(struct activities *activities, const struct observation *
 {
     struct activity *activity = &activities->nodes[observation->node];
     if (activity->doing == DOING_PAUSED) {
-        activity->until_ns = observation->value;
+        activity->until_ns = observation->until_ns;
         activity->fault = observation->fault;
         return;
     }
@@ -119,24 +124,24 @@ static void give_up(struct activities *activities, const struct observation *obs
     struct activity *activity = &activities->nodes[observation->node];
     /* A request in the background is not what the node was last seen to wait for. */
     const bool was_awaited =
-        activity->doing == DOING_REQUEST && activity->detail == observation->detail;
+        activity->doing == DOING_REQUEST && activity->request == observation->request;
     const int64_t began_ns = was_awaited ? activity->since_ns : 0;
     begin(activities, observation, DOING_GAVE_UP);
-    activity->until_ns = began_ns;
+    activity->asked_ns = began_ns;
 }
 
 static void note_transfer(struct activities *activities, const struct observation *carried)
 {
     struct history *history = history_of(activities, carried->node);
-    int64_t *free_ns = &history->link_free_ns[carried->count];
-    history->link_busy_ns[carried->count] += carried->value;
-    *free_ns = time_add(MAX(*free_ns, carried->time_ns), carried->value);
+    int64_t *free_ns = &history->link_free_ns[carried->is_incoming];
+    history->link_busy_ns[carried->is_incoming] += carried->duration_ns;
+    *free_ns = time_add(MAX(*free_ns, carried->time_ns), carried->duration_ns);
 }
 
 static void note_parked(struct activities *activities, const struct observation *parked)
 {
     struct activity *activity = &activities->nodes[parked->peer];
-    if (parked->detail != AT_SSP_BOUND || activity->doing != DOING_REQUEST) return;
+    if (parked->point != AT_SSP_BOUND || activity->doing != DOING_REQUEST) return;
     account(activities, parked->peer, parked->time_ns);
     activity->doing = DOING_HELD_REQUEST;
     activity->time_category = CATEGORY_WAITING;
@@ -178,7 +183,7 @@ void activities_observe(struct activities *activities, const struct observation 
         begin(activities, observation, DOING_WORK);
     } else if (observation->kind == OBS_STEP) {
         /* So that the span that ends here keeps the step it belongs to. */
-        if (observation->node >= activities->plan->job.cluster.servers)
+        if (observation->node >= activities->description->cluster.servers)
             account(activities, observation->node, observation->time_ns);
         activities->nodes[observation->node].step = observation->step;
         activities->nodes[observation->node].has_finished = false;
@@ -192,7 +197,7 @@ void activities_observe(struct activities *activities, const struct observation 
 
 void activities_close(struct activities *activities, int64_t end_ns)
 {
-    for (uint32_t node = 0; node < cluster_size(&activities->plan->job.cluster); node++) {
+    for (uint32_t node = 0; node < cluster_size(&activities->description->cluster); node++) {
         const int64_t since_ns = activities->nodes[node].since_ns;
         account(activities, node, end_ns);
         activities->nodes[node].since_ns = since_ns; /* It has not turned to anything else. */

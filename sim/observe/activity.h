@@ -15,23 +15,29 @@ enum doing {
     DOING_CRASHED,
     DOING_FINISHED,
     DOING_GAVE_UP, /* On a request to `peer`. */
+    DOINGS,
 };
 
 struct activity {
     int64_t since_ns;
-    int64_t
-        until_ns; /* When its work or absence should end; having given up, when it began to wait. */
+    union {
+        int64_t until_ns; /* When its work or absence should end. */
+        int64_t asked_ns; /* Having given up: when it began to wait, or 0 if that is not known. */
+    };
     int64_t spent_ns[CATEGORY_ABSENT];
     uint32_t peer;
     uint32_t step;
-    uint16_t fault;        /* What has crashed, paused or slowed it. */
-    uint8_t doing;         /* enum doing */
-    uint8_t detail;        /* The kind of its request, or of its work. */
+    uint16_t fault; /* What has crashed, paused or slowed it. */
+    uint8_t doing;  /* enum doing */
+    union {
+        uint8_t request; /* A kind of message. */
+        uint8_t work;    /* enum duration_kind */
+    };
     uint8_t time_category; /* enum time_category: what its time now counts as. */
     bool has_finished;     /* Even if it has gone down since. */
 };
 
-/* What only some nodes ever need. */
+/* What has happened to a node, of the things that happen to few. */
 struct history {
     struct activity before_pause;
     int64_t link_busy_ns[2]; /* Out, in. */
@@ -42,7 +48,7 @@ struct history {
 };
 
 struct activities {
-    const struct plan *plan;
+    const struct description *description;
     struct listener *listeners; /* From the first that wants spans. */
     bool is_closed;             /* Time no longer counts. */
     bool any_was_slowed;
@@ -58,13 +64,20 @@ struct activities {
      OBS_BIT(OBS_WAITING) | OBS_BIT(OBS_BLOCKED) | OBS_BIT(OBS_IDLE) | OBS_BIT(OBS_PARKED) |    \
      OBS_BIT(OBS_DROPPED) | OBS_BIT(OBS_DELAYED) | OBS_BIT(OBS_CARRIED) | OBS_BIT(OBS_RECOVERING))
 
-struct activities activities_make(const struct plan *plan, struct listener *listeners);
+struct activities activities_make(const struct description *description,
+                                  struct listener *listeners);
 void activities_free(struct activities *activities);
 void activities_observe(struct activities *activities, const struct observation *observation);
 void activities_close(struct activities *activities, int64_t end_ns);
 
 /* All zeros for a node that has had none. */
 const struct history *activities_history(const struct activities *activities, uint32_t node);
+
+static inline bool activity_is_waiting(const struct activity *activity)
+{
+    return activity->doing == DOING_REQUEST || activity->doing == DOING_HELD_REQUEST ||
+           activity->doing == DOING_BLOCKED;
+}
 
 static inline bool activity_is_down(const struct activity *activity)
 {

@@ -1,7 +1,8 @@
-/* diagnosis.h: follows the waits from a node to the reason it has not come. */
+/* diagnosis.h: why some nodes have not come: the roots of their waits, and one chain to the
+ * deepest. */
 #pragma once
 
-#include "sim/observe/ps/ps_waits.h"
+#include "sim/observe/wait_graph.h"
 
 /* Missing nodes that have a reason in common. */
 struct cause_group {
@@ -24,7 +25,10 @@ struct diagnosis {
     struct cause_group groups[CAUSE_GROUPS_MAX];
     uint32_t group_count;
     uint32_t ungrouped;
+
+    struct node_set roots;
+    bool has_cycle;
 };
 
-struct diagnosis diagnose(const struct evidence *evidence, const struct node_set *missing);
+struct diagnosis diagnose(const struct wait_graph *graph, const struct node_set *missing);
 void diagnosis_free(struct diagnosis *diagnosis);

@@ -14,6 +14,7 @@ enum incident_kind {
     INCIDENT_HANG,
     INCIDENT_DESERTED, /* No trainer is left running, and the job has not completed. */
     INCIDENT_DIVERGED,
+    INCIDENT_KINDS,
 };
 
 struct incident {
@@ -38,25 +39,27 @@ struct incident_list {
 };
 
 struct incidents {
-    struct evidence evidence;
+
     struct incident_list barrier_timeouts;
     struct incident_list heartbeat_timeouts;
     struct incident_list barrier_warnings;
-    int64_t warned_clock_ns;
 
-    struct incident latest_timeout;
     struct incident chief;
     struct diagnosis diagnosis;
     bool is_final;                 /* `chief` has ended the job. */
     struct node_set first_missing; /* Whom the first timeout, or else `chief`, waited for. */
 };
 
-#define INCIDENT_KINDS \
-    (OBS_BIT(OBS_TIMED_OUT) | OBS_BIT(OBS_ABORTED) | OBS_BIT(OBS_GAVE_UP) | OBS_BIT(OBS_DIVERGED))
-
+void incident_free(struct incident *incident);
 void incidents_free(struct incidents *incidents);
-/* Call it before the barrier audit sees the observation, and after the activities have. */
-void incidents_observe(struct incidents *incidents, const struct observation *observation);
-/* Warns of a barrier that has waited too long by `now_ns`. */
-void incidents_check_warning(struct incidents *incidents, int64_t now_ns);
-void incidents_close(struct incidents *incidents, struct verdict verdict);
+
+/* Adds a timeout or a warning to its list. */
+void incidents_list(struct incidents *incidents, const struct incident *incident);
+
+/* Makes the incident the chief one, if it outranks that, and diagnoses it from `suspects`. One that
+ * `is_final` has ended the job. */
+void incidents_consider(struct incidents *incidents, const struct incident *incident,
+                        const struct node_set *suspects, const struct wait_graph *graph,
+                        bool is_final);
+
+void incidents_close(struct incidents *incidents);

@@ -1,7 +1,7 @@
 /* listener.h: how the record, a trace or a command follows a run. Listeners live on rank 0. */
 #pragma once
-
-#include "sim/plan/plan.h"
+#include "sim/description/description.h"
+#include "src/node/verdict.h"
 
 /* How a node's time is spent. */
 enum time_category {

@@ -1,25 +1,26 @@
 #include "sim/observe/message_faults.h"
 
 #include "src/base/duration.h"
+#include "src/node/cluster.h"
 
-static uint64_t key_of(uint32_t requester, uint32_t answerer, enum message_kind kind)
+static uint64_t key_of(uint32_t requester, uint32_t answerer, unsigned kind)
 {
-    return (uint64_t)requester << 32 | answerer << 4 | kind;
+    return ((uint64_t)requester << NODE_INDEX_BITS | answerer) * MESSAGE_KINDS_MAX + kind;
 }
 
 void message_faults_note(struct message_faults *message_faults,
                          const struct observation *observation)
 {
-    const bool is_incoming = observation->count > 0;
+    const bool is_incoming = observation->is_incoming;
     const struct message_fault message_fault = {
         .time_ns = observation->time_ns,
-        .until_ns = observation->kind == OBS_DROPPED ? NEVER : observation->value,
+        .until_ns = observation->kind == OBS_DROPPED ? NEVER : observation->until_ns,
         .from = is_incoming ? observation->peer : observation->node,
         .to = is_incoming ? observation->node : observation->peer,
         .step = observation->step,
         .fault = observation->fault,
-        .type = observation->detail};
-    const enum message_kind kind = message_type_kind(message_fault.type);
+        .type = observation->message_type};
+    const unsigned kind = message_type_kind(message_fault.type);
     int64_t *number = id_map_at(&message_faults->numbers,
                                 message_fault_hit_reply(&message_fault)
                                     ? key_of(message_fault.to, message_fault.from, kind)
@@ -33,7 +34,7 @@ void message_faults_note(struct message_faults *message_faults,
 
 const struct message_fault *message_faults_find(const struct message_faults *message_faults,
                                                 uint32_t requester, uint32_t answerer,
-                                                enum message_kind kind)
+                                                unsigned kind)
 {
     static const struct message_fault none = {0};
     const int64_t number = id_map_get(&message_faults->numbers, key_of(requester, answerer, kind));

@@ -28,7 +28,7 @@ void message_faults_note(struct message_faults *message_faults,
                          const struct observation *observation);
 const struct message_fault *message_faults_find(const struct message_faults *message_faults,
                                                 uint32_t requester, uint32_t answerer,
-                                                enum message_kind kind);
+                                                unsigned kind);
 void message_faults_free(struct message_faults *message_faults);
 
 static inline bool message_fault_hit_reply(const struct message_fault *message_fault)

@@ -1,10 +1,11 @@
 #include "sim/observe/statistics.h"
 
-struct statistics statistics_make(const struct plan *plan)
+struct statistics statistics_make(const struct description *description)
 {
-    return (struct statistics){.plan = plan,
-                               .fired = NEW_ARRAY(uint64_t, plan->scenario->faults.count),
-                               .heters = NEW_ARRAY(struct heter_profile, plan->job.cluster.heters)};
+    return (struct statistics){.description = description,
+                               .fired = NEW_ARRAY(uint64_t, description->fault_count),
+                               .heters =
+                                   NEW_ARRAY(struct heter_profile, description->cluster.heters)};
 }
 
 void statistics_free(struct statistics *statistics)
@@ -28,8 +29,8 @@ static void observe_first_node(struct statistics *statistics, const struct obser
         statistics->rollbacks++;
         statistics->rollbacks_to_start += observation->step == 0;
         statistics->updates_rolled_back +=
-            statistics->updates - MIN(statistics->updates, observation->serial);
-        statistics->updates = observation->serial;
+            statistics->updates - MIN(statistics->updates, observation->version);
+        statistics->updates = observation->version;
     } else {
         statistics->checkpoints++;
     }
@@ -37,22 +38,22 @@ static void observe_first_node(struct statistics *statistics, const struct obser
 
 static void observe_heter(struct statistics *statistics, const struct observation *observation)
 {
-    const struct cluster *cluster = &statistics->plan->job.cluster;
+    const struct cluster *cluster = &statistics->description->cluster;
     if (cluster_role(cluster, observation->node) != ROLE_HETER) return;
     struct heter_profile *heter = &statistics->heters[cluster_index(cluster, observation->node)];
     heter->has_stopped |= observation->kind == OBS_FINISHED;
     if (observation->kind != OBS_PROFILED) return;
     heter->was_profiled = true;
-    heter->figures[observation->detail] += observation->value;
+    heter->figures[observation->figure] += observation->amount;
 }
 
 void statistics_observe(struct statistics *statistics, const struct observation *observation)
 {
     switch (observation->kind) {
     case OBS_APPLIED:
-        histogram_add(&statistics->staleness, observation->value, observation->count);
+        histogram_add(&statistics->staleness, observation->staleness, observation->count);
         break;
-    case OBS_STARTED: statistics->restarts += observation->count > 0; break;
+    case OBS_STARTED: statistics->restarts += observation->incarnation > 0; break;
     case OBS_EVICTED: statistics->evictions++; break;
     case OBS_PROFILED:
     case OBS_FINISHED: observe_heter(statistics, observation); break;
@@ -62,8 +63,7 @@ void statistics_observe(struct statistics *statistics, const struct observation 
         if (observation->node == 0) observe_first_node(statistics, observation);
         break;
     default: { /* A fault of messages has fired when it has hit one, not when it has begun. */
-        const struct fault *fault =
-            &statistics->plan->scenario->faults.items[observation->fault - 1];
+        const struct fault *fault = &statistics->description->faults[observation->fault - 1];
         statistics->fired[observation->fault - 1] +=
             observation->kind != OBS_FAULT_BEGAN || !fault_acts_on_messages(fault);
     }

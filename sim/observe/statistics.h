@@ -1,17 +1,17 @@
 /* statistics.h: counts and distributions of what happened. */
 #pragma once
 
+#include "sim/description/description.h"
 #include "sim/observe/histogram.h"
-#include "sim/plan/plan.h"
 
 struct heter_profile {
-    int64_t figures[PROFILE_SPAN + 1];
+    int64_t figures[PROFILE_FIGURES];
     bool was_profiled;
     bool has_stopped;
 };
 
 struct statistics {
-    const struct plan *plan;
+    const struct description *description;
     uint32_t updates; /* Node 0's version. */
     int64_t updated_ns;
     bool has_updated;
@@ -30,6 +30,6 @@ struct statistics {
      OBS_BIT(OBS_DELAYED) | OBS_BIT(OBS_DUPLICATED) | OBS_BIT(OBS_PROFILED) |                     \
      OBS_BIT(OBS_FINISHED))
 
-struct statistics statistics_make(const struct plan *plan);
+struct statistics statistics_make(const struct description *description);
 void statistics_free(struct statistics *statistics);
 void statistics_observe(struct statistics *statistics, const struct observation *observation);

@@ -2,15 +2,6 @@
 
 #include "sim/data/headroom.h"
 
-/* The figures are a little below the peaks that were measured, so that a run that would fit is not
- * refused. */
-static const struct {
-    double trainer_bytes;
-    double trainer_copies; /* Of the parameters, as gradients and pulls that are held at once. */
-} BY_MODE[] = {
-    [MODE_SYNC] = {800, 1}, [MODE_ASYNC] = {800, 2}, [MODE_HALF_ASYNC] = {800, 2},
-    [MODE_GEO] = {2000, 4}, [MODE_SSP] = {800, 2},   [MODE_ALLREDUCE] = {1000, 2.5},
-};
 static const double CALL_BYTES = 300; /* A trainer calls every server at once. */
 static const double SHARED_COPIES = 3;
 static const double BATCH_FLOATS_MAX = 2e9;
@@ -19,17 +10,18 @@ enum { SCORED_ROWS_AT_ONCE = 256 };
 static double node_bytes(const struct job *job)
 {
     return job->cluster.trainers *
-           (BY_MODE[job->mode].trainer_bytes + CALL_BYTES * (MAX(job->cluster.servers, 1) - 1));
+           (job->mode->bytes_per_trainer + CALL_BYTES * (MAX(job->cluster.servers, 1) - 1));
 }
 
 static double parameter_copies(const struct job *job, double ranks)
 {
     const enum optimizer_kind optimizer = job->optimizer.kind;
     const double states = (optimizer != OPTIMIZER_SGD) + (optimizer == OPTIMIZER_ADAM);
-    const bool trainers_optimize = job->mode == MODE_GEO || job->mode == MODE_ALLREDUCE;
-    const double per_trainer = BY_MODE[job->mode].trainer_copies + (trainers_optimize ? states : 0);
+    const bool trainers_optimize = job->mode->trainers_optimize;
+    const double per_trainer =
+        job->mode->parameter_copies_per_trainer + (trainers_optimize ? states : 0);
     /* A sync server holds every trainer's gradient, wherever the trainers are. */
-    const double sharers = job->mode == MODE_SYNC ? MIN(ranks, job->cluster.servers) : ranks;
+    const double sharers = job_has_barrier(job) ? MIN(ranks, job->cluster.servers) : ranks;
     return SHARED_COPIES + (trainers_optimize ? 0 : states / sharers) +
            per_trainer * job->cluster.trainers / sharers;
 }
@@ -39,7 +31,7 @@ static double batch_floats(const struct plan *plan)
 {
     if (!plan->corpus) return 0;
     const uint32_t all = plan->corpus->train.rows;
-    const uint32_t shard = (all - 1) / plan->job.cluster.trainers + 1;
+    const uint32_t shard = (all - 1) / plan->job->cluster.trainers + 1;
     const uint32_t rows = MAX(MIN(plan->scenario->batch, shard), MIN(SCORED_ROWS_AT_ONCE, all));
     const struct model *model = &plan->model;
     const size_t scratch =
@@ -50,7 +42,7 @@ static double batch_floats(const struct plan *plan)
 bool footprint_check(const struct plan *plan, struct problems *problems)
 {
     const struct scenario *scenario = plan->scenario;
-    const struct job *job = &plan->job;
+    const struct job *job = plan->job;
     const double ranks = MIN(scenario->ranks, cluster_size(&job->cluster));
     const double nodes = node_bytes(job) / ranks;
     const double parameters =

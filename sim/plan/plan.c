@@ -1,8 +1,8 @@
 #include "sim/plan/plan.h"
 
 #include "sim/plan/footprint.h"
-#include "sim/record/warm_start.h"
 #include "src/base/duration.h"
+#include "src/ps/ps_workload.h"
 
 /* By default, a large model gets fewer snapshots, so that its record stays near this
    size. */
@@ -15,7 +15,7 @@ struct node_setup plan_node_setup(const struct plan *plan, uint32_t node)
         [ROLE_SERVER] = &scenario->durations[DURATION_UPDATE],
         [ROLE_TRAINER] = &scenario->durations[DURATION_COMPUTE],
         [ROLE_HETER] = &scenario->heter_compute};
-    struct node_setup setup = {work[cluster_role(&plan->job.cluster, node)], scenario->bandwidth,
+    struct node_setup setup = {work[cluster_role(&plan->job->cluster, node)], scenario->bandwidth,
                                0};
     for (size_t i = 0; i < scenario->overrides.count; i++) {
         const struct node_override *override = &scenario->overrides.items[i];
@@ -119,20 +119,18 @@ static void build_model(struct plan *plan, struct inputs *inputs, struct problem
 static uint64_t trainer_steps(const struct plan *plan, uint32_t trainer)
 {
     const struct scenario *scenario = plan->scenario;
-    const uint32_t node = cluster_node(&plan->job.cluster, ROLE_TRAINER, trainer);
+    const uint32_t node = cluster_node(&plan->job->cluster, ROLE_TRAINER, trainer);
     for (size_t i = scenario->overrides.count; i-- > 0;) {
         const struct node_override *override = &scenario->overrides.items[i];
         if (override->has_steps && node_set_has(&override->nodes, node)) return override->steps;
     }
     if (scenario->steps > 0) return scenario->steps;
-    return (uint64_t)scenario->epochs * batching_steps_per_epoch(&plan->job.batching, trainer);
+    return (uint64_t)scenario->epochs * batching_steps_per_epoch(&plan->job->batching, trainer);
 }
 
 static uint32_t steps_per_push(const struct job *job)
 {
-    if (job->mode == MODE_GEO) return job->k_steps;
-    if (job->mode == MODE_HALF_ASYNC) return job->threads;
-    return job->communicator.enabled ? job->communicator.max_merge : 1;
+    return job->mode->steps_per_push ? job->mode->steps_per_push(job) : 1;
 }
 
 static uint32_t default_snapshot_gap(const struct plan *plan)
@@ -144,7 +142,7 @@ static uint32_t default_snapshot_gap(const struct plan *plan)
 
 static void count_steps(struct plan *plan, struct problems *problems)
 {
-    struct job *job = &plan->job;
+    struct job *job = plan->job;
     uint32_t *steps = NEW_ARRAY(uint32_t, job->cluster.trainers);
     uint64_t most = 0;
     uint64_t pushes = 0;
@@ -156,21 +154,22 @@ static void count_steps(struct plan *plan, struct problems *problems)
     }
     job->steps = steps;
     job->most_steps = (uint32_t)most;
-    plan->expected_updates = job->mode == MODE_SYNC || job->mode == MODE_ALLREDUCE ? most : pushes;
+    plan->expected_updates = job_has_barrier(job) || job_has_ring(job) ? most : pushes;
     if (most > STEPS_MAX || plan->expected_updates > 4ULL * STEPS_MAX)
         problems_error(
             problems,
             scenario_place(plan->scenario, "train", plan->scenario->steps > 0 ? "steps" : "epochs"),
             "a run is limited to 1,000,000,000 steps per trainer and 4,000,000,000 updates");
-    if (job->snapshot_every == 0) job->snapshot_every = default_snapshot_gap(plan);
+    job->snapshot_every =
+        plan->scenario->record_every ? plan->scenario->record_every : default_snapshot_gap(plan);
 }
 
 static void build_job(struct plan *plan, struct problems *problems)
 {
     const struct scenario *scenario = plan->scenario;
-    struct job *job = &plan->job;
+    struct job *job = plan->job;
     job->model = &plan->model;
-    job->layout = job->mode == MODE_ALLREDUCE
+    job->layout = job_has_ring(job)
                       ? layout_for_ring(job->model, job->cluster.trainers, scenario->model.size)
                       : layout_for_servers(job->model, job->cluster.servers, scenario->model.size);
     job->whole = layout_for_servers(job->model, 1, scenario->model.size);
@@ -183,17 +182,43 @@ static void build_job(struct plan *plan, struct problems *problems)
     plan->lookahead_ns = MAX(1, distribution_least(&scenario->latency));
 }
 
-static void choose_initial_values(struct plan *plan, struct problems *problems)
+static int64_t *list_starts(const struct plan *plan)
 {
-    struct input_file record = {plan->scenario->model.init};
-    if (!record.path || !plan->model.type) {
-        plan->model.initial = model_initial_values(&plan->model);
-        return;
+    const struct scenario *scenario = plan->scenario;
+    int64_t *starts_ns = NULL;
+    for (size_t i = 0; i < scenario->overrides.count; i++) {
+        const struct node_override *override = &scenario->overrides.items[i];
+        if (!override->has_start) continue;
+        if (!starts_ns) starts_ns = NEW_ARRAY(int64_t, cluster_size(&plan->job->cluster));
+        FOR_EACH_NODE (node, &override->nodes) starts_ns[node] = override->start_ns;
     }
-    plan->model.initial =
-        warm_start_load(record.path, &plan->model, &record.hash,
-                        scenario_place(plan->scenario, "model", "init"), problems);
-    VECTOR_PUSH(plan->files, record);
+    return starts_ns;
+}
+
+void plan_add_input(struct plan *plan, struct input_file file)
+{
+    VECTOR_PUSH(plan->files, file);
+    plan->description.inputs = plan->files.items;
+    plan->description.input_count = plan->files.count;
+}
+
+static struct description describe(const struct plan *plan)
+{
+    const struct scenario *scenario = plan->scenario;
+    return (struct description){.cluster = plan->job->cluster,
+                                .protocol = scenario->protocol,
+                                .faults = scenario->faults.items,
+                                .fault_count = scenario->faults.count,
+                                .starts_ns = list_starts(plan),
+                                .is_real_time = scenario->clock == CLOCK_WALL,
+                                .replay = scenario->document,
+                                .inputs = plan->files.items,
+                                .input_count = plan->files.count,
+                                .model = plan->model.type ? &plan->model : NULL,
+                                .has_barrier = job_has_barrier(plan->job),
+                                .expected_steps = plan->job->most_steps,
+                                .expected_snapshots =
+                                    2 + plan->expected_updates / plan->job->snapshot_every};
 }
 
 struct plan *plan_create(struct scenario *scenario, struct inputs *inputs,
@@ -202,7 +227,7 @@ struct plan *plan_create(struct scenario *scenario, struct inputs *inputs,
     const size_t errors = problems->error_count;
     struct plan *plan = NEW(struct plan);
     plan->scenario = scenario;
-    plan->job = scenario->job;
+    plan->job = &scenario->job;
     plan->model = (struct model){.type = scenario->model.type, .seed = scenario->seed};
     load_traces(&(struct trace_loader){plan, inputs, problems}, scenario);
     if (plan->model.type)
@@ -211,18 +236,26 @@ struct plan *plan_create(struct scenario *scenario, struct inputs *inputs,
         build_filler(plan, problems);
     if (problems->error_count == errors && footprint_check(plan, problems))
         build_job(plan, problems);
-    if (problems->error_count == errors) choose_initial_values(plan, problems);
-    if (problems->error_count == errors) return plan;
-    plan_destroy(plan);
-    return NULL;
+    if (problems->error_count > errors) {
+        plan_destroy(plan);
+        return NULL;
+    }
+    plan->model.initial = model_initial_values(&plan->model);
+    plan->workload = ps_workload(plan->job);
+    plan->description = describe(plan);
+    return plan;
 }
 
 void plan_destroy(struct plan *plan)
 {
     if (!plan) return;
-    layout_free(&plan->job.layout);
-    layout_free(&plan->job.whole);
-    free((void *)plan->job.steps);
+    layout_free(&plan->job->layout);
+    layout_free(&plan->job->whole);
+    free((void *)plan->job->steps);
+    /* The scenario may be planned again. */
+    plan->job->layout = plan->job->whole = (struct layout){0};
+    plan->job->steps = NULL;
+    free((void *)plan->description.starts_ns);
     payload_release(plan->model.initial);
     free(plan->files.items);
     free(plan->traces.items);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "sim/data/inputs.h"
+#include "sim/description/description.h"
+#include "src/node/workload.h"
 
 /* What [train], [network] and the [node] sections come to for one node. */
 struct node_setup {
@@ -10,26 +12,26 @@ struct node_setup {
     int64_t start_ns;
 };
 
-struct input_file {
-    const char *path;
-    uint64_t hash;
-};
-
 struct plan {
     const struct scenario *scenario;
     const struct corpus *corpus; /* NULL if the model is none. */
     struct model model;
-    struct job job;
+    struct job *job; /* The scenario's, completed. */
+    struct workload workload;
+    struct description description;
     VECTOR(struct input_file) files; /* Every file that the scenario names. */
     VECTOR(const struct trace_file *) traces;
     int64_t lookahead_ns;      /* No message is faster. */
     uint64_t expected_updates; /* server:0's, if nothing goes wrong. */
 };
 
-/* NULL after an error. Attaches its traces to the scenario, which, like `inputs`, must outlive the
- * plan. Making a plan with other rows from `inputs` ends this one's life. */
+/* NULL after an error. It leaves [model] init to plan_prepare. Completes the scenario's job and
+ * attaches its traces. The scenario, like `inputs`, must outlive the plan. Making a plan with other
+ * rows from `inputs` ends this one's life. */
 struct plan *plan_create(struct scenario *scenario, struct inputs *inputs,
                          struct problems *problems);
 void plan_destroy(struct plan *plan);
+
+void plan_add_input(struct plan *plan, struct input_file file);
 
 struct node_setup plan_node_setup(const struct plan *plan, uint32_t node);

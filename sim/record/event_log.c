@@ -6,9 +6,9 @@
 
 #include <inttypes.h>
 
-/* In a sentence, {p} is the peer, {s} the step, {c} the count, {v} the value, {m} a message's type,
- * {r} a request's, {w} a place of waiting, {o} the other end of a message, {b} its size, and {u}
- * the time that the value names. */
+/* In a sentence, {p} is the peer, {s} the step, {g} the generation, {v} the staleness, {m} a
+ * message's type, {r} a request's, {w} a place of waiting, {o} the other end of a message, {b} its
+ * size, and {u} the time that it lasts until. */
 static const char *const SENTENCES[OBS_KINDS] = {
     [OBS_STARTED] = "starts",
     [OBS_STEP] = "begins step {s}",
@@ -33,7 +33,7 @@ static const char *const SENTENCES[OBS_KINDS] = {
     [OBS_DIVERGED] = "diverges at update {s}",
     [OBS_FINISHED] = "finishes",
     [OBS_SAVED] = "saves checkpoint {s}",
-    [OBS_RECOVERING] = "begins rollback {c}",
+    [OBS_RECOVERING] = "begins rollback {g}",
     [OBS_LOADED] = "loads checkpoint {s}",
     [OBS_RECOVERED] = "has all servers back at checkpoint {s}",
     [OBS_CRASHED] = "crashes{u}",
@@ -49,7 +49,7 @@ static const char *const SENTENCES[OBS_KINDS] = {
 struct event_log {
     struct listener listener;
     FILE *file;
-    const struct plan *plan;
+    const struct description *description;
     struct step_filter filter;
 };
 
@@ -57,25 +57,26 @@ static void print_field(const struct event_log *event_log, char field,
                         const struct observation *observation)
 {
     FILE *file = event_log->file;
-    const struct cluster *cluster = &event_log->plan->job.cluster;
+    const struct cluster *cluster = &event_log->description->cluster;
+    const struct protocol *protocol = event_log->description->protocol;
     switch (field) {
     case 'p': fputs(node_label(cluster, observation->peer).text, file); break;
     case 's': fprintf(file, "%u", observation->step); break;
-    case 'c': fprintf(file, "%u", observation->count); break;
-    case 'v': fprintf(file, "%" PRId64, observation->value); break;
-    case 'm': fputs(message_type_name(observation->detail), file); break;
-    case 'r': fputs(message_type_name(2U * observation->detail), file); break;
-    case 'w': fputs(wait_point_name(observation->detail), file); break;
+    case 'g': fprintf(file, "%u", observation->generation); break;
+    case 'v': fprintf(file, "%" PRId64, observation->staleness); break;
+    case 'm': fputs(protocol_type_name(protocol, observation->message_type), file); break;
+    case 'r': fputs(protocol->messages[observation->request].name, file); break;
+    case 'w': fputs(wait_point_name(observation->point), file); break;
     case 'o':
-        fprintf(file, "%s %s", observation->count ? "from" : "to",
+        fprintf(file, "%s %s", observation->is_incoming ? "from" : "to",
                 node_label(cluster, observation->peer).text);
         break;
     case 'b':
-        if (observation->value > 0) fprintf(file, ", %" PRId64 " bytes", observation->value);
+        if (observation->bytes > 0) fprintf(file, ", %" PRId64 " bytes", observation->bytes);
         break;
     default:
-        if (observation->value != NEVER)
-            fprintf(file, " until %.6fs", time_seconds(observation->value));
+        if (observation->until_ns != NEVER)
+            fprintf(file, " until %.6fs", time_seconds(observation->until_ns));
     }
 }
 
@@ -83,9 +84,9 @@ static void on_observation(struct listener *listener, const struct observation *
 {
     struct event_log *event_log = OWNER(listener, struct event_log, listener);
     if (!step_filter_passes(&event_log->filter, observation)) return;
-    const struct scenario *scenario = event_log->plan->scenario;
+
     fprintf(event_log->file, "%12.6fs  %-11s ", time_seconds(observation->time_ns),
-            node_label(&event_log->plan->job.cluster, observation->node).text);
+            node_label(&event_log->description->cluster, observation->node).text);
     for (const char *next = SENTENCES[observation->kind]; *next; next += *next == '{' ? 3 : 1) {
         if (*next == '{')
             print_field(event_log, next[1], observation);
@@ -94,17 +95,18 @@ static void on_observation(struct listener *listener, const struct observation *
     }
     if (observation->fault)
         fprintf(event_log->file, "  [fault %s]",
-                scenario->faults.items[observation->fault - 1].name);
+                description_fault(event_log->description, observation->fault)->name);
     fputc('\n', event_log->file);
 }
 
-struct listener *event_log_begin(FILE *file, const struct plan *plan, struct step_range steps)
+struct listener *event_log_begin(FILE *file, const struct description *description,
+                                 struct step_range steps)
 {
     struct event_log *event_log = NEW(struct event_log);
     *event_log = (struct event_log){.listener.observe = on_observation,
                                     .file = file,
-                                    .plan = plan,
-                                    .filter = step_filter_make(&plan->job.cluster, steps)};
+                                    .description = description,
+                                    .filter = step_filter_make(&description->cluster, steps)};
     for (unsigned kind = 0; kind < OBS_KINDS; kind++)
         if (SENTENCES[kind]) event_log->listener.kinds |= OBS_BIT(kind);
     return &event_log->listener;

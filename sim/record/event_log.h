@@ -4,5 +4,6 @@
 
 #include "sim/observe/listener.h"
 
-struct listener *event_log_begin(FILE *file, const struct plan *plan, struct step_range steps);
+struct listener *event_log_begin(FILE *file, const struct description *description,
+                                 struct step_range steps);
 void event_log_end(struct listener *listener);

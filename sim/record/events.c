@@ -1,6 +1,7 @@
 #include "sim/record/events.h"
 
 #include "src/base/duration.h"
+#include "src/base/memory.h"
 #include "src/node/message.h"
 
 #include <string.h>
@@ -49,31 +50,35 @@ const char *wait_point_name(enum wait_point point)
                                         [AT_SSP_BOUND] = "ssp_bound",
                                         [AT_RING] = "ring",
                                         [AT_HEARTBEAT] = "heartbeat"};
+    ASSERT_ROWS(names, WAIT_POINTS);
     return names[point];
 }
 
-static const char *detail_name(const struct observation *observation)
+static const char *detail_name(const struct protocol *protocol,
+                               const struct observation *observation)
 {
     switch (EVENTS[observation->kind].detail) {
-    case DETAIL_MESSAGE: return message_type_name(observation->detail);
-    case DETAIL_REQUEST: return message_type_name(2U * observation->detail);
-    case DETAIL_WAIT_POINT: return wait_point_name(observation->detail);
+    case DETAIL_MESSAGE: return protocol_type_name(protocol, observation->message_type);
+    case DETAIL_REQUEST: return protocol->messages[observation->request].name;
+    case DETAIL_WAIT_POINT: return wait_point_name(observation->point);
     default: return "";
     }
 }
 
-bool event_describe(const struct observation *observation, struct event_row *row)
+bool event_describe(const struct protocol *protocol, const struct observation *observation,
+                    struct event_row *row)
 {
     const enum observation_kind kind = observation->kind;
-    if (!EVENTS[kind].name || (kind == OBS_STARTED && observation->count == 0)) return false;
-    const bool has_peer =
-        EVENTS[kind].has_peer || (kind == OBS_TIMED_OUT && observation->detail >= AT_RING);
+    if (!EVENTS[kind].name || (kind == OBS_STARTED && observation->incarnation == 0)) return false;
+    const bool has_peer = EVENTS[kind].has_peer ||
+                          (kind == OBS_TIMED_OUT &&
+                           (observation->point == AT_RING || observation->point == AT_HEARTBEAT));
     *row = (struct event_row){.time = time_seconds(observation->time_ns),
                               .node = (int32_t)observation->node,
                               .peer = has_peer ? (int32_t)observation->peer : -1,
                               .step = observation->step,
                               .fault = observation->fault - 1};
     strncpy(row->kind, EVENTS[kind].name, sizeof row->kind - 1);
-    strncpy(row->detail, detail_name(observation), sizeof row->detail - 1);
+    strncpy(row->detail, detail_name(protocol, observation), sizeof row->detail - 1);
     return true;
 }

@@ -87,6 +87,15 @@ static bool read_node_count(struct record *record, const char *name, uint32_t *c
            record_damaged(record, name);
 }
 
+static bool read_result(struct record *record)
+{
+    json_t *summary = NULL;
+    const bool is_read = read_json(record, "summary", JSON_OBJECT, &summary);
+    if (is_read) record->result = result_from_json(summary, &record->cluster);
+    json_decref(summary);
+    return is_read;
+}
+
 static bool read_attributes(struct record *record)
 {
     return read_text(record, "psim_version", &record->psim_version) &&
@@ -97,8 +106,7 @@ static bool read_attributes(struct record *record)
            read_node_count(record, "trainers", &record->cluster.trainers) &&
            read_node_count(record, "heters", &record->cluster.heters) &&
            read_json(record, "faults", JSON_ARRAY, &record->faults) &&
-           (H5Aexists(record->file->id, "summary") == 0 ||
-            read_json(record, "summary", JSON_OBJECT, &record->summary));
+           (H5Aexists(record->file->id, "summary") == 0 || read_result(record));
 }
 
 /* HDF5 keeps their text in a heap that has no checksum, and crashes or spins on a damaged one. */
@@ -127,7 +135,7 @@ static bool read_snapshots(struct record *record)
         read_per_snapshot(record, "/snapshots/generation", H5T_NATIVE_UINT32);
     record->snapshots.time = read_per_snapshot(record, "/snapshots/time", H5T_NATIVE_DOUBLE);
     record->snapshots.loss = read_per_snapshot(record, "/snapshots/loss", H5T_NATIVE_DOUBLE);
-    if (record->summary && record->snapshots.count == 0) record_damaged(record, "/snapshots");
+    if (record->result && record->snapshots.count == 0) record_damaged(record, "/snapshots");
     return !record->file->is_damaged;
 }
 
@@ -169,7 +177,7 @@ static bool open_tables(struct record *record)
         record->row_counts[t] = file->tables[t].sizes[0];
     }
     const uint64_t node_rows = record->row_counts[TABLE_NODES];
-    if ((record->summary || node_rows > 0) && node_rows != cluster_size(&record->cluster))
+    if ((record->result || node_rows > 0) && node_rows != cluster_size(&record->cluster))
         return record_damaged(record, TABLE_FORMATS[TABLE_NODES].path);
     const char *path = sparse_table_format(0).path;
     if (H5Lexists(file->id, path, H5P_DEFAULT) == 0) return true;
@@ -212,7 +220,7 @@ void record_close(struct record *record)
     free(record->snapshots.time);
     free(record->snapshots.loss);
     json_decref(record->faults);
-    json_decref(record->summary);
+    result_destroy(record->result);
     free(record->scenario_source);
     free(record->scenario_file);
     free(record->scenario);

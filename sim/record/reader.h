@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sim/record/tables.h"
+#include "sim/result/result.h"
 #include "sim/text/problems.h"
 #include "src/ps/protocol/job.h"
 
@@ -21,8 +22,8 @@ struct record {
     char *scenario_file;   /* As the user named it. */
     char *scenario_source; /* That file's text, which lines in the summary refer to. */
     struct cluster cluster;
-    json_t *faults;  /* A list of {"name", "kind", "line"}. */
-    json_t *summary; /* NULL if the run was killed, or is still going. */
+    json_t *faults;        /* A list of {"name", "kind", "line"}. */
+    struct result *result; /* NULL if the run was killed, or is still going. */
 
     struct {
         size_t count;

@@ -1,7 +1,6 @@
 #include "sim/record/recorder.h"
 
 #include "sim/record/events.h"
-#include "sim/result/summary.h"
 #include "src/base/duration.h"
 
 #include <string.h>
@@ -14,7 +13,8 @@ static const uint64_t MARKED_KINDS[TIMELINE_MARKS] = {
     OBS_BIT(OBS_TIMED_OUT) | OBS_BIT(OBS_GAVE_UP),
 };
 
-static const uint64_t ROUTINE_KINDS = OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_LEFT) | OBS_BIT(OBS_SAVED);
+static const uint64_t UNTROUBLED_KINDS =
+    OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_LEFT) | OBS_BIT(OBS_SAVED);
 
 static void note_trouble(struct recorder *recorder, const struct event_row *event, uint64_t kind)
 {
@@ -22,7 +22,7 @@ static void note_trouble(struct recorder *recorder, const struct event_row *even
     /* A fault on the messages of all nodes begins on each, and troubles few. */
     const bool is_harmless_yet =
         kind & (OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_FAULT_ENDED)) &&
-        fault_acts_on_messages(&recorder->scenario->faults.items[event->fault]);
+        fault_acts_on_messages(&recorder->description->faults[event->fault]);
     if (!is_harmless_yet) timeline_follow(recorder->timeline, (uint32_t)event->node, LANE_TROUBLED);
     if (event->peer >= 0) timeline_follow(recorder->timeline, (uint32_t)event->peer, LANE_TROUBLED);
     for (size_t m = 0; m < TIMELINE_MARKS && event->time > 0; m++) {
@@ -36,11 +36,11 @@ static void on_observation(struct listener *listener, const struct observation *
 {
     struct recorder *recorder = OWNER(listener, struct recorder, listener);
     struct event_row event;
-    if (!event_describe(observation, &event)) return;
+    if (!event_describe(recorder->description->protocol, observation, &event)) return;
     /* Every trainer is a member from the start, so its first join changes nothing. */
     if (observation->kind == OBS_JOINED && event.step == 0 && !recorder->has_had_trouble) return;
     writer_add_row(recorder->writer, TABLE_EVENTS, &event);
-    if (!(OBS_BIT(observation->kind) & ROUTINE_KINDS))
+    if (!(OBS_BIT(observation->kind) & UNTROUBLED_KINDS))
         note_trouble(recorder, &event, OBS_BIT(observation->kind));
 }
 
@@ -82,15 +82,15 @@ struct recorder *recorder_open(struct writer_setup setup, struct problems *probl
                                                .span = on_span,
                                                .round = on_round,
                                                .snapshot = on_snapshot},
-                                  .scenario = setup.plan->scenario,
+                                  .description = setup.description,
                                   .writer = writer,
-                                  .timeline = timeline_create(&setup.plan->job.cluster)};
+                                  .timeline = timeline_create(&setup.description->cluster)};
     return recorder;
 }
 
 static void add_node(struct writer *writer, const struct observer *observer, uint32_t node)
 {
-    const struct node_figures figures = summary_node_figures(observer, node);
+    const struct node_figures figures = observer_node_figures(observer, node);
     struct node_row row = {.computing = time_seconds(figures.spent_ns[CATEGORY_COMPUTING]),
                            .transferring = time_seconds(figures.spent_ns[CATEGORY_TRANSFERRING]),
                            .waiting = time_seconds(figures.spent_ns[CATEGORY_WAITING]),
@@ -103,7 +103,7 @@ static void add_node(struct writer *writer, const struct observer *observer, uin
                            .discarded = (uint32_t)figures.gradients.discarded,
                            .lost = (uint32_t)figures.gradients.lost,
                            .rolled_back = (uint32_t)figures.gradients.rolled_back};
-    const struct label name = node_label(&observer->plan->job.cluster, node);
+    const struct label name = node_label(&observer->description->cluster, node);
     memcpy(row.node, name.text, strnlen(name.text, sizeof row.node - 1));
     writer_add_row(writer, TABLE_NODES, &row);
 }
@@ -127,9 +127,9 @@ static void add_bins(struct writer *writer, enum record_table table,
     }
 }
 
-static void add_summary(struct writer *writer, json_t *summary)
+static void add_summary(struct writer *writer, const struct result *result)
 {
-    json_t *portable = json_copy(summary);
+    json_t *portable = result_to_json(result);
     json_object_del(portable, "host");
     char *text = json_print(portable);
     writer_add_summary(writer, text);
@@ -137,16 +137,17 @@ static void add_summary(struct writer *writer, json_t *summary)
     json_decref(portable);
 }
 
-bool recorder_close(struct recorder *recorder, const struct run *run, struct problems *problems)
+bool recorder_close(struct recorder *recorder, const struct observer *observer,
+                    const struct result *result, struct problems *problems)
 {
-    const struct observer *observer = run->observer;
+
     struct writer *writer = recorder->writer;
-    for (uint32_t node = 0; node < cluster_size(&run->plan->job.cluster); node++)
+    for (uint32_t node = 0; node < cluster_size(&observer->description->cluster); node++)
         add_node(writer, observer, node);
     add_timeline(recorder, observer);
     add_bins(writer, TABLE_STEP_TIMES, &observer->statistics.step_time, (double)SECOND);
     add_bins(writer, TABLE_STALENESS, &observer->statistics.staleness, 1);
-    add_summary(writer, run->summary);
+    add_summary(writer, result);
     timeline_destroy(recorder->timeline);
     free(recorder);
     return writer_close(writer, problems);

@@ -1,13 +1,14 @@
 /* recorder.h: the listener that decides what of a run goes into its record. */
 #pragma once
 
+#include "sim/observe/observer.h"
 #include "sim/record/timeline.h"
 #include "sim/record/writer.h"
-#include "sim/run/run.h"
+#include "sim/result/result.h"
 
 struct recorder {
     struct listener listener;
-    const struct scenario *scenario;
+    const struct description *description;
     struct writer *writer;
     struct timeline *timeline;
     bool has_marked[TIMELINE_MARKS];
@@ -18,4 +19,5 @@ struct recorder {
 struct recorder *recorder_open(struct writer_setup setup, struct problems *problems);
 
 /* Adds what is known only at the end, and frees the recorder. False after an error. */
-bool recorder_close(struct recorder *recorder, const struct run *run, struct problems *problems);
+bool recorder_close(struct recorder *recorder, const struct observer *observer,
+                    const struct result *result, struct problems *problems);

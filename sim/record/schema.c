@@ -1,16 +1,11 @@
 #include "sim/record/schema.h"
 
-#include "sim/result/json.h"
+#include "sim/fields/json.h"
 
-static uint64_t expected_snapshots(const struct plan *plan)
+double record_snapshot_bytes(const struct description *description)
 {
-    return 2 + (plan->job.snapshot_every ? plan->expected_updates / plan->job.snapshot_every : 0);
-}
-
-double record_snapshot_bytes(const struct plan *plan)
-{
-    const uint64_t floats = plan->model.type ? plan->model.parameter_count : 0;
-    return (double)expected_snapshots(plan) * (double)(floats * sizeof(float));
+    const uint64_t floats = description->model ? description->model->parameter_count : 0;
+    return (double)description->expected_snapshots * (double)(floats * sizeof(float));
 }
 
 /* Takes over `value`. */
@@ -23,21 +18,21 @@ static bool put_json(hid_t file, const char *name, json_t *value)
     return ok;
 }
 
-static json_t *list_inputs(const struct plan *plan)
+static json_t *list_inputs(const struct description *description)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < plan->files.count; i++)
+    for (size_t i = 0; i < description->input_count; i++)
         json_array_append_new(list,
-                              json_pack("{so so}", "path", json_text(plan->files.items[i].path),
-                                        "hash", json_digest(plan->files.items[i].hash)));
+                              json_pack("{so so}", "path", json_text(description->inputs[i].path),
+                                        "hash", json_digest(description->inputs[i].hash)));
     return list;
 }
 
-static json_t *list_faults(const struct scenario *scenario)
+static json_t *list_faults(const struct description *description)
 {
     json_t *list = json_array();
-    for (size_t i = 0; i < scenario->faults.count; i++) {
-        const struct fault *fault = &scenario->faults.items[i];
+    for (size_t i = 0; i < description->fault_count; i++) {
+        const struct fault *fault = &description->faults[i];
         json_array_append_new(list,
                               json_pack("{so ss so}", "name", json_text(fault->name), "kind",
                                         FAULT_NAMES[fault->kind], "line", json_count(fault->line)));
@@ -45,20 +40,20 @@ static json_t *list_faults(const struct scenario *scenario)
     return list;
 }
 
-static bool put_attributes(hid_t file, const struct plan *plan, const char *source)
+static bool put_attributes(hid_t file, const struct description *description, const char *source)
 {
-    const struct document *document = plan->scenario->document;
-    char *resolved = document_print(document);
+    const struct document *document = description->replay;
+    char *resolved = document ? document_print(document) : text_copy("");
     const bool ok = hdf_put_number(file, "format_version", RECORD_FORMAT_VERSION) &&
                     hdf_put_text(file, "psim_version", PACKAGE_VERSION) &&
                     hdf_put_text(file, "scenario", resolved) &&
-                    hdf_put_text(file, "scenario_file", document->path) &&
+                    hdf_put_text(file, "scenario_file", document ? document->path : "") &&
                     hdf_put_text(file, "scenario_source", source) &&
-                    put_json(file, "input_hashes", list_inputs(plan)) &&
-                    put_json(file, "faults", list_faults(plan->scenario)) &&
-                    hdf_put_number(file, "servers", plan->job.cluster.servers) &&
-                    hdf_put_number(file, "trainers", plan->job.cluster.trainers) &&
-                    hdf_put_number(file, "heters", plan->job.cluster.heters);
+                    put_json(file, "input_hashes", list_inputs(description)) &&
+                    put_json(file, "faults", list_faults(description)) &&
+                    hdf_put_number(file, "servers", description->cluster.servers) &&
+                    hdf_put_number(file, "trainers", description->cluster.trainers) &&
+                    hdf_put_number(file, "heters", description->cluster.heters);
     free(resolved);
     return ok;
 }
@@ -76,15 +71,15 @@ static bool create_table(struct series *series, hid_t file, const struct table_f
                          (struct series_shape){hdf_row_type(format), 1, {expected_rows}});
 }
 
-static bool create_tables(struct series *series, hid_t file, const struct plan *plan)
+static bool create_tables(struct series *series, hid_t file, const struct description *description)
 {
-    const uint64_t nodes = cluster_size(&plan->job.cluster);
-    const uint64_t expected_rows[TABLE_COUNT] = {[TABLE_BARRIERS] =
-                                                     2 * (uint64_t)plan->job.most_steps,
-                                                 [TABLE_EVENTS] = nodes + plan->job.most_steps / 4,
-                                                 [TABLE_NODES] = nodes,
-                                                 [TABLE_TIMELINE] = 512,
-                                                 [TABLE_OVERVIEW] = 256};
+    const uint64_t nodes = cluster_size(&description->cluster);
+    const uint64_t expected_rows[TABLE_COUNT] = {
+        [TABLE_BARRIERS] = 2 * (uint64_t)description->expected_steps,
+        [TABLE_EVENTS] = nodes + description->expected_steps / 4,
+        [TABLE_NODES] = nodes,
+        [TABLE_TIMELINE] = 512,
+        [TABLE_OVERVIEW] = 256};
     bool ok = true;
     for (size_t t = 0; ok && t < TABLE_COUNT; t++)
         ok = create_table(&series[t], file, &TABLE_FORMATS[t], expected_rows[t]);
@@ -92,42 +87,46 @@ static bool create_tables(struct series *series, hid_t file, const struct plan *
 }
 
 static bool create_column(struct series *series, hid_t file, const char *path, hid_t type,
-                          const struct plan *plan)
+                          const struct description *description)
 {
-    return series_create(series, file, path,
-                         (struct series_shape){H5Tcopy(type), 1, {expected_snapshots(plan)}});
+    return series_create(
+        series, file, path,
+        (struct series_shape){H5Tcopy(type), 1, {description->expected_snapshots}});
 }
 
-static bool create_parameters(struct series *series, hid_t file, const struct plan *plan)
+static bool create_parameters(struct series *series, hid_t file,
+                              const struct description *description)
 {
-    const struct model *model = &plan->model;
+    const struct model *model = description->model;
     bool ok =
         create_group(file, "/snapshots/parameters") && create_group(file, "/snapshots/sparse");
-    for (uint32_t v = 0; ok && model->type && v < model->variable_count; v++) {
+    for (uint32_t v = 0; ok && model && v < model->variable_count; v++) {
         const struct psim_variable *variable = &model->variables[v];
         char *path = text_format("/snapshots/parameters/%s", variable->name);
-        ok = series_create(
-            &series[SERIES_FIRST_VARIABLE + v], file, path,
-            (struct series_shape){H5Tcopy(H5T_NATIVE_FLOAT),
-                                  variable->columns == 1 ? 2 : 3,
-                                  {expected_snapshots(plan), variable->rows, variable->columns}});
+        ok = series_create(&series[SERIES_FIRST_VARIABLE + v], file, path,
+                           (struct series_shape){H5Tcopy(H5T_NATIVE_FLOAT),
+                                                 variable->columns == 1 ? 2 : 3,
+                                                 {description->expected_snapshots, variable->rows,
+                                                  variable->columns}});
         free(path);
     }
-    if (!ok || model->embedding == 0) return ok;
+    if (!ok || !model || model->embedding == 0) return ok;
     const struct table_format sparse = sparse_table_format(model->embedding);
     return create_table(&series[SERIES_SPARSE], file, &sparse, 1024);
 }
 
-bool record_lay_out(hid_t file, const struct plan *plan, const char *source,
+bool record_lay_out(hid_t file, const struct description *description, const char *source,
                     struct series series[SERIES_COUNT])
 {
-    return put_attributes(file, plan, source) && create_tables(series, file, plan) &&
+    return put_attributes(file, description, source) && create_tables(series, file, description) &&
            create_group(file, "/snapshots") &&
            create_column(&series[SERIES_UPDATE], file, "/snapshots/update", H5T_NATIVE_INT64,
-                         plan) &&
+                         description) &&
            create_column(&series[SERIES_GENERATION], file, "/snapshots/generation",
-                         H5T_NATIVE_INT64, plan) &&
-           create_column(&series[SERIES_TIME], file, "/snapshots/time", H5T_NATIVE_DOUBLE, plan) &&
-           create_column(&series[SERIES_LOSS], file, "/snapshots/loss", H5T_NATIVE_DOUBLE, plan) &&
-           create_parameters(series, file, plan);
+                         H5T_NATIVE_INT64, description) &&
+           create_column(&series[SERIES_TIME], file, "/snapshots/time", H5T_NATIVE_DOUBLE,
+                         description) &&
+           create_column(&series[SERIES_LOSS], file, "/snapshots/loss", H5T_NATIVE_DOUBLE,
+                         description) &&
+           create_parameters(series, file, description);
 }

@@ -1,7 +1,7 @@
 /* schema.h: what a new record holds before its run has begun. */
 #pragma once
 
-#include "sim/plan/plan.h"
+#include "sim/description/description.h"
 #include "sim/record/series.h"
 
 /* These come after one series for each enum record_table. */
@@ -15,9 +15,9 @@ enum {
     SERIES_COUNT = SERIES_FIRST_VARIABLE + PSIM_VARIABLES_MAX,
 };
 
-/* Writes the root's attributes, and opens the series that the plan needs. */
-bool record_lay_out(hid_t file, const struct plan *plan, const char *source,
+/* Writes the root's attributes, and opens the series that the description needs. */
+bool record_lay_out(hid_t file, const struct description *description, const char *source,
                     struct series series[SERIES_COUNT]);
 
 /* The size of the dense snapshots of a run in which nothing goes wrong. */
-double record_snapshot_bytes(const struct plan *plan);
+double record_snapshot_bytes(const struct description *description);

@@ -1,8 +1,8 @@
 #include "sim/record/trace.h"
 
+#include "sim/fields/json.h"
 #include "sim/record/events.h"
 #include "sim/record/step_filter.h"
-#include "sim/result/json.h"
 #include "src/base/id_map.h"
 
 #include <inttypes.h>
@@ -27,7 +27,7 @@ struct traced_node {
 struct tracer {
     struct listener listener;
     FILE *file;
-    const struct plan *plan;
+    const struct description *description;
     struct step_filter filter;
     struct traced_node *nodes;
     /* The arrow of each message that is under way, and 0 for those that have landed. */
@@ -60,7 +60,7 @@ static void give_name(const struct tracer *tracer, const char *what, struct trac
 
 static struct track track_of(struct tracer *tracer, uint32_t node)
 {
-    const struct cluster *cluster = &tracer->plan->job.cluster;
+    const struct cluster *cluster = &tracer->description->cluster;
     const struct track track = {FIRST_ROLE_PROCESS + cluster_role(cluster, node),
                                 FIRST_NODE_THREAD + node};
     if (!tracer->nodes[node].is_named)
@@ -73,7 +73,7 @@ static void on_span(struct listener *listener, const struct span *span)
 {
     struct tracer *tracer = OWNER(listener, struct tracer, listener);
     const bool is_idle = span->time_category == CATEGORY_WAITING &&
-                         cluster_role(&tracer->plan->job.cluster, span->node) != ROLE_TRAINER;
+                         cluster_role(&tracer->description->cluster, span->node) != ROLE_TRAINER;
     if (is_idle || !step_filter_has(&tracer->filter, span->step)) return;
     begin_event(tracer, 'X', ACTIVITY_NAMES[span->time_category], track_of(tracer, span->node),
                 span->from_ns);
@@ -124,13 +124,13 @@ static void forget_landed_flights(struct tracer *tracer)
 static uint64_t flight_key(const struct tracer *tracer, const struct observation *message,
                            uint32_t place)
 {
-    const bool is_incoming = message->count;
+    const bool is_incoming = message->is_incoming;
     const uint32_t to = is_incoming ? message->node : message->peer;
     const uint32_t key[] = {is_incoming ? message->peer : message->node,
                             to,
                             tracer->nodes[to].incarnation,
-                            message->detail,
-                            message->serial,
+                            message->message_type,
+                            message->sequence,
                             place};
     return XXH3_64bits(key, sizeof key);
 }
@@ -161,7 +161,7 @@ static int64_t end_flight(struct tracer *tracer, const struct observation *messa
         const int64_t next = arrow;
         arrow = *flight;
         *flight = next;
-        if (!message->count) break;
+        if (!message->is_incoming) break;
     }
     return arrow;
 }
@@ -174,14 +174,14 @@ static void add_message(struct tracer *tracer, const struct observation *message
     const int64_t arrow = is_sent ? begin_flight(tracer, message) : end_flight(tracer, message);
     if (!arrow && !is_wanted) return;
 
-    const char *name = message_type_name(message->detail);
+    const char *name = protocol_type_name(tracer->description->protocol, message->message_type);
     const struct track track = track_of(tracer, message->node);
     begin_event(tracer, 'X', name, track, message->time_ns);
     fprintf(tracer->file,
             ",\"cat\":\"message\",\"dur\":0,\"args\":{\"%s\":\"%s\",\"step\":%u,\"bytes\":%" PRId64
             "}}",
-            is_sent ? "to" : "from", node_label(&tracer->plan->job.cluster, message->peer).text,
-            message->step, message->value);
+            is_sent ? "to" : "from", node_label(&tracer->description->cluster, message->peer).text,
+            message->step, message->bytes);
     if (!arrow) return;
     begin_event(tracer, is_sent ? 's' : 'f', name, track, message->time_ns);
     fprintf(tracer->file, ",\"cat\":\"message\",\"id\":%" PRId64 "%s}", arrow,
@@ -190,14 +190,13 @@ static void add_message(struct tracer *tracer, const struct observation *message
 
 static void add_event(struct tracer *tracer, const struct event_row *event, int64_t time_ns)
 {
-    const struct cluster *cluster = &tracer->plan->job.cluster;
+    const struct cluster *cluster = &tracer->description->cluster;
     json_t *arguments = json_object();
     if (event->step > 0) json_put(arguments, "step", json_count(event->step));
     if (event->peer >= 0) json_put(arguments, "peer", json_node(cluster, (uint32_t)event->peer));
     if (event->detail[0]) json_put(arguments, "detail", json_text(event->detail));
     if (event->fault >= 0)
-        json_put(arguments, "fault",
-                 json_text(tracer->plan->scenario->faults.items[event->fault].name));
+        json_put(arguments, "fault", json_text(tracer->description->faults[event->fault].name));
     begin_event(tracer, 'i', event->kind, track_of(tracer, (uint32_t)event->node), time_ns);
     fputs(",\"cat\":\"event\",\"s\":\"t\",\"args\":", tracer->file);
     json_dumpf(arguments, tracer->file, JSON_COMPACT);
@@ -210,19 +209,20 @@ static void on_observation(struct listener *listener, const struct observation *
     struct tracer *tracer = OWNER(listener, struct tracer, listener);
     const bool is_wanted = step_filter_passes(&tracer->filter, observation);
     if (observation->kind == OBS_STARTED)
-        tracer->nodes[observation->node].incarnation = observation->count;
+        tracer->nodes[observation->node].incarnation = observation->incarnation;
     if (observation->kind == OBS_DROPPED) end_flight(tracer, observation);
     struct event_row event;
     if (observation->kind == OBS_SENT || observation->kind == OBS_DELIVERED)
         add_message(tracer, observation, is_wanted);
-    else if (is_wanted && event_describe(observation, &event))
+    else if (is_wanted && event_describe(tracer->description->protocol, observation, &event))
         add_event(tracer, &event, observation->time_ns);
 }
 
-struct listener *trace_begin(FILE *file, const struct plan *plan, struct step_range steps)
+struct listener *trace_begin(FILE *file, const struct description *description,
+                             struct step_range steps)
 {
-    static const char *const processes[ROLE_COUNT] = {"servers", "trainers", "heters"};
-    const struct cluster *cluster = &plan->job.cluster;
+
+    const struct cluster *cluster = &description->cluster;
     struct tracer *tracer = NEW(struct tracer);
     *tracer = (struct tracer){.listener = {.kinds = event_kinds() | OBS_BIT(OBS_STEP) |
                                                     OBS_BIT(OBS_SENT) | OBS_BIT(OBS_DELIVERED),
@@ -231,7 +231,7 @@ struct listener *trace_begin(FILE *file, const struct plan *plan, struct step_ra
                                            .round = on_round,
                                            .snapshot = on_snapshot},
                               .file = file,
-                              .plan = plan,
+                              .description = description,
                               .filter = step_filter_make(cluster, steps),
                               .nodes = NEW_ARRAY(struct traced_node, cluster_size(cluster))};
     fprintf(
@@ -239,7 +239,7 @@ struct listener *trace_begin(FILE *file, const struct plan *plan, struct step_ra
         "{\"displayTimeUnit\":\"ms\",\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_name\","
         "\"pid\":%d,\"tid\":%d,\"ts\":0,\"args\":{\"name\":\"job\"}}",
         JOB_PROCESS, JOB_PROCESS);
-    for (enum wait_point phase = 0; plan->job.mode == MODE_SYNC && phase <= AT_FETCH_BARRIER;
+    for (enum wait_point phase = 0; description->has_barrier && wait_point_is_barrier(phase);
          phase++)
         give_name(tracer, "thread_name", phase_track(phase), wait_point_name(phase));
     for (enum role role = 0; role < ROLE_COUNT; role++)
@@ -247,7 +247,7 @@ struct listener *trace_begin(FILE *file, const struct plan *plan, struct step_ra
             give_name(tracer, "process_name",
                       (struct track){FIRST_ROLE_PROCESS + role,
                                      FIRST_NODE_THREAD + cluster_node(cluster, role, 0)},
-                      processes[role]);
+                      ROLES[role].many);
     return &tracer->listener;
 }
 

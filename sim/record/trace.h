@@ -5,6 +5,7 @@
 #include "sim/observe/listener.h"
 
 /* Only what belongs to `steps` goes into `file`, which stays the caller's to check and close. */
-struct listener *trace_begin(FILE *file, const struct plan *plan, struct step_range steps);
+struct listener *trace_begin(FILE *file, const struct description *description,
+                             struct step_range steps);
 /* Completes the JSON, and frees the listener. */
 void trace_end(struct listener *listener);

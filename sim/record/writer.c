@@ -1,9 +1,9 @@
 #include "sim/record/writer.h"
 
-#include "sim/engine/clock.h"
 #include "sim/record/reader.h"
 #include "sim/record/schema.h"
 #include "sim/record/staging_file.h"
+#include "sim/system/clock.h"
 #include "src/base/duration.h"
 
 #include <errno.h>
@@ -104,7 +104,8 @@ static void begin_file(struct writer *writer)
         fail_to_write(writer, exit_status_of_errno(errno));
     ATTEMPT(writer, (writer->file = hdf_create(writer->staging_file.name)) >= 0);
     staging_file_hide(&writer->staging_file);
-    ATTEMPT(writer, record_lay_out(writer->file, setup->plan, setup->source, writer->series));
+    ATTEMPT(writer,
+            record_lay_out(writer->file, setup->description, setup->source, writer->series));
     bring_up_to_date(writer);
 }
 
@@ -113,8 +114,9 @@ struct writer *writer_open(struct writer_setup setup, struct problems *problems)
     struct writer *writer = NEW(struct writer);
     *writer =
         (struct writer){.setup = setup, .staging_file.descriptor = -1, .file = H5I_INVALID_HID};
-    writer->sparse_row = memory_zeroed(1, sparse_row_size(setup.plan->model.embedding));
-    const double bytes = record_snapshot_bytes(setup.plan);
+    writer->sparse_row = memory_zeroed(
+        1, sparse_row_size(setup.description->model ? setup.description->model->embedding : 0));
+    const double bytes = record_snapshot_bytes(setup.description);
     if (bytes > (double)setup.most_bytes)
         fail(writer, EXIT_BAD_INPUT,
              text_format("the snapshots would take %.4gGB, and a record is limited to %gGB; %s",
@@ -144,14 +146,14 @@ void writer_add_row(struct writer *writer, enum record_table table, const void *
 
 void writer_add_snapshot(struct writer *writer, const struct snapshot *snapshot)
 {
-    const struct model *model = &writer->setup.plan->model;
+    const struct model *model = writer->setup.description->model;
     add(writer, SERIES_UPDATE, &(int64_t){snapshot->update});
     add(writer, SERIES_GENERATION, &(int64_t){snapshot->generation});
     add(writer, SERIES_TIME, &(double){time_seconds(snapshot->time_ns)});
     add(writer, SERIES_LOSS, &snapshot->loss);
-    for (uint32_t v = 0; model->type && v < model->variable_count; v++)
+    for (uint32_t v = 0; model && v < model->variable_count; v++)
         add(writer, SERIES_FIRST_VARIABLE + v, payload_dense(snapshot->all) + model->offsets[v]);
-    for (size_t k = 0; snapshot->new_rows && k < snapshot->new_rows->shape.ids; k++) {
+    for (size_t k = 0; model && snapshot->new_rows && k < snapshot->new_rows->shape.ids; k++) {
         writer->sparse_row->snapshot = writer->snapshots;
         writer->sparse_row->id = payload_ids(snapshot->new_rows)[k];
         memcpy(writer->sparse_row->row, payload_rows(snapshot->new_rows) + k * model->embedding,

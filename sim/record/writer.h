@@ -9,7 +9,7 @@
 
 struct writer_setup {
     const char *path;
-    const struct plan *plan;
+    const struct description *description;
     const char *source;  /* The scenario file's text, before any override. */
     uint64_t most_bytes; /* RECORD_BYTES_MAX, except in tests. */
 };

@@ -56,59 +56,10 @@ static bool parse_claim(const char *text, struct claim *claim)
     return parsed;
 }
 
-/* Writes "a[0].b" as "a.0.b". */
-static char *dotted(const char *path)
-{
-    char *copy = text_copy(path);
-    char *to = copy;
-    for (const char *from = path; *from; from++)
-        if (*from != ']') *to++ = (char)(*from == '[' ? '.' : *from);
-    *to = '\0';
-    return copy;
-}
-
-/* Whether `path` is `pattern` or leads towards it. Sets `*is_whole` in the first case. */
-static bool follows_pattern(const char *path, const char *pattern, bool *is_whole)
-{
-    for (; *path; path++, pattern++) {
-        if (*pattern == '*')
-            path += strcspn(path, ".") - (*path != '.');
-        else if (*pattern != *path)
-            return false;
-    }
-    *is_whole = *pattern == '\0' || strncmp(pattern, ".*", 2) == 0;
-    return *pattern == '\0' || *pattern == '.';
-}
-
-bool summary_path_check(const char *key, const char *const *paths, struct text *why)
-{
-    char *path = dotted(key);
-    struct nearest nearest = {.wrong = path};
-    const char *longer = NULL;
-    bool is_known = false;
-    for (size_t i = 0; paths[i] && !is_known; i++) {
-        if (follows_pattern(path, paths[i], &is_known) && !longer) longer = paths[i];
-    }
-    VECTOR(char *) heads = {0};
-    for (size_t i = 0; paths[i] && !is_known; i++) {
-        VECTOR_PUSH(heads, text_copy_part(paths[i], strcspn(paths[i], ".")));
-        nearest_offer(&nearest, paths[i]);
-        nearest_offer(&nearest, heads.items[i]);
-    }
-    if (!is_known) text_add(why, "unknown key '%.60s': the summary has no such value", key);
-    if (!is_known && (longer || nearest.best))
-        text_add(why, "; did you mean '%s'?", longer ? longer : nearest.best);
-    while (heads.count > 0) free(heads.items[--heads.count]);
-    free(heads.items);
-    free(path);
-    return is_known;
-}
-
 static void check_claim(const struct scenario *scenario, const struct entry *entry,
                         struct text *why)
 {
-    static const char *const outcomes[] = {"completed", "aborted", "hung",
-                                           "diverged",  "stopped", NULL};
+
     static const char *const twins[] = {"fault_free", NULL};
     struct claim claim;
     struct node_set nodes = {0};
@@ -118,7 +69,7 @@ static void check_claim(const struct scenario *scenario, const struct entry *ent
                "10ms..12ms",
                entry->key, entry->value);
     else if (strcmp(entry->key, "outcome") == 0)
-        parse_word(claim.word, outcomes, &(int){0}, why);
+        parse_word(claim.word, &OUTCOME_NAMES[OUTCOME_OPEN + 1], &(int){0}, why);
     else if (strcmp(entry->key, "same_parameters_as") == 0)
         parse_word(entry->value, twins, &(int){0}, why);
     else if (strcmp(entry->key, "missing") == 0 && claim.kind == CLAIM_WORD &&
@@ -127,63 +78,32 @@ static void check_claim(const struct scenario *scenario, const struct entry *ent
     node_set_free(&nodes);
 }
 
-void expectations_check(const struct scenario *scenario, const char *const *paths,
-                        struct problems *problems)
+void expectation_check_against(const struct field *fields, const struct scenario *scenario,
+                               const struct entry *entry, struct text *why)
 {
-    const struct document *document = scenario->document;
-    for (size_t i = 0; i < document->entries.count; i++) {
-        const struct entry *entry = &document->entries.items[i];
-        if (strcmp(document->sections.items[entry->section].type, "expect") != 0) continue;
-        struct text why = {0};
-        summary_path_check(entry->key, paths ? paths : RUN_SUMMARY_PATHS, &why);
-        if (why.count == 0) check_claim(scenario, entry, &why);
-        if (why.count > 0)
-            problems_error(problems, document_place(document, entry), "%s", why.items);
-        free(why.items);
+    if (fields_have_path(fields, entry->key, why)) check_claim(scenario, entry, why);
+}
+
+void expectation_check(const struct scenario *scenario, const struct entry *entry, struct text *why)
+{
+    if (strcmp(entry->key, "same_parameters_as") == 0)
+        check_claim(scenario, entry, why);
+    else
+        expectation_check_against(RESULT_FIELDS, scenario, entry, why);
+}
+
+static bool word_holds(const struct claim *claim, struct value found)
+{
+    if (found.field->type == FIELD_FLAG) {
+        const bool flag = *(const bool *)found.place;
+        return text_equal(claim->word, flag ? "true" : "false") ||
+               text_equal(claim->word, flag ? "yes" : "no");
     }
-}
-
-static const json_t *name_of(const json_t *item)
-{
-    static const char *const keys[] = {"name", "node", "invariant"};
-    const json_t *name = NULL;
-    for (size_t i = 0; i < COUNT_OF(keys) && !name; i++) name = json_object_get(item, keys[i]);
-    return name;
-}
-
-static json_t *find_item(const json_t *list, const char *step)
-{
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        json_t *item = json_array_get(list, i);
-        const json_t *name = name_of(item);
-        if (json_is_string(name) && text_equal(json_string_value(name), step)) return item;
-    }
-    if (text_equal(step, "last")) return json_array_get(list, json_array_size(list) - 1);
-    return isdigit((unsigned char)step[0]) ? json_array_get(list, strtoul(step, NULL, 10)) : NULL;
-}
-
-json_t *summary_find(const json_t *summary, const char *path)
-{
-    char *copy = dotted(path);
-    json_t *found = NULL;
-    for (char *rest = copy; rest && summary; summary = found) {
-        const char *step = text_split(&rest, '.');
-        found = json_is_array(summary) ? find_item(summary, step) : json_object_get(summary, step);
-    }
-    free(copy);
-    return found;
-}
-
-static bool word_holds(const struct claim *claim, const json_t *found)
-{
-    if (json_is_boolean(found))
-        return text_equal(claim->word, json_is_true(found) ? "true" : "false") ||
-               text_equal(claim->word, json_is_true(found) ? "yes" : "no");
-    if (json_is_string(found)) return text_equal(claim->word, json_string_value(found));
-    bool holds = false; /* A list of words holds a word if that is all it has. */
-    if (json_is_array(found) && json_array_size(found) == 1)
-        holds = json_is_string(json_array_get(found, 0)) &&
-                text_equal(claim->word, json_string_value(json_array_get(found, 0)));
+    /* A list of words holds a word if that is all it has. */
+    if (found.field->type == FIELD_LIST && value_number(found) == 1) found = value_find(found, "0");
+    char *text = value_text(found);
+    const bool holds = text && text_equal(claim->word, text);
+    free(text);
     return holds;
 }
 
@@ -195,36 +115,40 @@ static bool number_holds(const struct claim *claim, double found)
     return found >= claim->low - slack && found <= claim->high + slack;
 }
 
-/* A list that was cut has its full length under "cut", or beside it as NAME_count. */
-static json_t *list_length(const json_t *summary, const char *path, const json_t *list)
+double expectation_figure(struct value result, const char *path)
 {
-    char *count_path = text_format("%s_count", path);
-    json_t *full = json_object_get(json_object_get(summary, "cut"), path);
-    if (!full) full = summary_find(summary, count_path);
-    free(count_path);
-    return full ? json_incref(full) : json_integer((json_int_t)json_array_size(list));
+    const struct value found = value_find(result, path);
+    double figure = value_number(found);
+    if (!found.place || found.field->type != FIELD_LIST) return figure;
+    /* A list that was cut has its full length under "cut", or beside it as NAME_count. */
+    char *others[] = {text_format("cut.%s", path), text_format("%s_count", path)};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        figure = fmax(figure, value_number(value_find(result, others[i])));
+        free(others[i]);
+    }
+    return figure;
 }
 
-json_t *expectation_judge(const json_t *summary, const char *path, const char *claim_text)
+struct expectation expectation_judge(struct value result, const char *path, const char *claim_text)
 {
     struct claim claim;
     parse_claim(claim_text, &claim);
-    json_t *found = json_incref(summary_find(summary, path));
-    if (json_is_array(found) && claim.kind != CLAIM_WORD) {
-        json_t *length = list_length(summary, path, found);
-        json_decref(found);
-        found = length;
-    }
+    const struct value found = value_find(result, path);
+    const bool is_list = found.place && found.field->type == FIELD_LIST;
+    const double figure =
+        is_list && claim.kind == CLAIM_WORD ? NAN : expectation_figure(result, path);
+    const bool is_bound = claim.kind == CLAIM_LESS || claim.kind == CLAIM_MORE;
     bool held = false;
-    if (json_is_number(found))
-        held = claim.kind != CLAIM_WORD &&
-               number_holds(&claim, json_number_value(found)) != claim.is_negated;
-    else if (found && !json_is_null(found) && claim.kind <= CLAIM_RANGE)
+    if (!isnan(figure))
+        held = claim.kind != CLAIM_WORD && number_holds(&claim, figure) != claim.is_negated;
+    else if (found.place && found.field->type != FIELD_FIGURE && !is_bound)
         held = word_holds(&claim, found) != claim.is_negated;
-    return expectation_result(path, claim_text, found ? found : json_null(), held);
+    return expectation_make(
+        path, claim_text,
+        is_list && !isnan(figure) ? json_count((uint64_t)figure) : value_to_json(found), held);
 }
 
-json_t *expectation_result(const char *key, const char *claim, json_t *found, bool held)
+struct expectation expectation_make(const char *key, const char *claim, json_t *found, bool held)
 {
-    return json_pack("{ss ss so sb}", "key", key, "expected", claim, "found", found, "held", held);
+    return (struct expectation){text_copy(key), text_copy(claim), found, held};
 }

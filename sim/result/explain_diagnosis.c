@@ -1,248 +1,240 @@
 #include "sim/result/explain.h"
 
+#include "src/base/duration.h"
+
+#include <inttypes.h>
 #include <string.h>
 
-static bool says(const json_t *object, const char *key, const char *word)
-{
-    return strcmp(json_text_at(object, key), word) == 0;
-}
+#define NAME(node) (node_label(&result->cluster, (node)).text)
 
-static bool has(const json_t *object, const char *key)
+static void add_wait_point(struct text *text, const struct incident_report *incident)
 {
-    return json_object_get(object, key) && !json_is_null(json_object_get(object, key));
-}
-
-static struct label time_at(const json_t *object, const char *key)
-{
-    return label_time(json_time_at(object, key));
-}
-
-static void add_wait_point(struct text *text, const json_t *incident)
-{
-    const double step = json_number_at(incident, "step");
-    if (says(incident, "phase", "ssp"))
-        text_add(text, "for the slowest trainer to finish step %.0f", step);
-    else if (says(incident, "phase", "ring"))
-        text_add(text, "for its neighbour's chunk of step %.0f", step);
-    else if (says(incident, "phase", "heartbeat"))
+    if (incident->phase == AT_SSP_BOUND)
+        text_add(text, "for the slowest trainer to finish step %" PRId64, incident->step);
+    else if (incident->phase == AT_RING)
+        text_add(text, "for its neighbour's chunk of step %" PRId64, incident->step);
+    else if (incident->phase == AT_HEARTBEAT)
         text_add(text, "for a heartbeat");
     else
-        text_add(text, "at the %s barrier of step %.0f", json_text_at(incident, "phase"), step);
+        text_add(text, "at the %s barrier of step %" PRId64,
+                 incident->phase == AT_SEND_BARRIER ? "send" : "fetch", incident->step);
 }
 
-static void head_timeout(struct text *text, const json_t *incident)
+static void head_timeout(struct text *text, const struct result *result)
 {
-    const char *title =
-        says(incident, "phase", "heartbeat") ? "heartbeat timeout" : "barrier timeout";
-    const bool is_warning = says(incident, "kind", "warning");
-    text_add(
-        text, "%s at %s: %s %s %s ", is_warning ? "barrier warning" : title,
-        time_at(incident, "time").text, json_text_at(incident, "node"),
-        is_warning ? "had waited" : "waited",
-        label_duration(json_time_at(incident, "time") - json_time_at(incident, "opened")).text);
+    const struct incident_report *incident = result->incident;
+    const char *title = incident->phase == AT_HEARTBEAT ? "heartbeat timeout" : "barrier timeout";
+    const bool is_warning = incident->kind == INCIDENT_WARNING;
+    text_add(text, "%s at %s: %s %s %s ", is_warning ? "barrier warning" : title,
+             label_time(incident->time_ns).text, NAME(incident->node),
+             is_warning ? "had waited" : "waited",
+             label_duration(incident->time_ns - incident->opened_ns).text);
     add_wait_point(text, incident);
 }
 
-static void head_gave_up(struct text *text, const json_t *summary, const json_t *incident)
+static void head_gave_up(struct text *text, const struct result *result)
 {
-    const char *node = json_text_at(incident, "node");
-    const char *request = json_text_at(incident, "request");
-    const char *peer = json_text_at(incident, "peer");
-    const struct label time = time_at(incident, "time");
-    if (says(incident, "reason", "deadline"))
+    const struct incident_report *incident = result->incident;
+    const char *request = incident->request ? incident->request : "";
+    const struct label time = label_time(incident->time_ns);
+    if (incident->reason == REASON_DEADLINE)
         text_add(text, "deadline at %s: %s ran out of attempts at its %s request to %s", time.text,
-                 node, request, peer);
-    else if (says(incident, "reason", "invalid"))
+                 NAME(incident->node), request, NAME(incident->peer));
+    else if (incident->reason == REASON_INVALID)
         text_add(text, "out of retries at %s: %s's %s was answered \"invalid\" too often",
-                 time.text, node, request);
-    else if (says(summary, "mode", "allreduce") && says(incident, "request", "join"))
+                 time.text, NAME(incident->node), request);
+    else if (result->cluster.servers == 0 && strcmp(request, "join") == 0)
         text_add(text, "broken ring at %s: %s restarted, and a ring cannot take a trainer back",
-                 time.text, node);
+                 time.text, NAME(incident->node));
     else
-        text_add(text, "refusal at %s: %s would not carry out %s's %s", time.text, peer, node,
-                 request);
-    if (!has(incident, "phase")) return;
+        text_add(text, "refusal at %s: %s would not carry out %s's %s", time.text,
+                 NAME(incident->peer), NAME(incident->node), request);
+    if (incident->phase == NO_WORD) return;
     text_add(text, ", held up ");
     add_wait_point(text, incident);
 }
 
-static void head_hang(struct text *text, const json_t *incident)
+static void head_hang(struct text *text, const struct result *result)
 {
-    text_add(text, "hang at %s: ", time_at(incident, "time").text);
-    if (has(incident, "phase")) {
+    const struct incident_report *incident = result->incident;
+    text_add(text, "hang at %s: ", label_time(incident->time_ns).text);
+    if (incident->phase != NO_WORD) {
         text_add(text, "server:0 waits ");
         add_wait_point(text, incident);
         text_add(text, ", and ");
-    } else if (has(incident, "node")) {
-        text_add(text, "%s has waited in step %.0f since %s, and ", json_text_at(incident, "node"),
-                 json_number_at(incident, "step"), time_at(incident, "opened").text);
+    } else if (incident->node != NO_NODE) {
+        text_add(text, "%s has waited in step %" PRId64 " since %s, and ", NAME(incident->node),
+                 incident->step, label_time(incident->opened_ns).text);
     }
-    text_add(text, says(incident, "reason", "silent") ? "nothing more will happen"
-                                                      : "the job makes no progress");
+    text_add(text, incident->reason == REASON_SILENT ? "nothing more will happen"
+                                                     : "the job makes no progress");
 }
 
-static void add_heading(struct text *text, const json_t *summary, const json_t *incident)
+static void add_heading(struct text *text, const struct result *result)
 {
-    if (says(incident, "kind", "gave_up"))
-        head_gave_up(text, summary, incident);
-    else if (says(incident, "kind", "hang"))
-        head_hang(text, incident);
-    else if (says(incident, "kind", "deserted"))
+    const struct incident_report *incident = result->incident;
+    switch (incident->kind) {
+    case INCIDENT_GAVE_UP: head_gave_up(text, result); break;
+    case INCIDENT_HANG: head_hang(text, result); break;
+    case INCIDENT_DESERTED:
         text_add(text, "ended at %s: no trainer is left running, and the job is not complete",
-                 time_at(incident, "time").text);
-    else if (says(incident, "kind", "diverged"))
-        text_add(text,
-                 "diverged at %s: update %.0f on %s left a parameter that is not finite; its "
-                 "gradient's staleness was %.0f",
-                 time_at(incident, "time").text, json_number_at(incident, "step"),
-                 json_text_at(incident, "node"), json_number_at(incident, "staleness"));
-    else
-        head_timeout(text, incident);
+                 label_time(incident->time_ns).text);
+        break;
+    case INCIDENT_DIVERGED:
+        text_add(
+            text,
+            "diverged at %s: update %" PRId64
+            " on %s left a parameter that is not finite; its gradient's staleness was %" PRId64,
+            label_time(incident->time_ns).text, incident->step, NAME(incident->node),
+            incident->staleness);
+        break;
+    default: head_timeout(text, result);
+    }
     text_add(text, "\n");
 }
 
-static void add_message(struct text *text, const json_t *finding)
+static void add_message(struct text *text, const struct result *result,
+                        const struct diagnosis_link *link)
 {
-    if (says(finding, "state", "finished"))
-        text_add(text, " finished at %s, after step %.0f, but the", time_at(finding, "since").text,
-                 json_number_at(finding, "step"));
+    if (link->state == STATE_FINISHED)
+        text_add(text, " finished at %s, after step %" PRId64 ", but the",
+                 label_time(link->since_ns).text, link->step);
     else
-        text_add(text, "%s: the",
-                 says(finding, "state", "cut_off") ? " is cut off" : " is held up");
-    text_add(text, " %s message", json_text_at(finding, "message"));
-    if (json_number_at(finding, "message_step") > 0)
-        text_add(text, " of step %.0f", json_number_at(finding, "message_step"));
-    text_add(text, " from %s to %s was %s at %s", json_text_at(finding, "message_from"),
-             json_text_at(finding, "message_to"), has(finding, "until") ? "delayed" : "lost",
-             time_at(finding, "message_time").text);
+        text_add(text, "%s: the", link->state == STATE_CUT_OFF ? " is cut off" : " is held up");
+    text_add(text, " %s message", link->message);
+    if (link->message_step > 0) text_add(text, " of step %" PRId64, link->message_step);
+    text_add(text, " from %s to %s was %s at %s", NAME(link->message_from), NAME(link->message_to),
+             link->until_ns != NEVER ? "delayed" : "lost", label_time(link->message_time_ns).text);
 }
 
 /* A trainer's first join and pull belong to no step. */
-static void add_request(struct text *text, const json_t *finding)
+static void add_request(struct text *text, const struct diagnosis_link *link)
 {
-    text_add(text, "%s request", json_text_at(finding, "request"));
-    if (json_number_at(finding, "step") > 0)
-        text_add(text, " of step %.0f", json_number_at(finding, "step"));
+    text_add(text, "%s request", link->request);
+    if (link->step > 0) text_add(text, " of step %" PRId64, link->step);
 }
 
-static void add_transit(struct text *text, const json_t *finding)
+static void add_transit(struct text *text, const struct result *result,
+                        const struct diagnosis_link *link)
 {
-    text_add(text, has(finding, "busy_link") ? "'s " : " was late: its ");
-    add_request(text, finding);
-    if (has(finding, "busy_link"))
-        text_add(text, " is held up by %s's link, which is busy until %s",
-                 json_text_at(finding, "busy_link"), time_at(finding, "busy_until").text);
+    text_add(text, link->busy_link != NO_NODE ? "'s " : " was late: its ");
+    add_request(text, link);
+    if (link->busy_link != NO_NODE)
+        text_add(text, " is held up by %s's link, which is busy until %s", NAME(link->busy_link),
+                 label_time(link->busy_until_ns).text);
     else
-        text_add(text, " left at %s, and is still on its way", time_at(finding, "since").text);
+        text_add(text, " left at %s, and is still on its way", label_time(link->since_ns).text);
 }
 
-static void add_awaited_answer(struct text *text, const json_t *finding)
+static void add_wait(struct text *text, const struct result *result,
+                     const struct diagnosis_link *link)
 {
-    text_add(text, " has been waiting for %s to answer its ", json_text_at(finding, "waiting_for"));
-    add_request(text, finding);
-    text_add(text, " since %s", time_at(finding, "since").text);
-}
-
-static void add_state(struct text *text, const json_t *summary, const json_t *finding)
-{
-    const struct label since = time_at(finding, "since");
-    const double step = json_number_at(finding, "step");
-    if (has(finding, "message"))
-        add_message(text, finding);
-    else if (has(finding, "in_transit"))
-        add_transit(text, finding);
-    else if (says(finding, "state", "crashed") || says(finding, "state", "paused"))
-        text_add(text, " %s at %s", json_text_at(finding, "state"), since.text);
-    else if (says(finding, "state", "not_started"))
-        text_add(text, has(finding, "until") ? " has not started yet" : " never started");
-    else if (says(finding, "state", "finished"))
-        text_add(text, " finished at %s, after step %.0f", since.text, step);
-    else if (says(finding, "work", "compute"))
-        text_add(text, " has been computing step %.0f since %s", step, since.text);
-    else if (has(finding, "work"))
-        text_add(text, " has been busy with its %s since %s", json_text_at(finding, "work"),
-                 since.text);
-    else if (has(finding, "gave_up"))
-        text_add(text, " gave up on %s at %s", json_text_at(finding, "waiting_for"), since.text);
-    else if (has(finding, "request"))
-        add_awaited_answer(text, finding);
-    else if (has(finding, "waiting_for"))
-        text_add(text, " is waiting for %s", json_text_at(finding, "waiting_for"));
-    else if (says(finding, "node", "server:0") && has(summary, "barrier") &&
-             json_array_size(json_object_get(summary, "violations")) > 0)
+    const struct label since = label_time(link->since_ns);
+    const struct label peer = node_label(&result->cluster, link->waiting_for);
+    if (link->gave_up) {
+        text_add(text, " gave up on %s at %s", peer.text, since.text);
+    } else if (link->request) {
+        text_add(text, " has been waiting for %s to answer its ", peer.text);
+        add_request(text, link);
+        text_add(text, " since %s", since.text);
+    } else if (link->waiting_for != NO_NODE) {
+        text_add(text, " is waiting for %s", peer.text);
+    } else if (link->node == COORDINATOR && result->barrier && result->violations.count > 0) {
         text_add(text, " is up, but its barrier, %s, is stuck after the violation %s",
-                 json_text_at(summary, "barrier"), json_text_at(summary, "violations.0.invariant"));
-    else
+                 result->barrier, result->violations.items[0].invariant);
+    } else {
         text_add(text, " is up, but has not answered");
+    }
 }
 
-static void add_finding(struct text *text, const json_t *summary, const json_t *finding)
+static void add_state(struct text *text, const struct result *result,
+                      const struct diagnosis_link *link)
 {
-    text_add(text, "%s", json_text_at(finding, "node"));
-    add_state(text, summary, finding);
-    if (has(finding, "restarted_after"))
-        text_add(text, ", having crashed at %s", time_at(finding, "restarted_after").text);
-    const bool is_slowed = has(finding, "work") && !has(finding, "restarted_after");
-    if (has(finding, "fault"))
-        text_add(text, ", %sby [fault %s] (%s:%.0f)", is_slowed ? "slowed " : "",
-                 json_text_at(finding, "fault"), json_text_at(summary, "scenario"),
-                 json_number_at(finding, "line"));
+    const struct label since = label_time(link->since_ns);
+    if (link->message)
+        add_message(text, result, link);
+    else if (link->in_transit)
+        add_transit(text, result, link);
+    else if (link->state == STATE_CRASHED || link->state == STATE_PAUSED)
+        text_add(text, " %s at %s", link->state == STATE_CRASHED ? "crashed" : "paused",
+                 since.text);
+    else if (link->state == STATE_NOT_STARTED)
+        text_add(text, link->until_ns != NEVER ? " has not started yet" : " never started");
+    else if (link->state == STATE_FINISHED)
+        text_add(text, " finished at %s, after step %" PRId64, since.text, link->step);
+    else if (link->work == DURATION_COMPUTE)
+        text_add(text, " has been computing step %" PRId64 " since %s", link->step, since.text);
+    else if (link->work != NO_WORD)
+        text_add(text, " has been busy with its %s since %s", WORK_NAMES[link->work], since.text);
+    else
+        add_wait(text, result, link);
+}
+
+static void add_link(struct text *text, const struct result *result,
+                     const struct diagnosis_link *link)
+{
+    text_add(text, "%s", NAME(link->node));
+    add_state(text, result, link);
+    const bool has_restarted = link->restarted_after_ns != NEVER;
+    if (has_restarted)
+        text_add(text, ", having crashed at %s", label_time(link->restarted_after_ns).text);
+    if (link->fault)
+        text_add(text, ", %sby [fault %s] (%s:%" PRId64 ")",
+                 link->work != NO_WORD && !has_restarted ? "slowed " : "", link->fault,
+                 result->scenario, link->line);
     text_add(text, "\n");
 }
 
-static void add_lateness(struct text *text, const json_t *root)
+static void add_lateness(struct text *text, const struct diagnosis_link *root)
 {
     const char *event = "it would have been done";
-    if (says(root, "state", "crashed")) event = "it would have restarted";
-    if (says(root, "state", "paused")) event = "it would have resumed";
-    if (says(root, "state", "not_started")) event = "it would have started";
-    if (has(root, "message") || has(root, "in_transit")) event = "the message would have arrived";
-    if (has(root, "until"))
-        text_add(text, "  late     %s at %s, %s later\n", event, time_at(root, "until").text,
-                 label_duration(json_time_at(root, "late_by")).text);
+    if (root->state == STATE_CRASHED) event = "it would have restarted";
+    if (root->state == STATE_PAUSED) event = "it would have resumed";
+    if (root->state == STATE_NOT_STARTED) event = "it would have started";
+    if (root->message || root->in_transit) event = "the message would have arrived";
+    if (root->until_ns != NEVER)
+        text_add(text, "  late     %s at %s, %s later\n", event, label_time(root->until_ns).text,
+                 label_duration(root->late_by_ns).text);
 }
 
-static void add_chain(struct text *text, const json_t *summary, const json_t *incident)
+static void add_chain(struct text *text, const struct result *result)
 {
-    const json_t *diagnosis = json_object_get(summary, "diagnosis");
-    const size_t count = json_array_size(diagnosis);
-    const size_t first = (size_t)json_number_at(incident, "chain_starts_at");
+    const struct incident_report *incident = result->incident;
+    const struct diagnosis_link *links = result->diagnosis.items;
+    const size_t count = result->diagnosis.count;
+    const size_t first = (size_t)MAX(0, incident->chain_starts_at);
     if (first >= count) return;
     for (size_t i = first; i < count; i++) {
-        if (i + 1 == count && json_number_at(incident, "links_skipped") > 0)
-            text_add(text, "  because  %.0f more nodes each wait for the next\n",
-                     json_number_at(incident, "links_skipped"));
+        if (i + 1 == count && incident->links_skipped > 0)
+            text_add(text, "  because  %" PRId64 " more nodes each wait for the next\n",
+                     incident->links_skipped);
         text_add(text, i + 1 < count ? "  because  " : "  cause    ");
-        add_finding(text, summary, json_array_get(diagnosis, i));
+        add_link(text, result, &links[i]);
     }
-    add_lateness(text, json_array_get(diagnosis, count - 1));
-    if (has(incident, "holds"))
-        text_add(text, "  lost     the parameters it held: %s\n", json_text_at(incident, "holds"));
-    if (!says(incident, "alike", json_text_at(json_array_get(diagnosis, first), "node")))
-        text_add(text, "  alike    %s\n", json_text_at(incident, "alike"));
+    add_lateness(text, &links[count - 1]);
+    if (incident->holds) text_add(text, "  lost     the parameters it held: %s\n", incident->holds);
+    if (incident->alike && strcmp(incident->alike, NAME(links[first].node)) != 0)
+        text_add(text, "  alike    %s\n", incident->alike);
 }
 
-void explain_diagnosis(struct text *text, const json_t *summary)
+void explain_diagnosis(struct text *text, const struct result *result)
 {
-    const json_t *incident = json_object_get(summary, "incident");
-    if (!json_is_object(incident)) return;
-    add_heading(text, summary, incident);
-    if (has(incident, "arrived"))
-        text_add(text, "  arrived  %s (first at %s)\n", json_text_at(incident, "arrived"),
-                 time_at(incident, "opened").text);
-    if (has(incident, "missing"))
-        text_add(text, "  missing  %s\n", json_text_at(incident, "missing"));
-    add_chain(text, summary, incident);
-    const json_t *others = json_object_get(incident, "other_causes");
-    for (size_t i = 0; i < json_array_size(others); i++) {
-        const json_t *other = json_array_get(others, i);
-        const json_t *cause = json_object_get(other, "cause");
+    const struct incident_report *incident = result->incident;
+    if (!incident) return;
+    add_heading(text, result);
+    if (incident->arrived)
+        text_add(text, "  arrived  %s (first at %s)\n", incident->arrived,
+                 label_time(incident->opened_ns).text);
+    if (incident->missing) text_add(text, "  missing  %s\n", incident->missing);
+    add_chain(text, result);
+
+    for (size_t i = 0; i < incident->other_causes.count; i++) {
+        const struct other_cause *other = &incident->other_causes.items[i];
         text_add(text, "  also     ");
-        if (!says(other, "nodes", json_text_at(cause, "node")))
-            text_add(text, "for %s, ", json_text_at(other, "nodes"));
-        add_finding(text, summary, cause);
+        if (other->nodes && strcmp(other->nodes, NAME(other->cause.node)) != 0)
+            text_add(text, "for %s, ", other->nodes);
+        add_link(text, result, &other->cause);
     }
-    if (json_number_at(incident, "ungrouped") > 0)
-        text_add(text, "  also     %.0f more, for other reasons\n",
-                 json_number_at(incident, "ungrouped"));
+    if (incident->ungrouped > 0)
+        text_add(text, "  also     %" PRId64 " more, for other reasons\n", incident->ungrouped);
 }

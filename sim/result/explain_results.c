@@ -1,205 +1,198 @@
-#include "sim/result/expectation.h"
 #include "sim/result/explain.h"
 
+#include "src/base/duration.h"
+
+#include <inttypes.h>
 #include <string.h>
 
 enum { VIOLATIONS_SHOWN = 5, PROFILES_SHOWN = 4 };
 
-static struct label duration_at(const json_t *object, const char *path)
+static void add_count(struct text *text, int64_t count, const char *noun)
 {
-    return label_duration(json_time_at(object, path));
+    if (count > 0) text_add(text, ", %" PRId64 " %s%s", count, noun, plural((uint64_t)count));
 }
 
-static double length_of(const json_t *summary, const char *list)
+static void add_outcome(struct text *text, const struct result *result)
 {
-    const json_t *full = json_object_get(json_object_get(summary, "cut"), list);
-    return full ? json_number_value(full) : (double)json_array_size(json_object_get(summary, list));
-}
-
-static void add_count(struct text *text, double count, const char *noun)
-{
-    if (count > 0) text_add(text, ", %.0f %s%s", count, noun, plural((uint64_t)count));
-}
-
-static void add_outcome(struct text *text, const json_t *summary)
-{
-    const double updates = json_number_at(summary, "updates");
-    text_add(text, "outcome    %s at %s, after %.0f update%s", json_text_at(summary, "outcome"),
-             label_time(json_time_at(summary, "time")).text, updates, plural((uint64_t)updates));
-    add_count(text, length_of(summary, "barrier_timeouts"), "barrier timeout");
-    add_count(text, length_of(summary, "heartbeat_timeouts"), "heartbeat timeout");
-    add_count(text, length_of(summary, "barrier_warnings"), "barrier warning");
-    add_count(text, json_number_at(summary, "evictions"), "eviction");
-    add_count(text, json_number_at(summary, "restarts"), "restart");
-    add_count(text, json_number_at(summary, "rollbacks"), "rollback");
+    text_add(text, "outcome    %s",
+             result->outcome == NO_WORD ? "unknown" : OUTCOME_NAMES[result->outcome]);
+    if (result->time_ns != NEVER) text_add(text, " at %s", label_time(result->time_ns).text);
+    if (result->updates != NO_COUNT)
+        text_add(text, ", after %" PRId64 " update%s", result->updates,
+                 plural((uint64_t)result->updates));
+    add_count(text, RESULT_LENGTH(result, barrier_timeouts), "barrier timeout");
+    add_count(text, RESULT_LENGTH(result, heartbeat_timeouts), "heartbeat timeout");
+    add_count(text, RESULT_LENGTH(result, barrier_warnings), "barrier warning");
+    add_count(text, result->evictions, "eviction");
+    add_count(text, result->restarts, "restart");
+    add_count(text, result->rollbacks, "rollback");
     text_add(text, "\n");
 }
 
-static void add_loss(struct text *text, const json_t *summary)
+static void add_loss(struct text *text, const struct result *result)
 {
-    if (!json_is_number(json_object_get(summary, "loss"))) return;
-    text_add(text, "loss       %.6g", json_number_at(summary, "loss"));
-    if (json_is_number(summary_find(summary, "convergence.first_loss")))
-        text_add(text, ", from %.4g", json_number_at(summary, "convergence.first_loss"));
-    if (json_object_get(summary, "accuracy"))
-        text_add(text, "; accuracy %.2f%%", 100 * json_number_at(summary, "accuracy"));
-    if (json_object_get(summary, "test_loss"))
-        text_add(text, "; test loss %.6g", json_number_at(summary, "test_loss"));
-    if (json_object_get(summary, "test_accuracy"))
-        text_add(text, ", test accuracy %.2f%%", 100 * json_number_at(summary, "test_accuracy"));
+    if (!isfinite(result->loss)) return;
+    text_add(text, "loss       %.6g", result->loss);
+    if (result->convergence && isfinite(result->convergence->first_loss))
+        text_add(text, ", from %.4g", result->convergence->first_loss);
+    if (isfinite(result->accuracy)) text_add(text, "; accuracy %.2f%%", 100 * result->accuracy);
+    if (isfinite(result->test_loss)) text_add(text, "; test loss %.6g", result->test_loss);
+    if (isfinite(result->test_accuracy))
+        text_add(text, ", test accuracy %.2f%%", 100 * result->test_accuracy);
     text_add(text, "\n");
 }
 
-static void add_steps(struct text *text, const json_t *summary)
+static void add_steps(struct text *text, const struct result *result)
 {
-    if (json_number_at(summary, "updates") < 2) return;
-    text_add(
-        text, "step time  mean %s, p99 %s, max %s", duration_at(summary, "step_time.mean").text,
-        duration_at(summary, "step_time.p99").text, duration_at(summary, "step_time.max").text);
-    if (json_number_at(summary, "staleness.max") > 0)
-        text_add(text, "; staleness mean %.3g, max %.0f", json_number_at(summary, "staleness.mean"),
-                 json_number_at(summary, "staleness.max"));
+    const struct step_times *steps = result->step_time;
+    if (!steps || result->updates < 2) return;
+    text_add(text, "step time  mean %s, p99 %s, max %s",
+             label_duration(time_from_double(steps->mean * (double)SECOND)).text,
+             label_duration(steps->p99_ns).text, label_duration(steps->max_ns).text);
+    if (result->staleness && result->staleness->max > 0)
+        text_add(text, "; staleness mean %.3g, max %" PRId64, result->staleness->mean,
+                 result->staleness->max);
     text_add(text, "\n");
 }
 
-static void add_gradients(struct text *text, const json_t *summary)
+static void add_fate(struct text *text, int64_t count, const char *fate)
 {
-    static const char *const fates[][2] = {{"discarded", "discarded"},
-                                           {"lost", "lost"},
-                                           {"rolled_back", "rolled back"},
-                                           {"pending", "pending"},
-                                           {"cancelled", "cancelled"}};
-    const json_t *gradients = json_object_get(summary, "gradients");
-    const double applied = json_number_at(gradients, "applied");
-    if (applied == json_number_at(gradients, "computed") &&
-        json_number_at(gradients, "cancelled") == 0)
+    if (count > 0) text_add(text, ", %" PRId64 " %s", count, fate);
+}
+
+static void add_gradients(struct text *text, const struct gradient_counts *gradients)
+{
+    if (!gradients || (gradients->applied == gradients->computed && gradients->cancelled == 0))
         return;
-    text_add(text, "gradients  %.0f applied", applied);
-    for (size_t i = 0; i < COUNT_OF(fates); i++)
-        if (json_number_at(gradients, fates[i][0]) > 0)
-            text_add(text, ", %.0f %s", json_number_at(gradients, fates[i][0]), fates[i][1]);
+    text_add(text, "gradients  %" PRId64 " applied", gradients->applied);
+    add_fate(text, gradients->discarded, "discarded");
+    add_fate(text, gradients->lost, "lost");
+    add_fate(text, gradients->rolled_back, "rolled back");
+    add_fate(text, gradients->pending, "pending");
+    add_fate(text, gradients->cancelled, "cancelled");
     text_add(text, "\n");
 }
 
-static void add_time_split(struct text *text, const json_t *summary)
+static void add_use(struct text *text, int64_t ns, const char *use)
 {
-    static const char *const uses[] = {"saving", "detecting", "restarting", "redone"};
-    const json_t *split = json_object_get(summary, "time_split");
-    if (json_time_at(split, "useful") == json_time_at(summary, "time")) return;
-    text_add(text, "time       %s useful", duration_at(split, "useful").text);
-    for (size_t i = 0; i < COUNT_OF(uses); i++)
-        if (json_time_at(split, uses[i]) > 0)
-            text_add(text, ", %s %s", duration_at(split, uses[i]).text, uses[i]);
-    const double undone = json_number_at(summary, "updates_rolled_back");
-    if (undone > 0) text_add(text, " (%.0f update%s)", undone, plural((uint64_t)undone));
+    if (ns > 0 && ns != NEVER) text_add(text, ", %s %s", label_duration(ns).text, use);
+}
+
+static void add_time_split(struct text *text, const struct result *result)
+{
+    const struct time_uses *split = result->time_split;
+    if (!split || split->useful_ns == result->time_ns) return;
+    text_add(text, "time       %s useful", label_duration(split->useful_ns).text);
+    add_use(text, split->saving_ns, "saving");
+    add_use(text, split->detecting_ns, "detecting");
+    add_use(text, split->restarting_ns, "restarting");
+    add_use(text, split->redone_ns, "redone");
+    const int64_t undone = result->updates_rolled_back;
+    if (undone > 0) text_add(text, " (%" PRId64 " update%s)", undone, plural((uint64_t)undone));
     text_add(text, "\n");
 }
 
-static void add_bottleneck(struct text *text, const json_t *summary)
+static void add_bottleneck(struct text *text, const struct result *result)
 {
-    /* The kind, then the words for it with a node and without. */
-    static const char *const phrases[][3] = {
-        {"compute", NULL, "compute: trainers computed for"},
-        {"server", "'s own work, which took", NULL},
-        {"heter", "'s compute, which took", NULL},
-        {"bandwidth", "'s link, which was busy for", NULL},
-        {"straggler", ", most often last: the barrier stood waiting for",
-         "uneven step times: the barrier stood waiting for"},
-        {"latency", NULL, "the network's round trips, which took"},
-        {"waiting", NULL, "waiting for other trainers or the barrier, which took"},
-        {"messages", NULL, "waiting for lost or delayed messages, which took"},
-        {"failures", "'s absence, which took", "failures: detecting, restarting and redoing took"},
-        {"checkpoints", NULL, "saving checkpoints, which took"},
+    static const struct {
+        const char *after_node;
+        const char *alone;
+    } phrases[] = {
+        [BOTTLENECK_COMPUTE] = {NULL, "compute: trainers computed for"},
+        [BOTTLENECK_STRAGGLER] = {", most often last: the barrier stood waiting for",
+                                  "uneven step times: the barrier stood waiting for"},
+        [BOTTLENECK_SERVER] = {"'s own work, which took", NULL},
+        [BOTTLENECK_HETER] = {"'s compute, which took", NULL},
+        [BOTTLENECK_BANDWIDTH] = {"'s link, which was busy for", NULL},
+        [BOTTLENECK_LATENCY] = {NULL, "the network's round trips, which took"},
+        [BOTTLENECK_WAITING] = {NULL, "waiting for other trainers or the barrier, which took"},
+        [BOTTLENECK_MESSAGES] = {NULL, "waiting for lost or delayed messages, which took"},
+        [BOTTLENECK_CHECKPOINTS] = {NULL, "saving checkpoints, which took"},
+        [BOTTLENECK_FAILURES] = {"'s absence, which took",
+                                 "failures: detecting, restarting and redoing took"},
     };
-    const char *node = json_text_at(summary, "bottleneck.node");
-    if (strcmp(json_text_at(summary, "outcome"), "completed") != 0 &&
-        strcmp(json_text_at(summary, "outcome"), "stopped") != 0)
-        return;
-    for (size_t i = 0; i < COUNT_OF(phrases); i++) {
-        const char *phrase = phrases[i][*node ? 1 : 2];
-        if (phrase && strcmp(phrases[i][0], json_text_at(summary, "bottleneck.kind")) == 0)
-            text_add(text, "bottleneck %s%s %.0f%% of the time\n", node, phrase,
-                     100 * json_number_at(summary, "bottleneck.share"));
-    }
+    ASSERT_ROWS(phrases, BOTTLENECK_KINDS);
+    const struct bottleneck *bottleneck = result->bottleneck;
+    const bool has_run_its_course =
+        result->outcome == OUTCOME_COMPLETED || result->outcome == OUTCOME_STOPPED;
+    if (!bottleneck || bottleneck->kind == NO_WORD || !has_run_its_course) return;
+    const bool has_node = bottleneck->node != NO_NODE;
+    const char *phrase =
+        has_node ? phrases[bottleneck->kind].after_node : phrases[bottleneck->kind].alone;
+    if (phrase)
+        text_add(text, "bottleneck %s%s %.0f%% of the time\n",
+                 has_node ? node_label(&result->cluster, bottleneck->node).text : "", phrase,
+                 100 * bottleneck->share);
 }
 
-static void add_profiles(struct text *text, const json_t *summary)
+static void add_profiles(struct text *text, const struct result *result)
 {
-    const json_t *profiles = json_object_get(summary, "heter_profile");
-    for (size_t i = 0; i < MIN(json_array_size(profiles), PROFILES_SHOWN); i++) {
-        const json_t *profile = json_array_get(profiles, i);
+    for (size_t i = 0; i < MIN(result->heter_profile.count, PROFILES_SHOWN); i++) {
+        const struct profile_entry *profile = &result->heter_profile.items[i];
         text_add(text,
-                 "profile    %s ran %.0f micro-batches in %s: %s computing, %s in its queue\n",
-                 json_text_at(profile, "node"), json_number_at(profile, "micro_batches"),
-                 duration_at(profile, "span").text, duration_at(profile, "computing").text,
-                 duration_at(profile, "queued").text);
+                 "profile    %s ran %" PRId64
+                 " micro-batches in %s: %s computing, %s in its queue\n",
+                 node_label(&result->cluster, profile->node).text, profile->micro_batches,
+                 label_duration(profile->span_ns).text, label_duration(profile->computing_ns).text,
+                 label_duration(profile->queued_ns).text);
     }
 }
 
-void explain_results(struct text *text, const json_t *summary)
+void explain_results(struct text *text, const struct result *result)
 {
-    if (*json_text_at(summary, "data.description"))
-        text_add(text, "data       %s\n", json_text_at(summary, "data.description"));
-    const json_t *traces = json_object_get(summary, "traces");
-    for (size_t i = 0; i < json_array_size(traces); i++)
-        text_add(text, "trace      %s\n", json_text_at(json_array_get(traces, i), "description"));
-    add_outcome(text, summary);
-    add_loss(text, summary);
-    add_steps(text, summary);
-    add_gradients(text, summary);
-    add_time_split(text, summary);
-    add_bottleneck(text, summary);
-    add_profiles(text, summary);
+    if (result->data) text_add(text, "data       %s\n", result->data->description);
+    for (size_t i = 0; i < result->traces.count; i++)
+        text_add(text, "trace      %s\n", result->traces.items[i].description);
+    add_outcome(text, result);
+    add_loss(text, result);
+    add_steps(text, result);
+    add_gradients(text, result->gradients);
+    add_time_split(text, result);
+    add_bottleneck(text, result);
+    add_profiles(text, result);
 }
 
-void explain_violations(struct text *text, const json_t *summary)
+void explain_violations(struct text *text, const struct result *result)
 {
-    const json_t *violations = json_object_get(summary, "violations");
-    for (size_t i = 0; i < MIN(json_array_size(violations), VIOLATIONS_SHOWN); i++) {
-        const json_t *violation = json_array_get(violations, i);
-        text_add(text, "violation  %s at %s: %s\n", json_text_at(violation, "invariant"),
-                 label_time(json_time_at(violation, "time")).text,
-                 json_text_at(violation, "message"));
+    for (size_t i = 0; i < MIN(result->violations.count, VIOLATIONS_SHOWN); i++) {
+        const struct violation_entry *violation = &result->violations.items[i];
+        text_add(text, "violation  %s at %s: %s\n", violation->invariant,
+                 label_time(violation->time_ns).text, violation->message);
     }
-    if (length_of(summary, "violations") > VIOLATIONS_SHOWN)
-        text_add(text, "violation  and %.0f more\n",
-                 length_of(summary, "violations") - VIOLATIONS_SHOWN);
-    const json_t *warnings = json_object_get(summary, "warnings");
-    for (size_t i = 0; i < json_array_size(warnings); i++)
-        if (json_is_string(json_array_get(warnings, i)))
-            text_add(text, "warning    %s\n", json_string_value(json_array_get(warnings, i)));
+    if (RESULT_LENGTH(result, violations) > VIOLATIONS_SHOWN)
+        text_add(text, "violation  and %" PRId64 " more\n",
+                 RESULT_LENGTH(result, violations) - VIOLATIONS_SHOWN);
+    for (size_t i = 0; i < result->warnings.count; i++)
+        if (result->warnings.items[i]) text_add(text, "warning    %s\n", result->warnings.items[i]);
 }
 
-void explain_expectation(struct text *text, const json_t *expectation)
+static char *show(const json_t *found)
 {
-    const json_t *found = json_object_get(expectation, "found");
-    const char *key = json_text_at(expectation, "key");
-    const bool held = json_is_true(json_object_get(expectation, "held"));
-    text_add(text, "%s = %s", key, json_text_at(expectation, "expected"));
-    char *shown = NULL;
     if (json_is_number(found))
-        shown = text_format(json_is_integer(found) ? "%.0f" : "%.7g", json_number_value(found));
-    else if (json_is_string(found))
-        shown = text_copy(json_string_value(found));
-    else
-        shown = !found || json_is_null(found) ? text_copy("nothing")
-                                              : json_dumps(found, JSON_ENCODE_ANY);
-    if (!held || !text_equal(shown, json_text_at(expectation, "expected")))
+        return text_format(json_is_integer(found) ? "%.0f" : "%.7g", json_number_value(found));
+    if (json_is_string(found)) return text_copy(json_string_value(found));
+    return !found || json_is_null(found) ? text_copy("nothing")
+                                         : json_dumps(found, JSON_ENCODE_ANY);
+}
+
+void explain_expectation(struct text *text, const struct expectation *expectation)
+{
+    if (!expectation->key || !expectation->expected) return;
+    text_add(text, "%s = %s", expectation->key, expectation->expected);
+    char *shown = show(expectation->found);
+    if (!expectation->held || !text_equal(shown, expectation->expected))
         text_add(text, ", found %s", shown);
     free(shown);
-    if (!held && json_is_false(json_object_get(expectation, "stated")) &&
-        strncmp(key, "faults.", 7) == 0)
+    if (!expectation->held && !expectation->stated && strncmp(expectation->key, "faults.", 7) == 0)
         text_add(text, ": the fault never fired, so the scenario did not test what it says");
 }
 
-void explain_expectations(struct text *text, const json_t *summary)
+void explain_expectations(struct text *text, const struct result *result)
 {
-    const json_t *expectations = json_object_get(summary, "expectations");
-    for (size_t i = 0; i < json_array_size(expectations); i++) {
-        const json_t *expectation = json_array_get(expectations, i);
-        const bool held = json_is_true(json_object_get(expectation, "held"));
-        if (held && json_is_false(json_object_get(expectation, "stated"))) continue;
-        text_add(text, held ? "held       " : "FAILED     ");
+    for (size_t i = 0; i < result->expectations.count; i++) {
+        const struct expectation *expectation = &result->expectations.items[i];
+        if (expectation->held && !expectation->stated) continue;
+        text_add(text, expectation->held ? "held       " : "FAILED     ");
         explain_expectation(text, expectation);
         text_add(text, "\n");
     }

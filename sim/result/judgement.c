@@ -1,7 +1,6 @@
 #include "sim/result/judgement.h"
 
 #include "sim/result/expectation.h"
-#include "sim/result/json.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -11,112 +10,103 @@ static bool is_expectation(const struct document *document, const struct entry *
     return strcmp(document->sections.items[entry->section].type, "expect") == 0;
 }
 
+static void note_named_node(const struct scenario *scenario, const char *path,
+                            struct node_list *nodes)
+{
+    char *name = text_copy_part(path, strcspn(path, "."));
+    struct node_set named = {0};
+    struct text why = {0};
+    if (node_set_parse(name, &scenario->job.cluster, &named, &why) && named.count == 1)
+        VECTOR_PUSH(*nodes, node_set_next(&named, 0));
+    node_set_free(&named);
+    free(why.items);
+    free(name);
+}
+
 struct judgement_needs judgement_needs(const struct scenario *scenario)
 {
     struct judgement_needs needs = {0};
+    struct node_list nodes = {0};
     for (size_t i = 0; i < scenario->document->entries.count; i++) {
         const struct entry *entry = &scenario->document->entries.items[i];
         if (!is_expectation(scenario->document, entry)) continue;
         needs.loss |= strstr(entry->key, "loss") || strstr(entry->key, "accuracy");
         needs.snapshots |= strstr(entry->key, "convergence") != NULL;
         needs.fault_free_run |= strcmp(entry->key, "same_parameters_as") == 0;
+        if (strncmp(entry->key, "nodes.", 6) == 0)
+            note_named_node(scenario, entry->key + 6, &nodes);
     }
+    needs.nodes = node_set_from_list(&nodes);
     return needs;
 }
 
-static json_t *judge_missing(const struct run *run, const char *claim)
+static struct expectation judge_nodes(const struct judged *judged, const struct node_set *found,
+                                      const struct entry *entry)
 {
-    const struct cluster *cluster = &run->plan->job.cluster;
-    const struct node_set *found = &run->observer->incidents.first_missing;
+    const struct cluster *cluster = &judged->result->cluster;
     struct node_set expected = {0};
     struct text why = {0};
-    node_set_parse(claim, cluster, &expected, &why); /* "none" leaves it empty. */
+    node_set_parse(entry->value, cluster, &expected, &why); /* "none" leaves it empty. */
     bool held = expected.count == found->count;
-    FOR_EACH_NODE(node, &expected) held &= node_set_has(found, node);
+    FOR_EACH_NODE (node, &expected) held &= node_set_has(found, node);
     node_set_free(&expected);
     free(why.items);
-    return expectation_result("missing", claim, json_owned_text(node_set_print(found, cluster, 6)),
-                              held);
+    return expectation_make(entry->key, entry->value,
+                            json_owned_text(node_set_print(found, cluster, 6)), held);
 }
 
-static json_t *judge_twin(const struct run *run, const struct run *fault_free, const char *claim)
+static struct expectation judge_twin(const struct judged *judged, const struct entry *entry)
 {
-    const bool held = run->observer->parameters_digest == fault_free->observer->parameters_digest;
-    return expectation_result("same_parameters_as", claim,
-                              json_string(held ? "fault_free" : "other parameters"), held);
+    const bool held =
+        strcmp(judged->result->parameters_digest, judged->fault_free->parameters_digest) == 0;
+    return expectation_make(entry->key, entry->value,
+                            json_string(held ? "fault_free" : "other parameters"), held);
 }
 
-static json_t *judge(const struct run *run, const struct run *fault_free, const struct entry *entry)
+static struct expectation judge(const struct judged *judged, const struct entry *entry)
 {
-    if (strcmp(entry->key, "same_parameters_as") == 0)
-        return judge_twin(run, fault_free, entry->value);
-    if (strcmp(entry->key, "missing") == 0 &&
-        (isalpha((unsigned char)entry->value[0]) || entry->value[0] == '*'))
-        return judge_missing(run, entry->value);
-    return expectation_judge(run->summary, entry->key, entry->value);
+    const bool names_nodes = isalpha((unsigned char)entry->value[0]) || entry->value[0] == '*';
+    if (judged->fault_free && strcmp(entry->key, "same_parameters_as") == 0)
+        return judge_twin(judged, entry);
+    if (judged->missing && names_nodes && strcmp(entry->key, "missing") == 0)
+        return judge_nodes(judged, judged->missing, entry);
+    return expectation_judge(judged->whole, entry->key, entry->value);
 }
 
-static bool add(json_t *results, json_t *result, bool is_stated)
+static void add(struct result *result, struct expectation expectation, bool is_stated)
 {
-    json_put(result, "stated", json_boolean(is_stated));
-    json_array_append_new(results, result);
-    return json_is_true(json_object_get(result, "held"));
+    expectation.stated = is_stated;
+    VECTOR_PUSH(result->expectations, expectation);
+    result->passed &= expectation.held;
 }
 
 /* If a fault that was sure to come did not, the scenario does not test what it says. */
-static bool all_faults_fired(const struct scenario *scenario, const json_t *summary,
-                             json_t *results)
+static void expect_faults_to_fire(const struct scenario *scenario, struct result *result)
 {
-    const bool has_completed = strcmp(json_text_at(summary, "outcome"), "completed") == 0;
-    bool all_fired = true;
-    for (size_t i = 0; i < scenario->faults.count && has_completed; i++) {
+    for (size_t i = 0; i < scenario->faults.count; i++) {
         const struct fault *fault = &scenario->faults.items[i];
-        const json_t *figures = json_array_get(json_object_get(summary, "faults"), i);
-        const json_t *fired = json_object_get(figures, "fired");
         const bool is_certain =
             !fault->has_probability && !fault->every.recurs && fault->every.steps == 0;
-        if (!is_certain || !json_is_integer(fired) || json_integer_value(fired) > 0) continue;
+        if (!is_certain || result->faults.items[i].fired != 0) continue;
         char *key = text_format("faults.%s.fired", fault->name);
         if (!scenario_sets(scenario, "expect", key))
-            all_fired &=
-                add(results, expectation_result(key, "> 0", json_integer(0), false), false);
+            add(result, expectation_make(key, "> 0", json_integer(0), false), false);
         free(key);
     }
-    return all_fired;
 }
 
-/* `run` is NULL for a summary of something else than a run. */
-static bool pass(const struct scenario *scenario, json_t *summary, const struct run *run,
-                 const struct run *fault_free)
+void judgement_pass(const struct scenario *scenario, const struct judged *judged)
 {
     static const char *const unstated[][2] = {{"outcome", "completed"}, {"violations", "0"}};
     const struct document *document = scenario->document;
-    json_t *results = json_object_get(summary, "expectations");
-    bool passed = true;
-    for (size_t i = 0; i < document->entries.count; i++) {
-        const struct entry *entry = &document->entries.items[i];
-        if (!is_expectation(document, entry)) continue;
-        passed &= add(results,
-                      run ? judge(run, fault_free, entry)
-                          : expectation_judge(summary, entry->key, entry->value),
-                      true);
-    }
+    struct result *result = judged->result;
+    result->passed = true;
+    for (size_t i = 0; i < document->entries.count; i++)
+        if (is_expectation(document, &document->entries.items[i]))
+            add(result, judge(judged, &document->entries.items[i]), true);
     for (size_t i = 0; i < COUNT_OF(unstated); i++)
-        if (json_object_get(summary, unstated[i][0]) &&
+        if (value_find(judged->whole, unstated[i][0]).place &&
             !document_find(document, "expect", unstated[i][0]))
-            passed &=
-                add(results, expectation_judge(summary, unstated[i][0], unstated[i][1]), false);
-    passed &= all_faults_fired(scenario, summary, results);
-    json_put(summary, "passed", json_boolean(passed));
-    return passed;
-}
-
-bool judgement_pass(struct run *run, const struct run *fault_free)
-{
-    return pass(run->plan->scenario, run->summary, run, fault_free);
-}
-
-bool judgement_pass_summary(const struct scenario *scenario, json_t *summary)
-{
-    return pass(scenario, summary, NULL, NULL);
+            add(result, expectation_judge(judged->whole, unstated[i][0], unstated[i][1]), false);
+    if (result->outcome == OUTCOME_COMPLETED) expect_faults_to_fire(scenario, result);
 }

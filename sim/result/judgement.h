@@ -1,21 +1,25 @@
 /* judgement.h: whether a run has passed: its [expect] section, and what goes without saying. */
 #pragma once
 
-#include "sim/run/run.h"
+#include "sim/result/result.h"
 
 /* What the scenario's expectations ask of a run. */
 struct judgement_needs {
     bool loss;
     bool snapshots;
     bool fault_free_run;
+    struct node_set nodes; /* Those that they name under `nodes`. The caller frees it. */
 };
 
 struct judgement_needs judgement_needs(const struct scenario *scenario);
 
-/* Fills in the summary's "expectations" and "passed". Each expectation has "stated": whether the
- * scenario wrote it. `fault_free` is NULL unless it is needed. */
-bool judgement_pass(struct run *run, const struct run *fault_free);
+struct judged {
+    struct result *result;
+    struct value whole; /* Where paths start: the result, or a larger struct that holds it. */
+    /* Optional. */
+    const struct node_set *missing; /* All of them, where the result lists the first few. */
+    const struct result *fault_free;
+};
 
-/* The same for another kind of summary, which has "outcome", "expectations" and "faults", the last
- * in the scenario's order. */
-bool judgement_pass_summary(const struct scenario *scenario, json_t *summary);
+/* Fills in the result's `expectations` and `passed`. */
+void judgement_pass(const struct scenario *scenario, const struct judged *judged);

@@ -1,9 +1,10 @@
 #include "sim/run/run.h"
 
 #include "sim/engine/engine.h"
-#include "sim/engine/wall/run_clock.h"
 #include "sim/result/judgement.h"
-#include "sim/result/summary.h"
+#include "sim/result/ps/ps_result.h"
+#include "sim/system/clock.h"
+#include "src/model/kernels/kernels.h"
 
 /* What a lost rank had yet to report would show up as broken invariants. */
 static void forget_violations_from(struct violations *violations, int64_t from_ns)
@@ -17,13 +18,42 @@ static void forget_violations_from(struct violations *violations, int64_t from_n
     violations->count = kept;
 }
 
+static struct result *create_result(const struct plan *plan, const struct engine_run *engine,
+                                    const struct ps_run *training)
+{
+    struct result *result = result_create(training->checks->observer);
+    result->scenario = text_copy(plan->scenario->document->path);
+    result->seed = (int64_t)plan->scenario->seed;
+    result->clock = (int)plan->scenario->clock;
+    result->messages = (int64_t)engine->messages;
+    LIST_OPEN(result->traces);
+    for (size_t i = 0; i < plan->traces.count; i++) {
+        VECTOR_PUSH(result->traces, plan->traces.items[i]->facts);
+        fields_unshare(TRACE_FIELDS, &result->traces.items[i]);
+    }
+    result_add_training(result, training);
+    return result;
+}
+
+static struct host_figures *describe_host(const struct engine_run *engine, uint32_t ranks,
+                                          int64_t elapsed_ns)
+{
+    struct host_figures *host =
+        RESULT_PART(struct host_figures, ranks, time_seconds(elapsed_ns),
+                    (int64_t)engine->mpi_messages, text_copy(kernel_name()));
+    for (size_t i = 0; i < engine->lost_ranks.count; i++)
+        VECTOR_PUSH(host->lost_ranks, engine->lost_ranks.items[i]);
+    return host;
+}
+
 static struct run *simulate(const struct plan *plan, const struct run_options *options,
                             bool has_faults)
 {
+    const struct scenario *scenario = plan->scenario;
     /* The run without faults gives only its parameters, and nobody need wait for those. */
-    const bool is_wall = plan->scenario->clock == CLOCK_WALL && has_faults;
+    const bool is_wall = scenario->clock == CLOCK_WALL && has_faults;
     /* In real time, spare ranks are watched like the others. */
-    const uint32_t ranks = is_wall ? options->ranks.count : cluster_size(&plan->job.cluster);
+    const uint32_t ranks = is_wall ? options->ranks.count : cluster_size(&plan->job->cluster);
     struct engine_run engine = {
         .world = {.plan = plan,
                   .has_faults = has_faults,
@@ -33,38 +63,48 @@ static struct run *simulate(const struct plan *plan, const struct run_options *o
         .should_stop = options->should_stop,
         .stop_context = options->stop_context,
     };
-    if (options->ranks.rank == 0)
-        engine.observer = observer_create(plan, options->listeners,
-                                          options->wants_loss && options->wants_snapshots);
+    struct observer *observer = NULL;
+    struct ps_run training = {NULL, scenario, plan->corpus, options->wants_loss};
+    if (options->ranks.rank == 0) {
+        observer = observer_create(&plan->description, options->listeners);
+        training.checks = ps_checks_create(
+            observer, (struct ps_settings){plan->job, &scenario->latency, scenario->warn_ns,
+                                           options->wants_loss && options->wants_snapshots});
+        engine.sink = &observer->sink;
+    }
+
     const int64_t started_ns = monotonic_ns();
     if (engine.ranks.count > 0) (is_wall ? wall_engine_run : virtual_engine_run)(&engine);
-    const double seconds = time_seconds(monotonic_ns() - started_ns);
+    const int64_t elapsed_ns = monotonic_ns() - started_ns;
     ranks_free(&engine.ranks);
     if (!is_wall) ranks_idle(options->ranks);
-    if (!engine.observer) return NULL;
+    if (!observer) return NULL;
 
-    observer_finish(engine.observer);
-    const bool has_lost_ranks = engine.lost_ranks.count > 0;
-    if (has_lost_ranks) forget_violations_from(&engine.observer->violations, engine.witnessed_ns);
+    observer_finish(observer);
     struct run *run = NEW(struct run);
-    *run = (struct run){.plan = plan,
-                        .observer = engine.observer,
-                        .ranks = options->ranks.count,
-                        .has_lost_ranks = has_lost_ranks,
-                        .has_loss = options->wants_loss,
-                        .messages = engine.messages,
-                        .mpi_messages = engine.mpi_messages,
-                        .host_seconds = seconds};
-    run->lost_ranks = json_array();
-    for (size_t i = 0; i < engine.lost_ranks.count; i++)
-        json_array_append_new(run->lost_ranks, json_integer(engine.lost_ranks.items[i]));
+    *run = (struct run){plan, observer, .has_lost_ranks = engine.lost_ranks.count > 0};
+    if (run->has_lost_ranks) forget_violations_from(&observer->violations, engine.witnessed_ns);
+    run->result = create_result(plan, &engine, &training);
+    run->result->host = describe_host(&engine, options->ranks.count, elapsed_ns);
     free(engine.lost_ranks.items);
     return run;
 }
 
+static void judge(struct run *run, const struct judgement_needs *needs,
+                  const struct run *fault_free)
+{
+    struct result *result = run->result;
+    FOR_EACH_NODE (node, &needs->nodes)
+        if (node >= RESULT_NODES_MAX) result_add_node(result, run->observer, node);
+    judgement_pass(run->plan->scenario, &(struct judged){result, result_value(result),
+                                                         &run->observer->incidents.first_missing,
+                                                         fault_free ? fault_free->result : NULL});
+    result->passed &= !run->has_lost_ranks;
+}
+
 struct run *run_plan(const struct plan *plan, const struct run_options *options)
 {
-    const struct judgement_needs needs = judgement_needs(plan->scenario);
+    struct judgement_needs needs = judgement_needs(plan->scenario);
     struct run_options full = *options;
     full.wants_loss |= needs.loss;
     full.wants_snapshots |= needs.snapshots;
@@ -76,14 +116,9 @@ struct run *run_plan(const struct plan *plan, const struct run_options *options)
                                                     .should_stop = options->should_stop,
                                                     .stop_context = options->stop_context},
                               false);
-    if (!run) return NULL;
-    run->summary = summary_create(run);
-    run->passed = judgement_pass(run, fault_free) && !run->has_lost_ranks;
-    if (run->has_lost_ranks) {
-        json_object_set(run->summary, "passed", json_false());
-        json_object_set(json_object_get(run->summary, "host"), "lost_ranks", run->lost_ranks);
-    }
+    if (run) judge(run, &needs, fault_free);
     run_destroy(fault_free);
+    node_set_free(&needs.nodes);
     return run;
 }
 
@@ -91,7 +126,6 @@ void run_destroy(struct run *run)
 {
     if (!run) return;
     observer_destroy(run->observer);
-    json_decref(run->lost_ranks);
-    json_decref(run->summary);
+    result_destroy(run->result);
     free(run);
 }

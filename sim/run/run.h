@@ -1,9 +1,11 @@
-/* run.h: one run of a plan, from start to judged summary. It leaves nothing behind, so commands can
+/* run.h: one run of a plan, from start to judged result. It leaves nothing behind, so commands can
  * make as many as they like. */
 #pragma once
 
 #include "sim/engine/ranks.h"
 #include "sim/observe/observer.h"
+#include "sim/plan/plan.h"
+#include "sim/result/result.h"
 
 struct run_options {
     struct ranks ranks; /* All of them call run_plan. RANKS_ALONE for a run of one's own. */
@@ -19,16 +21,8 @@ struct run_options {
 struct run {
     const struct plan *plan;
     struct observer *observer;
-    uint32_t ranks;
+    struct result *result;
     bool has_lost_ranks; /* One died or froze: the run has not passed, and see ranks_abandon. */
-    json_t *lost_ranks;  /* Their numbers. */
-    bool has_loss;
-    uint64_t messages;
-    uint64_t mpi_messages;
-    double host_seconds;
-
-    json_t *summary; /* With "expectations", "passed" and "host". */
-    bool passed;
 };
 
 /* NULL on every rank but 0. */

@@ -39,7 +39,9 @@ static void free_section(struct section *section)
 static uint64_t header_hash(const char *header)
 {
     struct section section = split_header(header);
-    char *folded = encoding_fold(text_format("%s %s", section.type, section.name));
+    char *title = text_format("%s %s", section.type, section.name);
+    char *folded = encoding_fold(title);
+    free(title);
     const uint64_t hash = XXH3_64bits(folded, strlen(folded));
     free(folded);
     free_section(&section);

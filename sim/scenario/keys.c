@@ -1,4 +1,5 @@
 #include "sim/scenario/keys.h"
+#include "src/catalog/modes.h"
 
 #include <string.h>
 
@@ -7,9 +8,6 @@
 #define NODE(field) offsetof(struct node_override, field)
 #define FAULT(field) offsetof(struct fault, field)
 
-const char *const FAULT_NAMES[] = {"crash", "pause",     "slow",      "leave", "delay",
-                                   "drop",  "duplicate", "partition", NULL};
-const char *const MODE_NAMES[] = {"sync", "async", "half_async", "geo", "ssp", "allreduce", NULL};
 const char *const CLOCK_NAMES[] = {"virtual", "wall", NULL};
 const char *const DATA_FORMAT_NAMES[] = {"detected", "csv", "libsvm", "slots", NULL};
 
@@ -107,7 +105,7 @@ const struct key KEYS[] = {
     {"model", "size", VALUE_SIZE, AT(model.size), "(the real size)",
      .meaning = "The dense parameters' size on the wire, spread evenly over the servers."},
 
-    {"train", "mode", VALUE_WORD, AT(job.mode), "sync", .words = MODE_NAMES,
+    {"train", "mode", VALUE_WORD, AT(mode_number), "sync", .words = MODE_NAMES,
      .meaning = "How trainers share their work."},
     {"train", "optimizer", VALUE_WORD, AT(job.optimizer.kind), "sgd",
      WORDS("sgd", "momentum", "adagrad", "adam"), .need = NEEDS_PARAMETERS,
@@ -252,7 +250,7 @@ const struct key KEYS[] = {
     {"checkpoint", "restore", VALUE_DISTRIBUTION, AT(durations[DURATION_RESTORE]), "0",
      .need = NEEDS_SERVERS, .meaning = "A server's time to load one."},
 
-    {"record", "every", VALUE_COUNT, AT(job.snapshot_every), "(for about 100 snapshots; fewer of a model over 1.25M parameters)",
+    {"record", "every", VALUE_COUNT, AT(record_every), "(for about 100 snapshots; fewer of a model over 1.25M parameters)",
      .least = 1, .most = 4e9,
      .meaning = "Updates between snapshots. The first and last are always kept."},
 

@@ -57,7 +57,8 @@ enum need {
     NEEDS_MOMENTUM,
     NEEDS_CHECKPOINTS,
     NEEDS_OTHER_BARRIER,
-    NEEDS_CRASH, /* From here on, of the key's own fault. */
+    /* Of the key's own fault. */
+    NEEDS_CRASH,
     NEEDS_SLOW,
     NEEDS_DELAY,
     NEEDS_MESSAGE_FAULT,
@@ -91,9 +92,11 @@ extern const struct section_kind SECTION_KINDS[];
 const struct key *key_find(const char *section, const char *name);
 const struct section_kind *section_kind_find(const char *type);
 
-/* values.c. `field` is the key's place in its structure; a failed parse leaves it safe to free. */
-bool key_parse(const struct key *key, const char *text, const struct cluster *cluster, void *field,
-               struct text *why);
+/* values.c. `field` is the key's place in its structure; a failed parse leaves it safe to free.
+ * `scenario` gives the nodes and messages that a value may name, and may be NULL if it names none.
+ */
+bool key_parse(const struct key *key, const char *text, const struct scenario *scenario,
+               void *field, struct text *why);
 void key_free_value(const struct key *key, void *field);
 /* "duration", "sync | async" and so on. */
 char *key_describe_type(const struct key *key);

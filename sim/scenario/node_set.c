@@ -5,18 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *const ROLE_NAMES[] = {"server", "trainer", "heter", NULL};
-
-const char *role_name(enum role role)
-{
-    return ROLE_NAMES[role];
-}
-
 struct label node_label(const struct cluster *cluster, uint32_t node)
 {
-    struct label label;
-    snprintf(label.text, sizeof label.text, "%s:%u", role_name(cluster_role(cluster, node)),
-             cluster_index(cluster, node));
+    struct label label = {"nobody"};
+    if (node != NO_NODE)
+        snprintf(label.text, sizeof label.text, "%s:%u", ROLES[cluster_role(cluster, node)].one,
+                 cluster_index(cluster, node));
     return label;
 }
 
@@ -64,9 +58,11 @@ static bool parse_range(char *text, const struct cluster *cluster, struct node_r
                       text);
     char *indices = text;
     int role = 0;
-    if (!parse_word(text_split(&indices, ':'), ROLE_NAMES, &role, why)) return false;
+    const char *names[ROLE_COUNT + 1] = {0};
+    for (size_t i = 0; i < ROLE_COUNT; i++) names[i] = ROLES[i].one;
+    if (!parse_word(text_split(&indices, ':'), names, &role, why)) return false;
     const uint32_t count = cluster_count(cluster, (enum role)role);
-    const char *name = ROLE_NAMES[role];
+    const char *name = ROLES[role].one;
     uint64_t first = 0;
     uint64_t last = 0;
     if (!indices || !parse_indices(text_trim(indices), count, &first, &last, why)) return false;
@@ -157,4 +153,33 @@ void node_set_free(struct node_set *set)
 {
     free(set->ranges.items);
     *set = (struct node_set){0};
+}
+
+static int compare_nodes(const void *left, const void *right)
+{
+    const uint32_t a = *(const uint32_t *)left;
+    const uint32_t b = *(const uint32_t *)right;
+    return (a > b) - (a < b);
+}
+
+struct node_set node_set_from_list(struct node_list *list)
+{
+    struct node_set set = {0};
+    if (list->count > 0) qsort(list->items, list->count, sizeof *list->items, compare_nodes);
+    for (size_t i = 0; i < list->count; i++)
+        append_range(&set, (struct node_range){list->items[i], list->items[i]});
+    free(list->items);
+    *list = (struct node_list){0};
+    return set;
+}
+
+struct node_set node_set_copy(const struct node_set *set, uint32_t most)
+{
+    struct node_set copy = {0};
+    for (size_t i = 0; i < set->ranges.count && copy.count < most; i++) {
+        struct node_range range = set->ranges.items[i];
+        range.last = range.first + MIN(range.last - range.first, most - copy.count - 1);
+        append_range(&copy, range);
+    }
+    return copy;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sim/text/text.h"
-#include "src/ps/protocol/job.h"
+#include "src/node/cluster.h"
 
 struct node_range {
     uint32_t first;
@@ -15,7 +15,6 @@ struct node_set {
     uint32_t count;
 };
 
-const char *role_name(enum role role);
 struct label node_label(const struct cluster *cluster, uint32_t node);
 
 bool node_set_parse(const char *text, const struct cluster *cluster, struct node_set *set,
@@ -30,6 +29,19 @@ bool node_set_has_role(const struct node_set *set, const struct cluster *cluster
 /* The least node of the set that is `from` or more, or NO_NODE. */
 uint32_t node_set_next(const struct node_set *set, uint32_t from);
 void node_set_free(struct node_set *set);
+
+/* Nodes in any order, perhaps repeated: fill it with VECTOR_PUSH. */
+struct node_list {
+    uint32_t *items;
+    size_t count;
+    size_t capacity;
+};
+
+/* Empties the list. */
+struct node_set node_set_from_list(struct node_list *list);
+
+/* The first `most` of them. */
+struct node_set node_set_copy(const struct node_set *set, uint32_t most);
 
 #define FOR_EACH_NODE(node, set)                                   \
     for (uint32_t node = node_set_next(set, 0); (node) != NO_NODE; \

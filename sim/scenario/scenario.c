@@ -1,10 +1,10 @@
 /* Binds a document to the table of keys. */
 #include "sim/scenario/scenario.h"
 
-#include "sim/result/expectation.h"
 #include "sim/scenario/keys.h"
 #include "sim/scenario/quantity.h"
 #include "sim/text/path.h"
+#include "src/catalog/modes.h"
 
 #include <string.h>
 
@@ -109,8 +109,7 @@ static void bind_section(const struct binder *binder, size_t section, void *base
         struct text why = {0};
         if (!key)
             report_unknown_key(binder, entry, type);
-        else if (key_parse(key, entry->value, &binder->scenario->job.cluster,
-                           (char *)base + key->offset, &why))
+        else if (key_parse(key, entry->value, binder->scenario, (char *)base + key->offset, &why))
             resolve_paths(binder, i, key, (char *)base + key->offset);
         else
             problems_error(binder->problems, document_place(binder->document, entry), "%s: %s",
@@ -231,7 +230,7 @@ static void resolve_trainers(const struct binder *binder)
     struct scenario *scenario = binder->scenario;
     struct cluster *cluster = &scenario->job.cluster;
     if (!scenario_sets(scenario, "cluster", "servers"))
-        cluster->servers = scenario->job.mode != MODE_ALLREDUCE;
+        cluster->servers = scenario->job.mode->server != NULL;
     if (cluster->trainers != COUNT_WORD) return;
     scenario->trainers_from_ranks = true;
     const uint32_t others = cluster->servers + cluster->heters;
@@ -249,6 +248,20 @@ static void resolve_trainers(const struct binder *binder)
     free(count);
 }
 
+static void check_expectations(const struct binder *binder)
+{
+    const struct document *document = binder->document;
+    for (size_t i = 0; i < document->entries.count && binder->context.check_expectation; i++) {
+        const struct entry *entry = &document->entries.items[i];
+        if (strcmp(document->sections.items[entry->section].type, "expect") != 0) continue;
+        struct text why = {0};
+        binder->context.check_expectation(binder->scenario, entry, &why);
+        if (why.count > 0)
+            problems_error(binder->problems, document_place(document, entry), "%s", why.items);
+        free(why.items);
+    }
+}
+
 static bool is_plain(const struct section *section)
 {
     return !section->name[0] && strcmp(section->type, "expect") != 0;
@@ -260,6 +273,7 @@ struct scenario *scenario_create(const struct document *document, struct scenari
     struct scenario *scenario = NEW(struct scenario);
     scenario->document = document_clone(document);
     scenario_yield_to_overrides(scenario->document);
+    scenario->protocol = &PS_PROTOCOL;
     scenario->ranks = MAX(context.ranks, 1);
     const struct binder binder = {scenario, scenario->document, context, problems};
     const size_t count = scenario->document->sections.count;
@@ -271,6 +285,7 @@ struct scenario *scenario_create(const struct document *document, struct scenari
         is_known[i] = is_well_named(&binder, &sections[i]);
         if (is_known[i] && is_plain(&sections[i])) bind_section(&binder, i, scenario);
     }
+    scenario->job.mode = MODES[scenario->mode_number];
     find_type(&binder, "model", scenario->model.kind);
     find_type(&binder, "barrier", scenario->barrier_kind);
     resolve_trainers(&binder);
@@ -283,7 +298,7 @@ struct scenario *scenario_create(const struct document *document, struct scenari
         if (strcmp(sections[i].type, "fault") == 0) bind_fault(&binder, i);
         if (is_plain(&sections[i]) && is_sound) report_idle_keys(&binder, i, NULL);
     }
-    expectations_check(scenario, context.summary_paths, problems);
+    check_expectations(&binder);
     free(is_known);
     if (problems->error_count == 0) return scenario;
     scenario_destroy(scenario);

@@ -4,8 +4,9 @@
 
 #include "sim/scenario/distribution.h"
 #include "sim/scenario/document.h"
+#include "sim/scenario/fault_kinds.h"
 #include "sim/scenario/node_set.h"
-#include "src/node/host.h"
+#include "src/ps/protocol/job.h"
 
 enum { NODES_MAX = 4000000, FAULTS_MAX = 10000, LIST_MAX = 15 };
 
@@ -18,25 +19,13 @@ enum header_choice { HEADER_DETECTED, HEADER_YES, HEADER_NO };
 enum decimal_mark { DECIMAL_DETECTED, DECIMAL_POINT, DECIMAL_COMMA };
 enum synthetic { SYNTHETIC_UNIFORM, SYNTHETIC_TEACHER };
 
-enum fault_kind {
-    FAULT_CRASH,
-    FAULT_PAUSE,
-    FAULT_SLOW,
-    FAULT_LEAVE,
-    FAULT_DELAY, /* From here on they act on messages. */
-    FAULT_DROP,
-    FAULT_DUPLICATE,
-    FAULT_PARTITION,
-    FAULT_KINDS,
-};
-
 enum direction { DIRECTION_OUT, DIRECTION_IN, DIRECTION_BOTH };
 
 struct moment {
     enum { MOMENT_TIME, MOMENT_STEP, MOMENT_BEFORE, MOMENT_AFTER } kind;
     int64_t time_ns;
     uint32_t step;
-    uint32_t messages; /* A bit per message type. */
+    uint64_t messages; /* A bit per message type. */
 };
 
 /* Neither `steps` nor `recurs` is set for something that happens once. */
@@ -61,7 +50,7 @@ struct fault {
     int64_t restart_after_ns;
     double factor;
     struct distribution by;
-    uint32_t messages; /* A bit per message type. */
+    uint64_t messages; /* A bit per message type. */
     struct node_set peers;
     enum direction direction;
 };
@@ -115,8 +104,10 @@ struct model_settings {
 struct scenario {
     /* With overrides, paths and the trainer count resolved: printed, it replays the run. */
     struct document *document;
-    /* What the nodes are told, as far as keys say it. */
+    /* What the nodes are told. A plan adds what takes more than keys: the model and the steps. */
     struct job job;
+    const struct protocol *protocol;
+    int mode_number; /* Its place in MODES. */
 
     uint32_t ranks; /* That one run is spread over. */
     bool trainers_from_ranks;
@@ -131,6 +122,7 @@ struct scenario {
     uint32_t batch;
     uint32_t steps; /* 0 to go by epochs. */
     uint32_t epochs;
+    uint32_t record_every; /* 0 to go by the run's length. */
     char *barrier_kind;
     int64_t warn_ns;
 
@@ -148,8 +140,9 @@ struct scenario {
 struct scenario_context {
     const struct psim_plugin *const *plugins; /* Ends with NULL, or is NULL. */
     uint32_t ranks;                           /* For `trainers = ranks`; 0 to refuse that. */
-    /* What [expect] may name, if not the summary of a run; see expectation.h. */
-    const char *const *summary_paths;
+    /* Judges an entry of [expect], and says in `why` what is wrong with it. NULL accepts all. */
+    void (*check_expectation)(const struct scenario *scenario, const struct entry *entry,
+                              struct text *why);
 };
 
 /* NULL if the document, or what `problems` already holds, has errors. */
@@ -163,9 +156,8 @@ bool scenario_sets(const struct scenario *scenario, const char *section, const c
 
 static inline bool fault_acts_on_messages(const struct fault *fault)
 {
-    return fault->kind >= FAULT_DELAY;
+    return FAULT_TRAITS[fault->kind].acts_on_messages;
 }
 
 /* Each ends with NULL. */
-extern const char *const FAULT_NAMES[], *const MODE_NAMES[], *const CLOCK_NAMES[],
-                                                                 *const DATA_FORMAT_NAMES[];
+extern const char *const CLOCK_NAMES[], *const DATA_FORMAT_NAMES[];

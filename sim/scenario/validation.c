@@ -1,6 +1,7 @@
 /* Defaults that depend on other keys, and set-ups that cannot work. */
 #include "sim/scenario/keys.h"
 #include "src/base/duration.h"
+#include "src/catalog/modes.h"
 #include "src/ps/barrier/barriers.h"
 
 static int64_t longer_limit(int64_t longest_ns, int64_t limit_ns)
@@ -31,13 +32,13 @@ static void fill_in_defaults(struct scenario *scenario)
     struct job *job = &scenario->job;
     if (!scenario_sets(scenario, "communicator", "enabled"))
         job->communicator.enabled = document_find_section(scenario->document, "communicator");
-    job->communicator.enabled &= job->mode == MODE_ASYNC || job->mode == MODE_HALF_ASYNC;
+    job->communicator.enabled &= job->mode->queued_trainer != NULL;
     if (job->communicator.max_merge == 0)
         job->communicator.max_merge = job->communicator.queue_size;
     if (job->barrier.quorum == COUNT_WORD) job->barrier.quorum = job->cluster.trainers;
     job->barrier.rpc = job->rpc;
     if (job->barrier.type && job->barrier.type->never_resent) job->barrier.rpc.retries = 0;
-    if (job->mode == MODE_ALLREDUCE) job->heartbeat.every_ns = NEVER;
+    if (!job->mode->server) job->heartbeat.every_ns = NEVER;
     if (job->heartbeat.every_ns == NEVER)
         job->heartbeat.timeout_ns = NEVER;
     else if (job->heartbeat.timeout_ns == 0)
@@ -60,10 +61,10 @@ void scenario_fill_in(struct scenario *scenario, struct problems *problems)
     fill_in_defaults(scenario);
     const struct job *job = &scenario->job;
     const struct cluster *cluster = &job->cluster;
-    if ((job->mode == MODE_ALLREDUCE) != (cluster->servers == 0))
+    if ((job->mode->server != NULL) != (cluster->servers > 0))
         problems_error(problems, scenario_place(scenario, "cluster", "servers"),
                        cluster->servers > 0 ? "%s mode has no servers" : "%s mode needs a server",
-                       MODE_NAMES[job->mode]);
+                       job->mode->name);
     if (cluster->heters > cluster->trainers)
         problems_error(problems, scenario_place(scenario, "cluster", "heters"),
                        "%u heters are more than the %u trainer%s can use", cluster->heters,
@@ -81,11 +82,11 @@ void scenario_fill_in(struct scenario *scenario, struct problems *problems)
                          "healthy trainers");
     const bool is_paddles = job->barrier.type == &paddle_counter_barrier ||
                             job->barrier.type == &paddle_monitor_barrier;
-    if (is_paddles && job->mode == MODE_SYNC && job->barrier.quorum < cluster->trainers)
+    if (is_paddles && job_has_barrier(job) && job->barrier.quorum < cluster->trainers)
         problems_warning(problems, scenario_place(scenario, "barrier", "quorum"),
                          "%s knows no quorum, and waits for every trainer",
                          job->barrier.type->name);
-    if (is_paddles && job->mode == MODE_SYNC && job->barrier.on_timeout > PSIM_RETRY)
+    if (is_paddles && job_has_barrier(job) && policy_goes_on(job->barrier.on_timeout))
         problems_warning(problems, scenario_place(scenario, "barrier", "on_timeout"),
                          "%s never goes on without a trainer", job->barrier.type->name);
     if (scenario->data.test_file && !scenario->data.file && scenario->model.type)
@@ -99,25 +100,25 @@ void scenario_check_fault(const struct scenario *scenario, struct fault *fault, 
     const struct document *document = scenario->document;
     const struct cluster *cluster = &scenario->job.cluster;
     const struct place place = document_section_place(document, &document->sections.items[section]);
-    const char *const required[] = {"kind", "node", fault->kind == FAULT_SLOW ? "factor" : NULL,
-                                    fault->kind == FAULT_DELAY ? "by" : NULL};
+    const struct fault_traits *traits = &FAULT_TRAITS[fault->kind];
+    const char *const required[] = {"kind", "node", traits->required_key};
     for (size_t i = 0; i < COUNT_OF(required); i++)
         if (required[i] && !document_find_in(document, section, required[i]))
             problems_error(problems, place, "[fault %s] needs '%s'", fault->name, required[i]);
 
     const struct entry *lasts = document_find_in(document, section, "for");
-    if (fault->kind <= FAULT_PAUSE && fault->lasts.steps > 0)
+    if (traits->stops_node && fault->lasts.steps > 0)
         problems_error(problems, document_place(document, lasts),
                        "a node takes no steps during a %s; give a duration",
                        FAULT_NAMES[fault->kind]);
     if (fault->kind == FAULT_CRASH && lasts && document_find_in(document, section, "restart_after"))
         problems_error(problems, document_place(document, lasts),
                        "for a crash, 'for' and 'restart_after' are the same; give one");
-    if (fault->kind == FAULT_LEAVE && (node_set_has_role(&fault->nodes, cluster, ROLE_SERVER) ||
-                                       node_set_has_role(&fault->nodes, cluster, ROLE_HETER)))
+    if (traits->is_for_trainers && (node_set_has_role(&fault->nodes, cluster, ROLE_SERVER) ||
+                                    node_set_has_role(&fault->nodes, cluster, ROLE_HETER)))
         problems_error(problems,
                        document_place(document, document_find_in(document, section, "node")),
-                       "only a trainer can leave");
+                       "only a trainer can have a fault of kind %s", FAULT_NAMES[fault->kind]);
 
     fault->has_probability = document_find_in(document, section, "probability") != NULL;
     if (fault->kind == FAULT_CRASH && lasts) fault->restart_after_ns = fault->lasts.ns;
@@ -149,8 +150,9 @@ static const char *model_key_idle_because(enum need need, const struct scenario 
 {
     const struct psim_model_type *type = scenario->model.type;
     if (!type) return "the model is none";
-    if (scenario->data.file && need >= NEEDS_SYNTHETIC && need <= NEEDS_MANY_CLASSES)
-        return "the rows come from a file";
+    const bool needs_synthetic_rows =
+        need == NEEDS_SYNTHETIC || need == NEEDS_SYNTHETIC_CTR || need == NEEDS_MANY_CLASSES;
+    if (scenario->data.file && needs_synthetic_rows) return "the rows come from a file";
     switch (need) {
     case NEEDS_FILE: return unless(scenario->data.file, "there is no data file");
     case NEEDS_MANY_CLASSES:
@@ -172,10 +174,10 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
 {
     if (fault) return fault_key_idle_because(key->need, fault);
     const struct job *job = &scenario->job;
-    const enum mode mode = job->mode;
-    const bool has_policy = mode == MODE_SYNC || mode == MODE_SSP;
+    const struct mode *mode = job->mode;
+    const bool has_policy = job_has_barrier(job) || job_has_bound(job);
     const bool has_queues = job->communicator.enabled;
-    const bool is_other_barrier = mode == MODE_SYNC && job->barrier.type != &sound_barrier;
+    const bool is_other_barrier = job_has_barrier(job) && job->barrier.type != &sound_barrier;
     switch (key->need) {
     case NEEDS_NOTHING: return NULL;
     case NEEDS_WALL_CLOCK: return unless(scenario->clock == CLOCK_WALL, "it is for the wall clock");
@@ -183,35 +185,33 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
         return unless(scenario->model.type || scenario->clock == CLOCK_WALL, "the model is none");
     case NEEDS_QUORUM:
         return unless(
-            mode == MODE_SYNC && job_is_tolerant(job),
+            job_has_barrier(job) && job_is_tolerant(job),
             "it is for sync mode with a quorum, or a policy that goes on without the late");
     case NEEDS_INDEPENDENT_PULL:
-        return unless(has_queues && mode == MODE_ASYNC && job->communicator.independent_pull,
+        return unless(has_queues && mode == &async_mode && job->communicator.independent_pull,
                       "it is for async mode, with the communicator's independent_recv_thread");
-    case NEEDS_SYNC: return unless(mode == MODE_SYNC, "it is for sync mode");
+    case NEEDS_SYNC: return unless(job_has_barrier(job), "it is for sync mode");
     case NEEDS_WAITING:
-        return unless(has_policy || mode == MODE_ALLREDUCE,
-                      "it is for sync, ssp and allreduce mode");
+        return unless(job_waits_for_trainers(job), "it is for sync, ssp and allreduce mode");
     case NEEDS_POLICY:
         return has_policy ? unless(job->barrier.timeout_ns != NEVER, "the timeout is never")
                           : "it is for sync and ssp mode";
     case NEEDS_RETRY_POLICY:
         return unless(is_other_barrier || (has_policy && job->barrier.on_timeout == PSIM_RETRY),
                       "it is for on_timeout = retry");
-    case NEEDS_SSP: return unless(mode == MODE_SSP, "it is for ssp mode");
-    case NEEDS_GEO: return unless(mode == MODE_GEO, "it is for geo mode");
-    case NEEDS_SERVERS: return unless(mode != MODE_ALLREDUCE, "allreduce mode has no servers");
+    case NEEDS_SSP: return unless(job_has_bound(job), "it is for ssp mode");
+    case NEEDS_GEO: return unless(mode == &geo_mode, "it is for geo mode");
+    case NEEDS_SERVERS: return unless(mode->server, "allreduce mode has no servers");
     case NEEDS_THREADS:
-        return unless(mode == MODE_HALF_ASYNC || has_queues,
+        return unless(mode == &half_async_mode || has_queues,
                       "it is for half_async mode, and async mode with a [communicator]");
     case NEEDS_QUEUE_MODE:
-        return unless(mode == MODE_ASYNC || mode == MODE_HALF_ASYNC,
-                      "it is for async and half_async mode");
+        return unless(mode->queued_trainer, "it is for async and half_async mode");
     case NEEDS_COMMUNICATOR:
         return unless(has_queues,
                       "it is for async and half_async mode, with the communicator enabled");
     case NEEDS_BACKGROUND_SENDER:
-        return unless(has_queues && mode == MODE_ASYNC,
+        return unless(has_queues && mode == &async_mode,
                       "it is for async mode, with the communicator enabled");
     case NEEDS_HEARTBEAT:
         return unless(job->heartbeat.every_ns != NEVER, "there are no heartbeats");
@@ -220,7 +220,7 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
     case NEEDS_MOMENTUM:
         return unless(job->optimizer.kind == OPTIMIZER_MOMENTUM, "it is for optimizer = momentum");
     case NEEDS_CHECKPOINTS:
-        return unless(job->checkpoint_every.ns != NEVER && mode != MODE_ALLREDUCE,
+        return unless(job->checkpoint_every.ns != NEVER && mode->server,
                       "no checkpoints are taken");
     case NEEDS_OTHER_BARRIER:
         return unless(is_other_barrier, "it is for paddle_monitor and plugins");

@@ -59,12 +59,26 @@ static bool parse_word_set(char *text, const char *const *words, uint32_t *set, 
     return true;
 }
 
-static bool parse_messages(char *text, uint32_t *set, struct text *why)
+static bool parse_messages(char *text, const struct scenario *scenario, uint64_t *set,
+                           struct text *why)
 {
-    const char *names[MESSAGE_TYPES] = {0};
-    /* All but the last: a heartbeat has no reply. */
-    for (unsigned type = 0; type < MESSAGE_TYPES - 1; type++) names[type] = message_type_name(type);
-    return parse_word_set(text, names, set, why);
+    *set = text_equal(text, "all") || strcmp(text, "*") == 0 ? UINT64_MAX : 0;
+    if (*set) return true;
+    const struct protocol *protocol = scenario->protocol;
+    const char *names[2 * MESSAGE_KINDS_MAX + 1] = {0};
+    uint64_t listed = 0;
+    for (unsigned type = 0, count = 0; type < 2 * protocol->kinds; type++) {
+        const char *name = protocol_type_name(protocol, type);
+        if (!name || listed >> type & 1) continue;
+        names[count++] = name;
+        listed |= protocol_types_named(protocol, name);
+    }
+    for (char *rest = text; rest;) {
+        int index = 0;
+        if (!parse_word(text_split(&rest, ','), names, &index, why)) return false;
+        *set |= protocol_types_named(protocol, names[index]);
+    }
+    return true;
 }
 
 static bool parse_count_list(const struct key *key, char *text, struct count_list *list,
@@ -101,7 +115,8 @@ static char *cut_word(char **rest)
     return word;
 }
 
-static bool parse_moment(char *text, struct moment *moment, struct text *why)
+static bool parse_moment(char *text, const struct scenario *scenario, struct moment *moment,
+                         struct text *why)
 {
     static const char *const sides[] = {"before", "after", NULL};
     *moment = (struct moment){.kind = MOMENT_TIME};
@@ -117,7 +132,7 @@ static bool parse_moment(char *text, struct moment *moment, struct text *why)
     if (!*side_name) return true;
     if (!parse_word(side_name, sides, &side, why)) return false;
     moment->kind = side == 0 ? MOMENT_BEFORE : MOMENT_AFTER;
-    return parse_messages(text_trim(rest), &moment->messages, why);
+    return parse_messages(text_trim(rest), scenario, &moment->messages, why);
 }
 
 /* Cuts "steps" or "updates" off the end, and says whether it was there. */
@@ -170,7 +185,7 @@ static bool parse_seed(const char *text, uint64_t *seed, struct text *why)
            (*seed <= INT64_MAX || refuse(why, "a seed must be less than 2^63"));
 }
 
-static bool parse_by_type(const struct key *key, char *text, const struct cluster *cluster,
+static bool parse_by_type(const struct key *key, char *text, const struct scenario *scenario,
                           void *field, struct text *why)
 {
     switch (key->type) {
@@ -190,22 +205,22 @@ static bool parse_by_type(const struct key *key, char *text, const struct cluste
     case VALUE_DISTRIBUTION: return distribution_parse(text, field, why);
     case VALUE_COUNT_LIST: return parse_count_list(key, text, field, why);
     case VALUE_STEP_RANGE: return parse_step_range(text, field, why);
-    case VALUE_NODES: return node_set_parse(text, cluster, field, why);
-    case VALUE_MESSAGES: return parse_messages(text, field, why);
-    case VALUE_MOMENT: return parse_moment(text, field, why);
+    case VALUE_NODES: return node_set_parse(text, &scenario->job.cluster, field, why);
+    case VALUE_MESSAGES: return parse_messages(text, scenario, field, why);
+    case VALUE_MOMENT: return parse_moment(text, scenario, field, why);
     case VALUE_PERIOD: return parse_period(key, text, field, why);
     case VALUE_RECURRENCE: return parse_recurrence(text, field, why);
     }
     return false;
 }
 
-bool key_parse(const struct key *key, const char *text, const struct cluster *cluster, void *field,
-               struct text *why)
+bool key_parse(const struct key *key, const char *text, const struct scenario *scenario,
+               void *field, struct text *why)
 {
     if (!*text) return refuse(why, "it has no value");
     key_free_value(key, field);
     char *copy = text_copy(text);
-    const bool parsed = parse_by_type(key, copy, cluster, field, why);
+    const bool parsed = parse_by_type(key, copy, scenario, field, why);
     free(copy);
     if (!parsed && key->type == VALUE_WORD) *(int *)field = 0;
     return parsed;

@@ -53,15 +53,14 @@ char *text_format(const char *format, ...)
 
 char *text_copy_part(const char *string, size_t length)
 {
-    char *copy = NEW_UNSET(char, length + 1);
-    memcpy(copy, string, length);
-    copy[length] = '\0';
+    char *copy = strndup(string, length);
+    if (!copy) fatal_environment("out of memory");
     return copy;
 }
 
 char *text_copy(const char *string)
 {
-    return text_copy_part(string, strlen(string));
+    return memory_copy(string, strlen(string) + 1, 1);
 }
 
 char *text_trim(char *string)
@@ -149,7 +148,7 @@ bool text_equal(const char *a, const char *b)
 
 static char *folded(const char *string)
 {
-    char *copy = encoding_fold(text_copy(string));
+    char *copy = encoding_fold(string);
     for (char *c = copy; (c = strpbrk(c, " -"));) *c = '_';
     return copy;
 }

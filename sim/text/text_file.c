@@ -2,6 +2,7 @@
 
 #include "sim/text/byte_stream.h"
 #include "sim/text/encoding.h"
+#include "src/base/fatal.h"
 
 #include <iconv.h>
 #include <string.h>
@@ -14,7 +15,8 @@ struct text_file {
     struct problems *problems;
     bool failed;
 
-    iconv_t from_wide; /* NULL unless the file is UTF-16 or UTF-32. */
+    iconv_t from_wide;    /* NULL unless the file is UTF-16 or UTF-32. */
+    iconv_t from_windows; /* NULL until a line is not ASCII. */
     size_t raw_count;
     char raw[CHUNK_BYTES]; /* Read, and not yet in `ready`. */
 
@@ -120,7 +122,10 @@ char *text_file_next(struct text_file *file)
     line[length] = '\0';
     file->place.line++;
     if (encoding_is_ascii(line, length)) return line;
-    encoding_tidy_line(line, &file->tidy);
+    if (!file->from_windows) file->from_windows = iconv_open("UTF-8", "WINDOWS-1252");
+    if ((intptr_t)file->from_windows == -1)
+        fatal_environment("this system cannot convert Windows-1252");
+    encoding_tidy_line(file->from_windows, line, &file->tidy);
     return file->tidy.items;
 }
 
@@ -137,6 +142,7 @@ uint64_t text_file_hash(const struct text_file *file)
 void text_file_close(struct text_file *file)
 {
     if (file->from_wide) iconv_close(file->from_wide);
+    if (file->from_windows) iconv_close(file->from_windows);
     byte_stream_close(file->stream);
     free(file->ready.items);
     free(file->tidy.items);

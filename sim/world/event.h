@@ -59,12 +59,6 @@ static inline bool key_before(struct event_key a, struct event_key b)
 
 static inline bool event_is_message(const struct event *event)
 {
-    return event->type >= EVENT_FIRST_BYTE;
-}
-
-/* What a completed job still sees through, so that servers and heters hear that it is over. */
-static inline bool event_ends_job(const struct event *event)
-{
-    return event_is_message(event) &&
-           (event->message.kind == MESSAGE_COMPLETE || event->message.kind == MESSAGE_COMMAND);
+    return event->type == EVENT_FIRST_BYTE || event->type == EVENT_ARRIVAL ||
+           event->type == EVENT_DELIVERY;
 }

@@ -168,17 +168,21 @@ static void advance(struct event_queue *queue)
 void event_queue_remove_earliest(struct event_queue *queue)
 {
     struct event *event = queue->earliest;
+    ASSERT(event);
     if (event->key.time_ns > queue->horizon_ns) advance(queue);
-    if (queue->due.first == event)
+    if (queue->due.first == event) {
         queue->due.first = event->next;
-    else
+    } else {
+        ASSERT(queue->heap.count > 0 && queue->heap.items[0].event == event);
         heap_pop(queue);
+    }
 
     struct event *next = queue->due.first;
     if (queue->heap.count > 0)
         next = next ? earlier(next, queue->heap.items[0].event) : queue->heap.items[0].event;
     else if (!next && queue->used_wheels)
         next = first_slot(queue)->earliest;
+    ASSERT(!next || !key_before(next->key, event->key));
     queue->earliest = next;
 }
 

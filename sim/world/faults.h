@@ -1,7 +1,8 @@
-/* faults.h: when each fault begins and ends at a node, and what the faults of nodes do. What the
- * faults of messages do is in network.c. Private to sim/world. */
+/* faults.h: when each fault begins and ends at a node. What it does then is its kind's effect.
+ * Private to sim/world. */
 #pragma once
 
+#include "sim/plan/fault_schedule.h"
 #include "sim/world/machine.h"
 
 enum { CHURN_PER_RESTART = 100 };
@@ -9,16 +10,14 @@ enum { CHURN_PER_RESTART = 100 };
 /* One fault at one node. */
 struct node_fault {
     const struct fault *fault;
+    struct fault_schedule schedule;
     uint16_t number; /* As observations give it. */
     bool is_active;
     bool begins_after_event;
     uint32_t next_step; /* From which its moment can come; 0 if it waits for no step. */
     uint32_t last_step; /* Of an active fault that lasts some steps; otherwise 0. */
-    uint32_t hits;
+
     int64_t ends_ns;
-    struct random chance;
-    struct random intervals;
-    struct random delays;
 };
 
 /* Something that a node did after it was frozen. */
@@ -46,6 +45,25 @@ struct node_faults {
     struct node_fault list[];
 };
 
+/* What a kind of fault does. Every entry is optional. */
+struct fault_effect {
+    /* Whether it can begin while the machine is as it is. */
+    bool (*can_begin)(const struct machine *machine);
+    /* Acts once. Without this, the fault is active for as long as it lasts, through the rest. */
+    void (*begin)(struct world *world, struct machine *machine, struct node_fault *node_fault);
+    /* What the time of a piece of work is multiplied by. */
+    double (*stretch)(const struct fault *fault);
+    /* Hits the message at `*link`, in a list, and returns the link to the next to be hit. */
+    struct event **(*strike)(struct world *world, struct machine *machine,
+                             struct node_fault *node_fault, struct event **link);
+    bool makes_copies;
+};
+
+#define DECLARE_EFFECT(KIND, name, ...) extern const struct fault_effect name##_effect;
+FOR_EACH_FAULT_KIND(DECLARE_EFFECT)
+
+extern const struct fault_effect *const FAULT_EFFECTS[FAULT_KINDS];
+
 void faults_attach(struct world *world, struct machine *machine, int64_t start_ns);
 void faults_detach(struct machine *machine);
 
@@ -61,8 +79,19 @@ void faults_defer(struct machine *machine, struct action action);
 
 /* The product of the active slow faults, for work that is being drawn. Sets `slowed_by`. */
 double faults_slowdown(struct machine *machine);
-/* Counts a hit, unless chance or the fault's count says otherwise. */
-bool node_fault_hits(struct node_fault *node_fault);
+
+/* Puts an event for one of the machine's faults into the queue, unless `at_ns` is NEVER. */
+void faults_schedule(struct world *world, struct machine *machine, enum event_type type,
+                     const struct node_fault *node_fault, int64_t at_ns);
+
+/* node_effects.c */
+void faults_complete_crash(struct world *world, struct machine *machine);
+void faults_resume(struct world *world, struct machine *machine);
+void faults_drop_deferred(struct node_faults *all);
+
+/* message_effects.c. What the machine's faults leave of a message, as a list. */
+struct event *faults_strike(struct world *world, struct machine *machine, struct event *event,
+                            enum direction direction);
 
 static inline int64_t faults_frozen_ns(const struct machine *machine)
 {

@@ -12,12 +12,10 @@ enum machine_state {
     MACHINE_DOWN,
 };
 
-enum { INDEX_BITS = 24 };
-
 struct machine {
     struct node *node; /* NULL unless it is up or dying. */
     uint32_t id;
-    uint32_t role_and_index;
+    uint32_t random_owner;
     uint32_t incarnation;
     uint32_t step;
     uint32_t furthest_step;
@@ -47,22 +45,16 @@ static inline struct machine *world_machine(const struct world *world, uint32_t 
     return &world->machines[world->ranks == 1 ? node : node / world->ranks];
 }
 
-/* Whose draws they are. Adding a server does not change a trainer's. */
-static inline uint32_t role_and_index(const struct cluster *cluster, uint32_t node)
-{
-    return (uint32_t)cluster_role(cluster, node) << INDEX_BITS | cluster_index(cluster, node);
-}
-
 static inline struct random machine_random(const struct world *world, const struct machine *machine,
                                            enum random_purpose purpose, uint32_t topic)
 {
-    return random_stream(world->plan->scenario->seed, purpose, machine->role_and_index, topic);
+    return random_stream(world->plan->scenario->seed, purpose, machine->random_owner, topic);
 }
 
 static inline int64_t machine_draw(const struct machine *machine,
                                    const struct distribution *distribution, struct random *random)
 {
-    return distribution_draw(distribution, random, machine->role_and_index % (1U << INDEX_BITS));
+    return distribution_draw(distribution, random, machine->random_owner % (1U << NODE_INDEX_BITS));
 }
 
 /* An event for the machine itself, with its key set, and not yet scheduled. */
@@ -99,13 +91,13 @@ static inline void machine_observe(struct world *world, const struct machine *ma
     *added = *observation;
     added->time_ns = world->now_ns;
     added->node = machine->id;
-    if (observation->kind < OBS_LIFECYCLE_END) world->saw_lifecycle = true;
+    if (observation_is(observation, LIFECYCLE_KINDS)) world->saw_lifecycle = true;
 }
 
 #define MACHINE_OBSERVE(world, machine, ...) \
     machine_observe((world), (machine), &(struct observation){.kind = __VA_ARGS__})
 
-/* host.c: what the node asks for, done now. */
+/* world_host.c: what the node asks for, done now. */
 void host_install(struct host *host);
 void machine_start_work(struct world *world, struct machine *machine, const struct work *work);
 
@@ -121,5 +113,8 @@ void network_send(struct world *world, struct machine *machine, const struct mes
 /* Takes a message through the receiver's link and faults. False if it is not to be delivered now;
  * the event is then no longer the caller's. */
 bool network_receive(struct world *world, struct machine *machine, struct event *event);
+/* Adds what is known of the message to `observation`, and observes that. */
+void network_observe(struct world *world, const struct machine *machine,
+                     const struct message *message, struct observation observation);
 void network_trace(struct world *world, const struct machine *machine, enum observation_kind kind,
                    const struct message *message);

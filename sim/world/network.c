@@ -3,6 +3,7 @@
  * Messages with no size pass the queues, but not earlier messages between the same two nodes. */
 #include "sim/world/faults.h"
 #include "src/base/duration.h"
+#include "src/base/fatal.h"
 
 struct link {
     double bandwidth;   /* 0 for no limit. */
@@ -30,48 +31,53 @@ static int64_t occupy(struct world *world, struct machine *machine, enum directi
     int64_t *free_ns = &machine->link->free_ns[direction];
     const int64_t start_ns = MAX(world->now_ns, *free_ns);
     *free_ns = time_add(start_ns, duration_ns);
-    MACHINE_OBSERVE(world, machine, OBS_CARRIED, .value = duration_ns, .count = direction);
+    MACHINE_OBSERVE(world, machine, OBS_CARRIED, .duration_ns = duration_ns,
+                    .is_incoming = direction == DIRECTION_IN);
     return start_ns;
 }
 
 /* When the last message from one node to another reaches that side of the network. */
 static int64_t *last_arrival(struct world *world, uint32_t from, uint32_t to, enum direction side)
 {
-    const struct cluster *cluster = &world->plan->job.cluster;
-    const uint32_t server = MIN(from, to);
-    if (server >= cluster->servers)
+    const uint32_t hub = MIN(from, to);
+    if (hub >= world->workload->hubs)
         return id_map_at(&world->last_arrivals, (uint64_t)from << 32 | to << 1 | side);
-    /* A server talks to nearly everyone, so its pairs get a plain array. */
-    int64_t **arrivals = &world->server_arrivals[(size_t)server << 1 | side];
-    if (!*arrivals) *arrivals = NEW_ARRAY(int64_t, 2 * (size_t)cluster_size(cluster));
-    return &(*arrivals)[(size_t)MAX(from, to) << 1 | (from == server)];
+    /* A hub talks to nearly everyone, so its pairs get a plain array. */
+    int64_t **arrivals = &world->hub_arrivals[(size_t)hub << 1 | side];
+    if (!*arrivals)
+        *arrivals = NEW_ARRAY(int64_t, 2 * (size_t)cluster_size(&world->workload->cluster));
+    return &(*arrivals)[(size_t)MAX(from, to) << 1 | (from == hub)];
 }
 
-/* Heartbeats have a channel of their own, or a long push would pass for a death. */
+static bool is_out_of_band(const struct world *world, const struct message *message)
+{
+    return world->out_of_band_kinds >> message->kind & 1;
+}
+
 static void keep_order(struct world *world, struct event *event, enum direction side)
 {
-    if (event->message.kind == MESSAGE_HEARTBEAT) return;
+    if (is_out_of_band(world, &event->message)) return;
     int64_t *last_ns = last_arrival(world, event->message.from, event->message.to, side);
     event->key.time_ns = *last_ns = MAX(*last_ns, event->key.time_ns);
 }
 
-static void observe_message(struct world *world, const struct machine *machine,
-                            const struct message *message, struct observation observation)
+void network_observe(struct world *world, const struct machine *machine,
+                     const struct message *message, struct observation observation)
 {
-    observation.count = message->to == machine->id;
-    observation.peer = observation.count ? message->from : message->to;
-    observation.detail = (uint8_t)message_type(message);
+    observation.is_incoming = message->to == machine->id;
+    observation.peer = observation.is_incoming ? message->from : message->to;
+    observation.message_type = (uint8_t)message_type(message);
     observation.step = message->step;
-    observation.serial = message->sequence;
+    observation.sequence = message->sequence;
     machine_observe(world, machine, &observation);
 }
 
 void network_trace(struct world *world, const struct machine *machine, enum observation_kind kind,
                    const struct message *message)
 {
-    observe_message(
+    network_observe(
         world, machine, message,
-        (struct observation){.kind = (uint8_t)kind, .value = (int64_t)message->wire_bytes});
+        (struct observation){.kind = (uint8_t)kind, .bytes = (int64_t)message->wire_bytes});
 }
 
 OUT_OF_LINE static void export(struct world *world, struct event *event)
@@ -83,82 +89,12 @@ OUT_OF_LINE static void export(struct world *world, struct event *event)
 
 static inline void post(struct world *world, struct event *event)
 {
+    /* The engine's windows rely on it. */
+    ASSERT(event->key.time_ns >= time_add(world->now_ns, world->lookahead_ns));
     if (world->ranks == 1 || world_rank_of(world, event->node) == world->rank)
         world_schedule(world, event);
     else
         export(world, event);
-}
-
-static bool concerns(const struct node_fault *node_fault, const struct message *message,
-                     enum direction direction)
-{
-    const struct fault *fault = node_fault->fault;
-    const uint32_t peer = direction == DIRECTION_OUT ? message->to : message->from;
-    return node_fault->is_active && fault_acts_on_messages(fault) &&
-           (fault->direction == direction || fault->direction == DIRECTION_BOTH) &&
-           (fault->messages >> message_type(message) & 1) &&
-           (fault->peers.count == 0 || node_set_has(&fault->peers, peer));
-}
-
-static struct event *duplicate(struct world *world, struct machine *machine,
-                               const struct event *event)
-{
-    struct event *copy = event_queue_take(&world->queue);
-    *copy = *event;
-    copy->key.order = event_order(CLASS_MESSAGE, machine->id, machine->events_made++);
-    copy->next = NULL;
-    payload_retain(copy->message.payload);
-    return copy;
-}
-
-/* Applies one fault to the message at `*link`, in a list. Returns the link to the next message. */
-static struct event **strike(struct world *world, struct machine *machine,
-                             struct node_fault *node_fault, struct event **link)
-{
-    struct event *event = *link;
-    const struct fault *fault = node_fault->fault;
-    struct observation observation = {.kind = OBS_DROPPED, .fault = node_fault->number};
-    struct event **next = &event->next;
-    if (fault->kind == FAULT_DELAY) {
-        const int64_t by_ns = machine_draw(machine, &fault->by, &node_fault->delays);
-        observation.kind = OBS_DELAYED;
-        observation.value = event->key.time_ns = time_add(event->key.time_ns, by_ns);
-        event->is_delayed = true;
-    } else if (fault->kind == FAULT_DUPLICATE) {
-        observation.kind = OBS_DUPLICATED;
-        struct event *copy = duplicate(world, machine, event);
-        copy->next = event->next;
-        event->next = copy;
-        next = &copy->next;
-    }
-    observe_message(world, machine, &event->message, observation);
-    if (observation.kind != OBS_DROPPED) return next;
-    *link = event->next;
-    world_discard(world, event);
-    return link;
-}
-
-/* What is left of the message, as a list. Duplicates are made first, wherever their fault stands
- * in the file, so that each copy can be dropped or delayed alone. */
-OUT_OF_LINE static struct event *apply_faults(struct world *world, struct machine *machine,
-                                              struct event *event, enum direction direction)
-{
-    enum { COPIES_MAX = 16 };
-    event->next = NULL;
-    uint32_t copies = 1;
-    for (int pass = 0; pass < 2; pass++)
-        for (uint32_t i = 0; i < machine->node_faults->count && event; i++) {
-            struct node_fault *node_fault = &machine->node_faults->list[i];
-            const bool duplicates = node_fault->fault->kind == FAULT_DUPLICATE;
-            if (duplicates != (pass == 0) || !concerns(node_fault, &event->message, direction))
-                continue;
-            for (struct event **link = &event; *link && !(duplicates && copies == COPIES_MAX);) {
-                const bool hits = node_fault_hits(node_fault);
-                copies += hits && duplicates;
-                link = hits ? strike(world, machine, node_fault, link) : &(*link)->next;
-            }
-        }
-    return event;
 }
 
 static int64_t draw_latency(struct world *world, struct machine *machine)
@@ -185,7 +121,8 @@ static void route(struct world *world, struct machine *machine, struct event *ev
         post(world, event);
         return;
     }
-    for (struct event *next = apply_faults(world, machine, event, DIRECTION_OUT); (event = next);) {
+    for (struct event *next = faults_strike(world, machine, event, DIRECTION_OUT);
+         (event = next);) {
         next = event->next;
         post(world, event);
     }
@@ -197,7 +134,7 @@ static inline struct event *wrap(struct world *world, struct machine *machine,
     struct event *event = machine_event(world, machine, CLASS_MESSAGE, EVENT_ARRIVAL,
                                         time_add(world->now_ns, world->lookahead_ns));
     event->node = message->to;
-    event->keeps_alive = !message->is_repeat && message->kind != MESSAGE_HEARTBEAT;
+    event->keeps_alive = !message->is_repeat && !is_out_of_band(world, message);
     event->message = *message;
     payload_retain(message->payload);
     world->messages++;
@@ -244,7 +181,7 @@ bool network_receive(struct world *world, struct machine *machine, struct event 
     const bool meets_faults = event->type == EVENT_ARRIVAL && machine->node_faults;
     event->type = EVENT_DELIVERY;
     if (!meets_faults) return true;
-    struct event *next = apply_faults(world, machine, event, DIRECTION_IN);
+    struct event *next = faults_strike(world, machine, event, DIRECTION_IN);
     if (next == event && !event->next && event->key.time_ns <= world->now_ns) return true;
     while ((event = next)) {
         next = event->next;

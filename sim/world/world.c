@@ -1,6 +1,6 @@
 #include "sim/world/faults.h"
 #include "src/base/duration.h"
-#include "src/ps/server/disk.h"
+#include "src/base/fatal.h"
 
 enum { OBSERVATION_BATCH = 256 };
 
@@ -23,11 +23,12 @@ static void start(struct world *world, struct machine *machine)
     machine->is_fault_free = !machine->node_faults;
     machine->sends_plainly = machine->is_fault_free && world->ranks == 1 && !machine->link &&
                              !world->random_latency && !world->traces_messages;
-    machine->node = node_create((struct node){.host = &world->host,
-                                              .job = &world->plan->job,
-                                              .id = machine->id,
-                                              .incarnation = machine->incarnation});
-    MACHINE_OBSERVE(world, machine, OBS_STARTED, .count = machine->incarnation);
+    machine->node = world->workload->create_node(
+        world->workload, (struct node){.host = &world->host,
+                                       .job = world->workload->job,
+                                       .id = machine->id,
+                                       .incarnation = machine->incarnation});
+    MACHINE_OBSERVE(world, machine, OBS_STARTED, .incarnation = machine->incarnation);
     machine->node->type->start(machine->node);
 }
 
@@ -136,7 +137,8 @@ static struct event *pop(struct world *world)
 
 OUT_OF_LINE static void run_any(struct world *world, struct machine *machine, struct event *event)
 {
-    if (event->type >= EVENT_FAULT_BEGIN && event->type <= EVENT_RESUME) {
+    if (event->type == EVENT_FAULT_BEGIN || event->type == EVENT_FAULT_END ||
+        event->type == EVENT_RESUME) {
         faults_run(world, machine, event);
         event_queue_recycle(&world->queue, event);
     } else if (!event_is_message(event) || network_receive(world, machine, event)) {
@@ -148,6 +150,7 @@ void world_run_next(struct world *world, int64_t now_ns)
 {
     struct event *event = pop(world);
     struct machine *machine = world_machine(world, event->node);
+    ASSERT(now_ns >= world->now_ns);
     world->now_ns = now_ns;
     if (event->keeps_alive) world->liveness.progress_ns = now_ns;
     if (event->type != EVENT_ARRIVAL || !machine->is_fault_free) {
@@ -195,19 +198,23 @@ static bool any_bandwidth(const struct scenario *scenario)
 void world_begin(struct world *world)
 {
     const struct scenario *scenario = world->plan->scenario;
-    const struct cluster *cluster = &world->plan->job.cluster;
+    const struct workload *workload = world->workload = &world->plan->workload;
+    const struct cluster *cluster = &workload->cluster;
     const uint32_t nodes = cluster_size(cluster);
     const bool has_bandwidth = any_bandwidth(scenario);
     host_install(&world->host);
     world->lookahead_ns = world->plan->lookahead_ns;
     if (scenario->latency.kind != DISTRIBUTION_CONSTANT) world->random_latency = &scenario->latency;
-    world->server_arrivals = NEW_ARRAY(int64_t *, 2 * (size_t)cluster->servers);
+    world->hub_arrivals = NEW_ARRAY(int64_t *, 2 * (size_t)workload->hubs);
+    for (unsigned kind = 0; kind < workload->protocol->kinds; kind++)
+        world->out_of_band_kinds |= (uint32_t)workload->protocol->messages[kind].is_out_of_band
+                                    << kind;
     world->machine_count = (nodes + world->ranks - 1 - world->rank) / world->ranks;
     world->machines = NEW_ARRAY(struct machine, world->machine_count);
     for (uint32_t i = 0; i < world->machine_count; i++) {
         struct machine *machine = &world->machines[i];
         machine->id = i * world->ranks + world->rank;
-        machine->role_and_index = role_and_index(cluster, machine->id);
+        machine->random_owner = cluster_random_owner(cluster, machine->id);
         const struct node_setup setup = plan_node_setup(world->plan, machine->id);
         machine->state = MACHINE_DUE;
         machine->wake_ns = machine->later_wake_ns = NEVER;
@@ -229,8 +236,7 @@ void world_free(struct world *world)
         struct machine *machine = &world->machines[i];
         machine_shut_down(world, machine);
         faults_detach(machine);
-        if (machine->disk) disk_truncate(machine->disk, 0);
-        free(machine->disk);
+        if (machine->disk) world->workload->destroy_disk(machine->disk);
         free(machine->link);
     }
     for (size_t i = 0; i < world->observations.count; i++)
@@ -238,9 +244,8 @@ void world_free(struct world *world)
             payload_release(world->observations.items[i].payload);
     free(world->observations.items);
     free(world->machines);
-    for (size_t i = 0; i < 2 * (size_t)world->plan->job.cluster.servers; i++)
-        free(world->server_arrivals[i]);
-    free(world->server_arrivals);
+    for (size_t i = 0; i < 2 * (size_t)world->workload->hubs; i++) free(world->hub_arrivals[i]);
+    free(world->hub_arrivals);
     id_map_free(&world->last_arrivals);
     event_queue_free(&world->queue);
 }

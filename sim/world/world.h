@@ -19,7 +19,7 @@ struct engine_hooks {
     void (*drain)(struct world *world);
 };
 
-/* What the termination needs to tell a hang from a long wait. Ranks add up, or take the latest. */
+/* What it takes to tell a hang from a long wait. Ranks add up, or take the latest. */
 struct liveness {
     int64_t active_ns;   /* A node did or received anything. */
     int64_t progress_ns; /* A step, an update, a change of membership, or the end of a wait. */
@@ -41,20 +41,22 @@ struct world {
 
     int64_t now_ns;
     VECTOR(struct observation) observations; /* The engine empties it, and owns their payloads. */
-    bool saw_lifecycle; /* Set with any observation that the termination needs. */
+    bool saw_lifecycle;                      /* Set with any observation of LIFECYCLE_KINDS. */
     struct liveness liveness;
     uint64_t messages;
     uint64_t exported_messages;
     struct event_queue queue;
 
     /* The rest is the world's own. */
+    const struct workload *workload;
+    uint32_t out_of_band_kinds; /* A bit per kind of message. */
     struct machine *machines;
     uint32_t machine_count;
     struct machine *current;
     const struct distribution *random_latency; /* NULL if it is constant: the lookahead. */
     int64_t lookahead_ns;
     /* By pair of nodes, where messages could otherwise overtake. */
-    int64_t **server_arrivals; /* Two per server, each NULL until it is needed. */
+    int64_t **hub_arrivals; /* Two per hub, each NULL until it is needed. */
     struct id_map last_arrivals;
 };
 
@@ -89,8 +91,14 @@ static inline uint32_t world_rank_of(const struct world *world, uint32_t node)
     return world->ranks == 1 ? 0 : node % world->ranks;
 }
 
-enum fault_draw { DRAW_CHANCE, DRAW_INTERVAL, DRAW_DELAY };
+static inline const struct message_spec *world_message_spec(const struct world *world,
+                                                            const struct message *message)
+{
+    return &world->workload->protocol->messages[message->kind];
+}
 
-/* The draws of one fault at one node. `psim launch` takes the same ones for real processes. */
-struct random world_fault_random(const struct scenario *scenario, const struct fault *fault,
-                                 uint32_t node, enum fault_draw draw);
+/* Whether a completed job still sees the event through, so that all nodes hear that it is over. */
+static inline bool world_event_ends_job(const struct world *world, const struct event *event)
+{
+    return event_is_message(event) && world_message_spec(world, &event->message)->ends_job;
+}

@@ -2,7 +2,6 @@
  * the node does after a crash is dropped, and what it does after a pause waits for the resume. */
 #include "sim/world/faults.h"
 #include "src/base/duration.h"
-#include "src/ps/server/disk.h"
 
 static struct world *world_of(struct host *host)
 {
@@ -52,8 +51,9 @@ static int64_t draw(struct host *host, enum duration_kind kind)
 {
     struct world *world = world_of(host);
     struct machine *machine = world->current;
-    const struct distribution *distribution =
-        kind <= DURATION_UPDATE ? machine->work : &world->plan->scenario->durations[kind];
+    const struct distribution *distribution = kind == DURATION_COMPUTE || kind == DURATION_UPDATE
+                                                  ? machine->work
+                                                  : &world->plan->scenario->durations[kind];
     int64_t ns = distribution->shift_ns;
     if (distribution->kind != DISTRIBUTION_CONSTANT) {
         struct random random = machine_random(world, machine, RANDOM_DURATION, kind);
@@ -75,8 +75,8 @@ void machine_start_work(struct world *world, struct machine *machine, const stru
     event->work.token = work->token;
     event->work.incarnation = machine->incarnation;
     const uint16_t slowed_by = machine->node_faults ? machine->node_faults->slowed_by : 0;
-    MACHINE_OBSERVE(world, machine, OBS_WORKING, .detail = (uint8_t)work->kind,
-                    .value = event->key.time_ns, .fault = slowed_by);
+    MACHINE_OBSERVE(world, machine, OBS_WORKING, .work = (uint8_t)work->kind,
+                    .until_ns = event->key.time_ns, .fault = slowed_by);
     if (work->task && world->hooks->run_task)
         world->hooks->run_task(world, event);
     else
@@ -92,12 +92,6 @@ static void start_work(struct host *host, const struct work *work)
         faults_defer(world->current, (struct action){ACTION_WORK, .work = *work});
 }
 
-/* It is no sign of life beyond the event that brought it. */
-static bool is_only_news(const struct observation *observation)
-{
-    return observation->kind > OBS_STEP && observation->kind <= OBS_ARRIVED;
-}
-
 /* For a step, this is where the faults that wait for it begin. */
 OUT_OF_LINE static void note(struct world *world, struct machine *machine,
                              const struct observation *observation)
@@ -106,13 +100,13 @@ OUT_OF_LINE static void note(struct world *world, struct machine *machine,
         faults_defer(machine, (struct action){ACTION_OBSERVE, .observation = *observation});
         return;
     }
-    if (observation->kind == OBS_SNAPSHOT && observation->detail != SNAPSHOT_LAST &&
+    if (observation->kind == OBS_SNAPSHOT && observation->reason != SNAPSHOT_LAST &&
         !world->takes_snapshots) {
         payload_release(observation->payload);
         return;
     }
     machine_observe(world, machine, observation);
-    if (is_only_news(observation)) return;
+    if (observation_is(observation, ROUTINE_KINDS)) return;
     world->liveness.active_ns = world->now_ns;
     if (observation->kind == OBS_JOINED || observation->kind == OBS_EVICTED) {
         world->liveness.progress_ns = world->now_ns;
@@ -131,7 +125,7 @@ OUT_OF_LINE static void note(struct world *world, struct machine *machine,
 static void observe(struct host *host, const struct observation *observation)
 {
     struct world *world = world_of(host);
-    if (is_only_news(observation) && world->current->is_fault_free &&
+    if (observation_is(observation, ROUTINE_KINDS) && world->current->is_fault_free &&
         world_has_room_to_observe(world))
         machine_observe(world, world->current, observation);
     else
@@ -143,12 +137,10 @@ static uint32_t next_serial(struct host *host)
     return ++world_of(host)->current->serial;
 }
 
-static struct disk *disk(struct host *host)
+static struct disk **disk(struct host *host)
 {
     struct machine *machine = world_of(host)->current;
-    if (machine->state != MACHINE_UP) return NULL;
-    if (!machine->disk) machine->disk = NEW(struct disk);
-    return machine->disk;
+    return machine->state == MACHINE_UP ? &machine->disk : NULL;
 }
 
 void host_install(struct host *host)

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define ASSERT_ROWS(table, count) _Static_assert(COUNT_OF(table) == (count), #table " lacks a row")
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 

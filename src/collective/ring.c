@@ -3,6 +3,8 @@
  * A trainer that has run out of steps stays in the ring and adds nothing. */
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
+#include "src/model/payload_sum.h"
+#include "src/ps/protocol/snapshot.h"
 #include "src/ps/table/shard.h"
 #include "src/ps/trainer/computation.h"
 
@@ -47,14 +49,14 @@ static void send_chunk(struct ring *ring)
 {
     struct trainer *trainer = trainer_of(ring);
     const struct job *job = trainer->node.job;
-    struct payload *chunk = ring->chunks ? ring->chunks[to_the_left(ring, ring->hop)] : NULL;
-    struct message push = {.kind = MESSAGE_PUSH,
-                           .to = to_the_left(ring, ring_size(ring) - 1),
-                           .step = ring->version + 1,
-                           .argument = ring->hop,
-                           .wire_bytes = layout_wire_bytes(&job->layout, chunk, ALL_VARIABLES),
-                           .payload = payload_retain(chunk)};
-    trainer_call(trainer, &push, &job->rpc, chunk_received, trainer);
+    struct payload *values = ring->chunks ? ring->chunks[to_the_left(ring, ring->hop)] : NULL;
+    struct message chunk = {.kind = MESSAGE_CHUNK,
+                            .to = to_the_left(ring, ring_size(ring) - 1),
+                            .step = ring->version + 1,
+                            .hop = ring->hop,
+                            .wire_bytes = layout_wire_bytes(&job->layout, values, ALL_VARIABLES),
+                            .payload = payload_retain(values)};
+    trainer_call(trainer, &chunk, &job->rpc, chunk_received, trainer);
     ring->waiting_since_ns = trainer->node.host->now_ns;
     trainer->node.host->wake_by(trainer->node.host,
                                 time_add(ring->waiting_since_ns, job->barrier.timeout_ns));
@@ -96,7 +98,7 @@ static bool take_awaited_chunk(struct ring *ring)
 {
     size_t i = 0;
     while (i < ring->inbox.count && (ring->inbox.items[i].step != ring->version + 1 ||
-                                     ring->inbox.items[i].argument != ring->hop))
+                                     ring->inbox.items[i].hop != ring->hop))
         i++;
     if (i == ring->inbox.count) return false;
     struct payload *received = ring->inbox.items[i].payload;
@@ -167,17 +169,17 @@ static void begin_step(struct ring *ring)
     payload_release(ids);
 }
 
-static void request(struct trainer *trainer, void *state, const struct message *push)
+static void request(struct trainer *trainer, void *state, const struct message *chunk)
 {
     struct ring *ring = state;
-    host_reply(trainer->node.host, push, STATUS_OK);
-    if (push->step <= ring->version ||
-        (push->step == ring->version + 1 && push->argument < ring->hop))
+    host_reply(trainer->node.host, chunk, STATUS_OK);
+    if (chunk->step <= ring->version ||
+        (chunk->step == ring->version + 1 && chunk->hop < ring->hop))
         return;
     for (size_t i = 0; i < ring->inbox.count; i++)
-        if (message_same_call(&ring->inbox.items[i], push)) return;
-    payload_retain(push->payload);
-    VECTOR_PUSH(ring->inbox, *push);
+        if (message_same_call(&ring->inbox.items[i], chunk)) return;
+    payload_retain(chunk->payload);
+    VECTOR_PUSH(ring->inbox, *chunk);
     if (ring->waiting_since_ns != NEVER && circulate(ring)) begin_step(ring);
 }
 
@@ -190,8 +192,8 @@ static void wake(struct trainer *trainer, void *state)
         host->wake_by(host, due_ns);
         return;
     }
-    OBSERVE(host, OBS_TIMED_OUT, .detail = AT_RING, .step = ring->version + 1,
-            .peer = to_the_left(ring, 1), .value = ring->waiting_since_ns);
+    OBSERVE(host, OBS_TIMED_OUT, .point = AT_RING, .step = ring->version + 1,
+            .peer = to_the_left(ring, 1), .since_ns = ring->waiting_since_ns);
     OBSERVE(host, OBS_ABORTED);
     trainer->status = TRAINER_STOPPED;
     rpc_cancel_all(&trainer->rpc);
@@ -243,5 +245,14 @@ static void stop(void *state)
     shard_destroy(ring->shard);
 }
 
-const struct trainer_mode ring_trainer = {sizeof(struct ring), resume, stop, request, wake, leave,
-                                          dump_state};
+static const struct trainer_mode ring_trainer = {
+    sizeof(struct ring), resume, stop, request, wake, leave, dump_state};
+
+const struct mode allreduce_mode = {
+    .name = "allreduce",
+    .trainer = &ring_trainer,
+    .coupling = COUPLING_RING,
+    .trainers_optimize = true,
+    .bytes_per_trainer = 1000,
+    .parameter_copies_per_trainer = 2.5,
+};

@@ -42,8 +42,9 @@ struct host {
     void (*observe)(struct host *host, const struct observation *observation);
     /* A number that this node has not been given before, in any incarnation. Counts from 1. */
     uint32_t (*next_serial)(struct host *host);
-    /* What survives a crash. NULL if the node will not live to see the end of this event. */
-    struct disk *(*disk)(struct host *host);
+    /* Where the node keeps what survives a crash: a pointer that is NULL at first. The result is
+     * NULL if the node will not live to see the end of this event. */
+    struct disk **(*disk)(struct host *host);
 };
 
 #define OBSERVE(host, ...) ((host)->observe((host), &(struct observation){.kind = __VA_ARGS__}))

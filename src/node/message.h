@@ -1,40 +1,26 @@
-/* message.h: what nodes say to each other. Everything but a heartbeat is a request with a reply. */
+/* message.h: what nodes say to each other. A workload's protocol gives the kinds their meaning. */
 #pragma once
 
 #include "src/node/payload.h"
 
-enum message_kind {
-    MESSAGE_JOIN, /* Reply: `version` to pull at least; `step`, the last one done. */
-    MESSAGE_PUSH, /* `count` gradients up to serial `argument`, computed on `version`. */
-    MESSAGE_SEND_BARRIER,
-    MESSAGE_PULL, /* Needs `version`; `argument` is an enum pull_scope. */
-    MESSAGE_FETCH_BARRIER,
-    MESSAGE_COMPLETE,
-    MESSAGE_HETER,   /* `argument` is an enum heter_call; `count`, the micro-batch. */
-    MESSAGE_COMMAND, /* `argument` is an enum command_id; `count`, the table. */
-    MESSAGE_HEARTBEAT,
-    MESSAGE_KINDS,
+enum { MESSAGE_KINDS_MAX = 32 };
+
+/* What the world and the observers need to know of a kind of message. */
+struct message_spec {
+    const char *name;
+    const char *reply_name; /* NULL if it is never answered. */
+    bool carries_values;    /* Time spent waiting for its reply counts as transferring. */
+    /* It overtakes transfers, or a long one would pass for a death; and it is no progress. */
+    bool is_out_of_band;
+    bool ends_job; /* It is still delivered once the job has completed. */
+    /* Its receiver sends that kind too, and a fault's "before" or "after" means the node's own. */
+    bool is_senders_moment;
 };
 
-enum pull_scope { PULL_EVERYTHING, PULL_ROWS_ONLY };
-
-enum heter_call { HETER_FORWARD_BACKWARD };
-
-/* Those that Paddle has keep its numbers. */
-enum command_id {
-    COMMAND_SAVE = 6, /* As checkpoint `step`. */
-    COMMAND_LOAD = 8, /* Checkpoint `step`. */
-    COMMAND_STOP = 12,
-    COMMAND_START_PROFILER = 27,
-    COMMAND_STOP_PROFILER = 28,
-    COMMAND_APPLY = 100,      /* `step`, from the trainers in the payload's ids. */
-    COMMAND_APPLY_AND_SAVE,   /* The same, and then as COMMAND_SAVE. */
-    COMMAND_CANCEL,           /* `step` has gone ahead without you. */
-    COMMAND_LIST_CHECKPOINTS, /* Reply: their numbers, in `step` and `version`. */
-    COMMAND_REJOIN,
+struct protocol {
+    const struct message_spec *messages; /* By kind. */
+    unsigned kinds;
 };
-
-#define ALL_TABLES UINT32_MAX
 
 enum status {
     STATUS_OK,
@@ -54,9 +40,19 @@ struct message {
     uint32_t generation;  /* How many rollbacks the sender knows of. */
     uint32_t step;
     uint32_t version; /* Of the parameters: the number of updates behind them. */
-    uint32_t argument;
-    uint32_t count;
-    uint8_t kind;     /* enum message_kind */
+    /* The kind says which of each it has. A reply repeats its request's. */
+    union {
+        uint32_t operation;
+        uint32_t serial;
+        uint32_t scope;
+        uint32_t hop;
+    };
+    union {
+        uint32_t gradients;
+        uint32_t micro_batch;
+        uint32_t table;
+    };
+    uint8_t kind;     /* One of the protocol's. */
     uint8_t variable; /* Of a push: one of the model's, or ALL_VARIABLES. */
     uint8_t status;   /* enum status */
     bool is_reply : 1;
@@ -66,14 +62,19 @@ struct message {
 };
 
 /* Numbers requests and replies together, for masks and names. */
-static inline unsigned message_type(const struct message *message)
+static inline unsigned message_type_of(unsigned kind, bool is_reply)
 {
-    return 2U * message->kind + message->is_reply;
+    return 2 * kind + is_reply;
 }
 
-static inline enum message_kind message_type_kind(unsigned type)
+static inline unsigned message_type(const struct message *message)
 {
-    return (enum message_kind)(type / 2);
+    return message_type_of(message->kind, message->is_reply);
+}
+
+static inline unsigned message_type_kind(unsigned type)
+{
+    return type / 2;
 }
 
 static inline bool message_type_is_reply(unsigned type)
@@ -81,10 +82,11 @@ static inline bool message_type_is_reply(unsigned type)
     return type % 2 == 1;
 }
 
-enum { MESSAGE_TYPES = 2 * MESSAGE_KINDS };
+/* "push", "push.reply" and so on. NULL for the reply to a kind that has none. */
+const char *protocol_type_name(const struct protocol *protocol, unsigned type);
 
-/* "push", "push.reply" and so on. */
-const char *message_type_name(unsigned type);
+/* A bit for each type that is so named. */
+uint64_t protocol_types_named(const struct protocol *protocol, const char *name);
 
 static inline struct message message_reply(const struct message *request, enum status status)
 {
@@ -94,8 +96,8 @@ static inline struct message message_reply(const struct message *request, enum s
                             .sequence = request->sequence,
                             .generation = request->generation,
                             .step = request->step,
-                            .argument = request->argument,
-                            .count = request->count,
+                            .operation = request->operation,
+                            .table = request->table,
                             .kind = request->kind,
                             .variable = request->variable,
                             .status = (uint8_t)status,

@@ -1,79 +1,109 @@
 /* observation.h: the one stream that checks, diagnosis, statistics, trace and record all read.
- * The host fills in `time_ns` and `node`. Unused fields are zero, and `peer` is a node. */
+ * The host fills in `time_ns` and `node`. Each kind lists the fields it has; the rest are zero. */
 #pragma once
 
 #include "src/node/payload.h"
 
+#include <psim.h>
+
 enum observation_kind {
-    /* These decide when and how a run ends. */
-    OBS_CRASHED,     /* fault; value: when it restarts, or NEVER; count: as which incarnation */
-    OBS_PAUSED,      /* fault; value: when it resumes, or NEVER */
-    OBS_FINISHED,    /* step: its last; count: generation */
+    /* A node's life. */
+    OBS_STARTED, /* incarnation */
+    OBS_CRASHED, /* fault; until_ns: when it restarts, or NEVER; incarnation: as which */
+    OBS_PAUSED,  /* fault; until_ns: when it resumes, or NEVER */
+    OBS_RESUMED,
+    OBS_FINISHED,    /* step: its last; generation */
     OBS_REJOINING,   /* A trainer drops what it was doing and joins again. */
-    OBS_GAVE_UP,     /* peer; step; detail: message kind; value: status; count: 1 if fatal */
+    OBS_GAVE_UP,     /* peer; step; request; sequence; status; is_fatal */
     OBS_ABORTED,     /* After the timeout or misuse that is the reason. */
-    OBS_DIVERGED,    /* step: the update; value: its gradient's staleness */
-    OBS_RECOVERING,  /* server:0 opens generation `count`. */
-    OBS_LOADED,      /* step: the checkpoint; serial: its version; count: generation */
-    OBS_RECOVERED,   /* All shards are back at checkpoint `step`; count: generation */
+    OBS_DIVERGED,    /* step: the update; staleness: its gradient's */
+    OBS_RECOVERING,  /* generation: the one that server:0 opens */
+    OBS_LOADED,      /* step: the checkpoint; version; generation */
+    OBS_RECOVERED,   /* All shards are back at checkpoint `step`; generation */
     OBS_UNREACHABLE, /* peer: a trainer that could not be told of the rollback */
-    OBS_LIFECYCLE_END,
 
     /* What a node is doing. */
-    OBS_STARTED = OBS_LIFECYCLE_END, /* count: incarnation */
-    OBS_RESUMED,
-    OBS_STEP,    /* It begins `step`; a trainer, on version `serial` of generation `count`. */
-    OBS_WORKING, /* detail: enum duration_kind; value: when it should end; fault: what slows it */
-    OBS_WAITING, /* For `peer`'s reply to a request of kind `detail` in `step`. */
+    OBS_STEP,    /* It begins `step`; a trainer, on `version` of `generation`. */
+    OBS_WORKING, /* work; until_ns: when it should end; fault: what slows it */
+    OBS_WAITING, /* For `peer`'s reply to `request`, in `step`. */
     OBS_BLOCKED, /* For `peer` to act: to send its chunk, or to take from a full queue. */
     OBS_IDLE,
 
     /* Gradients have serial numbers per trainer; `serial` is the last of `count`. */
     OBS_COMPUTED,  /* step; serial */
     OBS_CANCELLED, /* A step was given up before its gradient existed. */
-    OBS_APPLIED,   /* peer; step; serial; count; value: staleness */
+    OBS_APPLIED,   /* peer; step; serial; count; staleness */
     OBS_DISCARDED, /* peer; step; serial; count */
-    OBS_UPDATED,   /* step: the new version; count: contributors; value: a hash of who they are */
+    OBS_HOLDING,   /* The same, of those not yet used as the run or the node ends. */
+    OBS_UPDATED,   /* step: the new version; count: contributors; contributors_hash */
     OBS_SAVED,     /* step: the checkpoint */
+    OBS_SNAPSHOT,  /* payload; step: the version; generation; reason */
 
-    /* Barriers and membership, as server:0 sees them. `detail` is an enum wait_point. */
-    OBS_ARRIVED,     /* peer; step; detail */
-    OBS_TURNED_BACK, /* peer; step; detail: it was told to arrive again */
-    OBS_OPENED,      /* step; detail */
-    OBS_TIMED_OUT,   /* step; detail; for a ring or a heartbeat, peer and value: since when */
-    OBS_PARKED,      /* peer; step; detail: a request that waits, now or still */
+    /* Barriers and membership, as server:0 sees them. */
+    OBS_ARRIVED,     /* peer; step; point */
+    OBS_TURNED_BACK, /* peer; step; point: it was told to arrive again */
+    OBS_OPENED,      /* step; point */
+    OBS_TIMED_OUT,   /* step; point; for a ring or a heartbeat, peer and since_ns */
+    OBS_PARKED,      /* peer; step; point: a request that waits, now or still */
     OBS_ADMITTED,    /* peer may go on after `step`, by SSP's bound */
     OBS_JOINED,      /* peer; step: the last one it has done */
     OBS_LEFT,        /* peer */
-    OBS_EVICTED,     /* peer; detail: where it was missed */
-    OBS_MISUSE,      /* detail: enum misuse */
+    OBS_EVICTED,     /* peer; point: where it was missed */
+    OBS_MISUSE,      /* misuse */
 
-    OBS_PROFILED, /* detail: enum profile_figure; value */
+    OBS_PROFILED, /* figure; amount */
 
-    /* Faults and the network. For a message, `detail` is its type, `peer` the other end, and
-     * `count` 1 if it was coming in. */
-    OBS_FAULT_BEGAN, /* fault */
+    /* Faults and the network. A message has message_type, peer, is_incoming, step and sequence. */
+    OBS_FAULT_BEGAN, /* fault; step */
     OBS_FAULT_ENDED, /* fault */
-    OBS_DROPPED,     /* fault; step; serial: its sequence number */
-    OBS_DELAYED,     /* The same; value: until when */
-    OBS_DUPLICATED,  /* The same. */
-    OBS_CARRIED,     /* value: how long a transfer kept the link busy; count: 1 if incoming */
-    OBS_HOLDING,     /* As the run or the node ends: peer; serial; count: gradients not yet used */
+    OBS_DROPPED,     /* a message; fault */
+    OBS_DELAYED,     /* a message; fault; until_ns */
+    OBS_DUPLICATED,  /* a message; fault */
+    OBS_SENT,        /* a message; bytes */
+    OBS_DELIVERED,   /* a message; bytes */
+    OBS_CARRIED,     /* duration_ns: how long a transfer kept the link busy; is_incoming */
 
-    /* These depend on what is recorded or traced, so the digest leaves them out. */
-    OBS_DIGESTED_END,
-    OBS_SNAPSHOT = OBS_DIGESTED_END, /* payload; step: version; count: generation; detail */
-    OBS_SENT,      /* peer; detail; step; serial: its sequence number; value: bytes */
-    OBS_DELIVERED, /* The same. */
     OBS_KINDS,
 };
 
-/* The first two equal enum psim_phase. */
-enum wait_point { AT_SEND_BARRIER, AT_FETCH_BARRIER, AT_SSP_BOUND, AT_RING, AT_HEARTBEAT };
+#define OBS_BIT(kind) (UINT64_C(1) << (kind))
+_Static_assert(OBS_KINDS <= 64, "sets of kinds fit a word");
+
+/* These decide when and how a run ends, so every rank hears of them. */
+#define LIFECYCLE_KINDS                                                                            \
+    (OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_PAUSED) | OBS_BIT(OBS_FINISHED) | OBS_BIT(OBS_REJOINING) | \
+     OBS_BIT(OBS_GAVE_UP) | OBS_BIT(OBS_ABORTED) | OBS_BIT(OBS_DIVERGED) |                         \
+     OBS_BIT(OBS_RECOVERING) | OBS_BIT(OBS_LOADED) | OBS_BIT(OBS_RECOVERED) |                      \
+     OBS_BIT(OBS_UNREACHABLE))
+
+/* These show no life beyond that of the event in which they were made. */
+#define ROUTINE_KINDS                                                                         \
+    (OBS_BIT(OBS_WORKING) | OBS_BIT(OBS_WAITING) | OBS_BIT(OBS_BLOCKED) | OBS_BIT(OBS_IDLE) | \
+     OBS_BIT(OBS_COMPUTED) | OBS_BIT(OBS_CANCELLED) | OBS_BIT(OBS_APPLIED) |                  \
+     OBS_BIT(OBS_DISCARDED) | OBS_BIT(OBS_UPDATED) | OBS_BIT(OBS_SAVED) | OBS_BIT(OBS_ARRIVED))
+
+/* These depend on what is recorded or traced, so the digest leaves them out. */
+#define OPTIONAL_KINDS (OBS_BIT(OBS_SNAPSHOT) | OBS_BIT(OBS_SENT) | OBS_BIT(OBS_DELIVERED))
+
+/* Where one node waits for others. A barrier's phase can be used as one. */
+enum wait_point {
+    AT_SEND_BARRIER = PSIM_SEND,
+    AT_FETCH_BARRIER = PSIM_FETCH,
+    AT_SSP_BOUND,
+    AT_RING,
+    AT_HEARTBEAT,
+    WAIT_POINTS,
+};
 
 enum snapshot_reason { SNAPSHOT_FIRST, SNAPSHOT_PERIODIC, SNAPSHOT_LAST };
 
-enum profile_figure { PROFILE_MICRO_BATCHES, PROFILE_COMPUTING, PROFILE_QUEUED, PROFILE_SPAN };
+enum profile_figure {
+    PROFILE_MICRO_BATCHES,
+    PROFILE_COMPUTING,
+    PROFILE_QUEUED,
+    PROFILE_SPAN,
+    PROFILE_FIGURES
+};
 
 enum misuse {
     MISUSE_NO_SUCH_TRAINER,
@@ -85,24 +115,56 @@ enum misuse {
     MISUSE_CREATE_FAILED,
 };
 
-/* No padding: the digest hashes these bytes. */
+/* No padding, and the members of a union have one size: the digest hashes these bytes. */
 struct observation {
     int64_t time_ns;
     union {
-        int64_t value;
+        int64_t until_ns;
+        int64_t since_ns;
+        int64_t duration_ns;
+        int64_t staleness;
+        int64_t status; /* enum status */
+        int64_t bytes;
+        int64_t amount;
+        int64_t contributors_hash;
         struct payload *payload; /* Owned by the observation. */
     };
     uint32_t node;
     uint32_t peer;
     uint32_t step;
-    uint32_t count;
-    uint32_t serial;
-    uint16_t fault; /* 1 + its place in the scenario; 0 for none. */
+    union {
+        uint32_t count;
+        uint32_t incarnation;
+        uint32_t generation;
+        uint32_t is_fatal;
+        uint32_t is_incoming;
+    };
+    union {
+        uint32_t serial;
+        uint32_t version;
+        uint32_t sequence;
+    };
+    uint16_t fault; /* 1 + its place among the run's faults; 0 for none. */
     uint8_t kind;
-    uint8_t detail;
+    union {
+        uint8_t work;    /* enum duration_kind */
+        uint8_t request; /* A kind of message. */
+        uint8_t message_type;
+        uint8_t point;  /* enum wait_point */
+        uint8_t misuse; /* enum misuse */
+        uint8_t figure; /* enum profile_figure */
+        uint8_t reason; /* enum snapshot_reason */
+    };
 };
 
 _Static_assert(sizeof(struct observation) == 40, "observations have no padding");
-_Static_assert(OBS_KINDS <= 64, "sets of kinds fit a word");
 
-#define OBS_BIT(kind) (UINT64_C(1) << (kind))
+static inline bool observation_is(const struct observation *observation, uint64_t kinds)
+{
+    return kinds >> observation->kind & 1;
+}
+
+static inline bool wait_point_is_barrier(enum wait_point point)
+{
+    return point == AT_SEND_BARRIER || point == AT_FETCH_BARRIER;
+}

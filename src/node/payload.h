@@ -90,22 +90,3 @@ uint32_t ids_sort_unique(uint64_t *ids, size_t count);
 
 /* The ids of all `parts`, with rows of zeros, beside `dense` unset floats. */
 struct payload *payload_union(struct payload *const *parts, size_t count, uint32_t dense);
-
-/* The sum of weights[i] * parts[i], added in order, over the dense and sparse variables. */
-struct payload *payload_weighted_sum(struct payload *const *parts, const float *weights,
-                                     size_t count);
-
-/* The mean over all rows behind the gradients in `parts`. */
-struct payload *payload_mean(struct payload *const *parts, size_t count);
-/* The weights that make a weighted sum that mean, in a new array. */
-float *payload_mean_weights(struct payload *const *parts, size_t count);
-
-/* A weighted sum that is worked out piece by piece, and never stored whole. */
-struct payload_terms {
-    struct payload *const *parts;
-    const float *weights;
-    size_t count;
-};
-
-void payload_sum_dense(struct payload_terms terms, size_t first, size_t count, float *sum);
-struct payload *payload_sum_rows(struct payload_terms terms);

@@ -3,6 +3,11 @@
 
 #include "src/node/node.h"
 
+struct rpc_policy {
+    int64_t deadline_ns; /* Per attempt. */
+    uint32_t retries;
+};
+
 /* Called once per call, with the reply or with STATUS_TIMED_OUT. It may start or cancel calls. */
 typedef void reply_handler(void *context, const struct message *reply);
 

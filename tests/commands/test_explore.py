@@ -54,7 +54,7 @@ def test_broken_barrier_is_caught_as_the_manual_says(psim, barrier, policy, inva
 
 
 def test_every_check_on_barriers_is_tripped_by_one_of_them():
-    audit = (TOP / "sim" / "observe" / "barrier_audit.c").read_text()
+    audit = (TOP / "sim" / "observe" / "ps" / "barrier_audit.c").read_text()
     checks = set(re.findall(r'(?:audit|violations), "(\w+)"', audit))
     assert len(checks) == 9 and {invariant for _, _, invariant, _ in BROKEN} == checks
 
@@ -197,7 +197,7 @@ def test_a_failure_that_cannot_be_saved_is_printed(psim):
 
 
 def test_a_slice_of_the_matrix_finds_nothing_in_the_runtime(psim):
-    done = subprocess.run([sys.executable, TOP / "tools" / "explore-matrix", PROGRAM, "--setups",
+    done = subprocess.run([sys.executable, TOP / "tools/dev/explore-matrix", PROGRAM, "--setups",
                            "40", "--runs", "50"], cwd=psim.folder, capture_output=True, text=True)
     assert done.returncode == 0 and "runs       2000 " in done.stdout, done.stdout + done.stderr
 

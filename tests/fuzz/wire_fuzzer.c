@@ -1,14 +1,15 @@
 /* What the decoder accepts must encode to as many bytes as it took. */
 #include "sim/engine/wire.h"
+#include "src/ps/protocol/messages.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { NODES = 1000 };
+static const struct workload WORKLOAD = {.protocol = &PS_PROTOCOL, .cluster.trainers = 1000};
 
 static bool echo_message(struct wire_reader *reader, struct wire_writer *writer,
                          struct payload *last[2])
 {
     struct event event;
-    if (!wire_get_message(reader, NODES, &event, &last[0])) return false;
+    if (!wire_get_message(reader, &WORKLOAD, &event, &last[0])) return false;
     wire_put_message(writer, &event, &last[1]);
     payload_release(event.message.payload);
     return true;

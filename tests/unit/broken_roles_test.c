@@ -1,5 +1,6 @@
 /* Each check on gradients and versions, against a role that breaks it. The test program is linked
- * with --wrap=node_create, which lets a saboteur stand between every node and its messages. */
+ * with --wrap=ps_workload, which lets a saboteur stand between every node and its messages. */
+#include "src/node/workload.h"
 #include "src/ps/server/server.h"
 #include "tests/unit/harness.h"
 #include "tests/unit/whole_run.h"
@@ -7,8 +8,8 @@
 #include <string.h>
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
-struct node *__real_node_create(struct node identity);
-struct node *__wrap_node_create(struct node identity);
+struct workload __real_ps_workload(const struct job *job);
+struct workload __wrap_ps_workload(const struct job *job);
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 /* May change the message. False keeps it from the node. */
@@ -24,10 +25,10 @@ static void receive(struct node *node, const struct message *message)
         honest_types[cluster_role(&node->job->cluster, node->id)]->receive(node, &changed);
 }
 
-struct node *__wrap_node_create(struct node identity)
+static struct node *create_node(const struct workload *workload, struct node identity)
 {
     static struct node_type types[ROLE_COUNT];
-    struct node *node = __real_node_create(identity);
+    struct node *node = __real_ps_workload(workload->job).create_node(workload, identity);
     if (!saboteur) return node;
     const enum role role = cluster_role(&identity.job->cluster, identity.id);
     honest_types[role] = node->type;
@@ -35,6 +36,13 @@ struct node *__wrap_node_create(struct node identity)
     types[role].receive = receive;
     node->type = &types[role];
     return node;
+}
+
+struct workload __wrap_ps_workload(const struct job *job)
+{
+    struct workload workload = __real_ps_workload(job);
+    workload.create_node = create_node;
+    return workload;
 }
 
 /* Whether the scenario passes with honest roles, and first breaks `invariant` under sabotage. */

@@ -51,7 +51,7 @@ TEST(a_sender_waits_only_so_long_for_more_to_merge)
     CU_ASSERT_EQUAL(fake_host_open_count(fake_host, MESSAGE_PUSH), 0);
     fake_host_wait(fake_host, 1);
     CU_ASSERT_EQUAL(fake_host_open_count(fake_host, MESSAGE_PUSH), VARIABLES);
-    CU_ASSERT_EQUAL(fake_host->sent.items[fake_host_oldest(fake_host, MESSAGE_PUSH)].count, 2);
+    CU_ASSERT_EQUAL(fake_host->sent.items[fake_host_oldest(fake_host, MESSAGE_PUSH)].gradients, 2);
     fake_host_destroy(fake_host);
 }
 
@@ -90,7 +90,7 @@ TEST(a_trainer_that_leaves_drains_its_queues_first)
     while (fake_host_open_count(fake_host, MESSAGE_PUSH) > 0) {
         CU_ASSERT_EQUAL(fake_host_open_count(fake_host, MESSAGE_COMPLETE), 0);
         const size_t push = fake_host_oldest(fake_host, MESSAGE_PUSH);
-        pushed += fake_host->sent.items[push].count;
+        pushed += fake_host->sent.items[push].gradients;
         fake_host_answer(fake_host, push, STATUS_OK);
     }
     CU_ASSERT_EQUAL(pushed, VARIABLES * computed);
@@ -107,7 +107,7 @@ struct traffic {
 static bool carries_its_gradients(const struct job *job, const struct message *push,
                                   const float *gradient)
 {
-    const float times = job->communicator.merge == MERGE_SUM ? (float)push->count : 1;
+    const float times = job->communicator.merge == MERGE_SUM ? (float)push->gradients : 1;
     gradient += job->model->offsets[push->variable];
     bool agrees = push->payload->shape.dense == model_variable_size(job->model, push->variable);
     for (size_t i = 0; agrees && i < push->payload->shape.dense; i++)
@@ -119,16 +119,17 @@ static bool carries_its_gradients(const struct job *job, const struct message *p
 static bool count_traffic(const struct fake_host *fake_host, const float *gradient,
                           struct traffic *traffic)
 {
-    const struct job *job = &fake_host->plan->job;
+    const struct job *job = fake_host->plan->job;
     for (size_t i = 0; i < fake_host->sent.count; i++) {
         const struct message *push = &fake_host->sent.items[i];
         if (push->kind != MESSAGE_PUSH) continue;
-        if (traffic->in_flight[push->variable] > 0 || push->count > job->communicator.max_merge ||
-            push->argument != traffic->delivered[push->variable] + push->count ||
+        if (traffic->in_flight[push->variable] > 0 ||
+            push->gradients > job->communicator.max_merge ||
+            push->serial != traffic->delivered[push->variable] + push->gradients ||
             !carries_its_gradients(job, push, gradient))
             return false;
         (fake_host->is_answered.items[i] ? traffic->delivered
-                                         : traffic->in_flight)[push->variable] += push->count;
+                                         : traffic->in_flight)[push->variable] += push->gradients;
     }
     return true;
 }
@@ -137,7 +138,7 @@ static bool count_traffic(const struct fake_host *fake_host, const float *gradie
  * its last gradient has found room with every variable. */
 static bool agrees_with_model(const struct fake_host *fake_host, const float *gradient)
 {
-    const struct job *job = &fake_host->plan->job;
+    const struct job *job = fake_host->plan->job;
     struct traffic traffic = {0};
     if (!count_traffic(fake_host, gradient, &traffic)) return false;
     const uint32_t computed = fake_host->observed[OBS_COMPUTED];
@@ -192,7 +193,7 @@ TEST(any_order_of_events_agrees_with_a_simple_model)
     for (uint64_t seed = 1; seed <= 100; seed++) {
         struct random random = {.seed = seed};
         struct fake_host *fake_host = start_at_random(&random);
-        const struct job *job = &fake_host->plan->job;
+        const struct job *job = fake_host->plan->job;
         const struct batch row = {job->batching.data, (const uint32_t[]){0}, 1};
         struct payload *inputs = gradient_gather(job->model, row, NULL, NULL);
         struct payload *gradient =

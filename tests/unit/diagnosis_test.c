@@ -106,26 +106,27 @@ TEST(ten_thousand_missing_nodes_fit_on_a_screen)
     for (int i = 0; i < 100; i++)
         text_add(&scenario, "[fault f%d]\nkind = crash\nnode = trainer:%d-%d\nat = %dus\n", i,
                  100 * i, 100 * i + 99, 1000 + i);
-    json_t *summary = run_whole(scenario.items, NULL);
+    struct result *result = result_of(scenario.items, NULL, NULL);
     struct text text = {0};
-    explain_diagnosis(&text, summary);
+    explain_diagnosis(&text, result);
     size_t lines = 0;
     for (size_t i = 0; i < text.count; i++) lines += text.items[i] == '\n';
-    CU_ASSERT_EQUAL(json_number_at(summary, "missing_count"), 10000);
+    CU_ASSERT_EQUAL(result->missing_count, 10000);
     CU_ASSERT(lines >= 4 && lines <= 12 && text.count < 1000);
-    CU_ASSERT_STRING_EQUAL(json_text_at(summary, "diagnosis.last.fault"), "f0");
-    json_decref(summary);
+    CU_ASSERT_STRING_EQUAL(result_root_cause(result)->fault, "f0");
+    result_destroy(result);
     free(text.items);
     free(scenario.items);
 }
 
 TEST(a_stuck_barrier_is_blamed_and_not_its_server)
 {
-    json_t *summary = run_whole("[barrier]\nkind = paddle_monitor\nwakeup = 50us", NULL);
+    struct result *result =
+        result_of("[barrier]\nkind = paddle_monitor\nwakeup = 50us", NULL, NULL);
     struct text text = {0};
-    explain_diagnosis(&text, summary);
+    explain_diagnosis(&text, result);
     CU_ASSERT(text.items && strstr(text.items, "its barrier, paddle_monitor, is stuck"));
-    json_decref(summary);
+    result_destroy(result);
     free(text.items);
 }
 

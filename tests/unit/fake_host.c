@@ -1,5 +1,6 @@
 #include "tests/unit/fake_host.h"
 
+#include "sim/run/prepare.h"
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
 
@@ -56,7 +57,7 @@ struct fake_host *fake_host_create(const char *format, ...)
     fake_host->inputs = inputs_create();
     fake_host->scenario = scenario_create(document, (struct scenario_context){0}, &problems);
     if (fake_host->scenario)
-        fake_host->plan = plan_create(fake_host->scenario, fake_host->inputs, &problems);
+        fake_host->plan = plan_prepare(fake_host->scenario, fake_host->inputs, &problems);
     if (!fake_host->plan) fatal_environment(problems_format(&problems));
     fake_host->wake_ns = NEVER;
     fake_host->host = (struct host){.send = keep_message,
@@ -90,9 +91,12 @@ void fake_host_destroy(struct fake_host *fake_host)
 
 void fake_host_start(struct fake_host *fake_host, enum role role, uint32_t index)
 {
-    const struct job *job = &fake_host->plan->job;
-    fake_host->node = node_create((struct node){
-        .host = &fake_host->host, .job = job, .id = cluster_node(&job->cluster, role, index)});
+    const struct job *job = fake_host->plan->job;
+    const struct workload *workload = &fake_host->plan->workload;
+    fake_host->node = workload->create_node(
+        workload, (struct node){.host = &fake_host->host,
+                                .job = job,
+                                .id = cluster_node(&job->cluster, role, index)});
     fake_host->node->type->start(fake_host->node);
 }
 
@@ -146,7 +150,7 @@ size_t fake_host_oldest(const struct fake_host *fake_host, enum message_kind kin
 
 void fake_host_answer(struct fake_host *fake_host, size_t place, enum status status)
 {
-    const struct job *job = &fake_host->plan->job;
+    const struct job *job = fake_host->plan->job;
     struct message reply = message_reply(&fake_host->sent.items[place], status);
     if (reply.kind == MESSAGE_JOIN) reply.step = 0;
     if (reply.kind == MESSAGE_PULL)

@@ -15,12 +15,12 @@ static struct message from_trainer(struct fake_host *fake_host, uint32_t trainer
                                    enum message_kind kind, uint32_t argument)
 {
     return (struct message){.from =
-                                cluster_node(&fake_host->plan->job.cluster, ROLE_TRAINER, trainer),
+                                cluster_node(&fake_host->plan->job->cluster, ROLE_TRAINER, trainer),
                             .to = fake_host->node->id,
                             .sequence = ++fake_host->serial,
                             .step = 1,
                             .kind = (uint8_t)kind,
-                            .argument = argument};
+                            .operation = argument};
 }
 
 static enum status command(struct fake_host *fake_host, uint32_t trainer, enum command_id id)

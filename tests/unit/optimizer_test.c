@@ -51,7 +51,7 @@ static void check_optimizers(descent *descend)
             fake_host_create("[data]\nrows = 9\n[model]\nkind = ctr\nembedding = %d\nhidden = 301\n"
                              "[train]\noptimizer = %s\nlearning_rate = 0.1",
                              COLUMNS, NAMES[kind]);
-        const struct job *job = &fake_host->plan->job;
+        const struct job *job = fake_host->plan->job;
         struct shard *shard = shard_create(&job->layout, 0, &job->optimizer);
         struct payload *start = tiled(job->model, START);
         shard_assign(shard, start);

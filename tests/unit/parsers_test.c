@@ -100,7 +100,7 @@ TEST(node_sets_read_back)
         char *text = node_set_print(&made, &cluster, SIZE_MAX);
         CU_ASSERT(node_set_parse(text, &cluster, &read, &why));
         uint64_t found = 0;
-        FOR_EACH_NODE(node, &read) found |= UINT64_C(1) << node;
+        FOR_EACH_NODE (node, &read) found |= UINT64_C(1) << node;
         CU_ASSERT_EQUAL(found, members);
         node_set_free(&read);
         node_set_free(&made);

@@ -13,9 +13,9 @@ TEST(a_record_that_outgrows_its_limit_fails_and_stays_readable)
     struct fake_host *fake_host = fake_host_create("[model]\nkind = none\n");
     char *folder = scratch_create();
     char *path = scratch_write(folder, "run.h5", "");
-    struct writer *writer = writer_open(
-        (struct writer_setup){path, fake_host->plan, "", 10 * sizeof(struct barrier_row)},
-        &problems);
+    struct writer *writer = writer_open((struct writer_setup){path, &fake_host->plan->description,
+                                                              "", 10 * sizeof(struct barrier_row)},
+                                        &problems);
     for (int row = 1; writer && row <= 11; row++) {
         writer_add_row(writer, TABLE_BARRIERS, &(struct barrier_row){0});
         CU_ASSERT_EQUAL(writer_tend(writer), row <= 10);
@@ -25,7 +25,7 @@ TEST(a_record_that_outgrows_its_limit_fails_and_stays_readable)
     CU_ASSERT(problems.error_count == 1 && strstr(problems.list.items[0].message, "its limit"));
 
     struct record *record = record_open(path, &problems);
-    CU_ASSERT(record && !record->summary && record_check_tables(record));
+    CU_ASSERT(record && !record->result && record_check_tables(record));
     record_close(record);
     free(path);
     scratch_destroy(folder);

@@ -1,4 +1,5 @@
 #include "sim/result/expectation.h"
+#include "src/base/duration.h"
 #include "tests/unit/harness.h"
 #include "tests/unit/whole_run.h"
 
@@ -50,13 +51,15 @@ TEST(expect_can_name_every_value_of_the_summary)
 
 static bool holds(const char *path, const char *claim)
 {
-    json_t *summary = json_loads("{\"t\": 0.25, \"word\": \"hung\", \"none\": null, \"list\": "
-                                 "[{\"name\": \"a\", \"n\": 1}, {\"name\": \"b\", \"n\": 2}]}",
-                                 0, NULL);
-    json_t *result = expectation_judge(summary, path, claim);
-    const bool held = json_is_true(json_object_get(result, "held"));
-    json_decref(result);
-    json_decref(summary);
+    struct result *result = result_new();
+    result->time_ns = 250 * MILLISECOND;
+    result->outcome = OUTCOME_HUNG;
+    VECTOR_PUSH(result->faults, (struct fault_entry){text_copy("a"), .fired = 1});
+    VECTOR_PUSH(result->faults, (struct fault_entry){text_copy("b"), .fired = 2});
+    struct expectation expectation = expectation_judge(result_value(result), path, claim);
+    const bool held = expectation.held;
+    fields_free(EXPECTATION_FIELDS, &expectation);
+    result_destroy(result);
     return held;
 }
 
@@ -64,10 +67,12 @@ TEST(claims_hold_and_fail_as_written)
 {
     static const char *const cases[][3] = {
         /* The path, a claim that holds, and one that does not. */
-        {"t", "250ms", "251ms"},       {"t", "<= 0.25", "< 0.25"},   {"t", ">= 0.25", "> 0.25"},
-        {"t", "0.2..0.25", "0.3..1s"}, {"t", "!= 1", "!= 0.25"},     {"word", "HUNG", "stopped"},
-        {"word", "!= x", "!= hung"},   {"list", "2", "1"},           {"list.b.n", "2", "1"},
-        {"list[0].n", "1", "2"},       {"list.last.name", "b", "a"},
+        {"time", "250ms", "251ms"},     {"time", "<= 0.25", "< 0.25"},
+        {"time", ">= 0.25", "> 0.25"},  {"time", "0.2..0.25", "0.3..1s"},
+        {"time", "!= 1", "!= 0.25"},    {"outcome", "HUNG", "stopped"},
+        {"outcome", "!= x", "!= hung"}, {"faults", "2", "1"},
+        {"faults.b.fired", "2", "1"},   {"faults[0].fired", "1", "2"},
+        {"faults.last.name", "b", "a"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         CU_ASSERT(holds(cases[i][0], cases[i][1]));
@@ -77,9 +82,9 @@ TEST(claims_hold_and_fail_as_written)
 
 TEST(nothing_holds_of_a_value_that_is_absent)
 {
-    CU_ASSERT_FALSE(holds("none", "< 1"));
-    CU_ASSERT_FALSE(holds("none", "!= 1"));
-    CU_ASSERT_FALSE(holds("list.5.n", "!= 1"));
+    CU_ASSERT_FALSE(holds("loss", "< 1"));
+    CU_ASSERT_FALSE(holds("loss", "!= 1"));
+    CU_ASSERT_FALSE(holds("faults.5.fired", "!= 1"));
 }
 
 TEST(a_fault_that_never_fires_fails_the_run)

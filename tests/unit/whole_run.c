@@ -1,28 +1,43 @@
 #include "tests/unit/whole_run.h"
 
+#include "sim/result/expectation.h"
 #include "sim/result/explain.h"
+#include "sim/run/prepare.h"
 #include "sim/run/run.h"
 
-json_t *run_whole(const char *text, const struct psim_plugin *plugin)
+struct result *result_of(const char *text, const struct psim_plugin *plugin, char **said)
 {
     struct problems problems = {0};
     struct inputs *inputs = inputs_create();
     struct document *document = document_parse("test.ini", text, &problems);
     const struct psim_plugin *const plugins[] = {plugin, NULL};
-    struct scenario *scenario =
-        scenario_create(document, (struct scenario_context){.plugins = plugins}, &problems);
-    struct plan *plan = scenario ? plan_create(scenario, inputs, &problems) : NULL;
+    struct scenario *scenario = scenario_create(
+        document,
+        (struct scenario_context){.plugins = plugins, .check_expectation = expectation_check},
+        &problems);
+    struct plan *plan = scenario ? plan_prepare(scenario, inputs, &problems) : NULL;
     struct run *run =
         plan ? run_plan(plan, &(struct run_options){.ranks = RANKS_ALONE, .wants_loss = true})
              : NULL;
-    json_t *summary = run ? json_incref(run->summary) : json_object();
-    json_put(summary, "problems", json_owned_text(problems_format(&problems)));
+    struct result *result = run ? run->result : NULL;
+    if (run) run->result = NULL;
+    if (said) *said = problems_format(&problems);
     run_destroy(run);
     plan_destroy(plan);
     scenario_destroy(scenario);
     document_destroy(document);
     inputs_destroy(inputs);
     problems_free(&problems);
+    return result;
+}
+
+json_t *run_whole(const char *text, const struct psim_plugin *plugin)
+{
+    char *said = NULL;
+    struct result *result = result_of(text, plugin, &said);
+    json_t *summary = result ? result_to_json(result) : json_object();
+    json_put(summary, "problems", json_owned_text(said));
+    result_destroy(result);
     return summary;
 }
 
@@ -45,16 +60,17 @@ bool scenario_passes(const char *format, ...)
     va_start(arguments, format);
     text_add_list(&text, format, arguments);
     va_end(arguments);
-    json_t *summary = run_whole(text.items, NULL);
-    const bool passed = json_is_true(json_object_get(summary, "passed"));
-    if (!passed) {
-        text_add(&text, "\n%s", json_text_at(summary, "problems"));
-        explain_diagnosis(&text, summary);
-        explain_violations(&text, summary);
-        explain_expectations(&text, summary);
-        printf("\n%s", text.items);
+    char *said = NULL;
+    struct result *result = result_of(text.items, NULL, &said);
+    const bool passed = result && result->passed;
+    if (result && !passed) {
+        explain_diagnosis(&text, result);
+        explain_violations(&text, result);
+        explain_expectations(&text, result);
     }
-    json_decref(summary);
+    if (!passed) printf("\n%s\n%s", text.items, said);
+    result_destroy(result);
+    free(said);
     free(text.items);
     return passed;
 }

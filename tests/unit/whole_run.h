@@ -1,10 +1,13 @@
 /* whole_run.h: whole runs inside a unit test. */
 #pragma once
 
-#include "sim/result/json.h"
+#include "sim/result/result.h"
 
-/* The summary of a scenario given as text, with its errors and warnings under "problems". A
- * scenario that is refused has nothing else. `plugin` may be NULL. */
+/* The result of a scenario given as text, or NULL if it is refused. `plugin` may be NULL. Unless
+ * `said` is NULL, it receives the errors and warnings. */
+struct result *result_of(const char *text, const struct psim_plugin *plugin, char **said);
+
+/* The same as JSON, with those under "problems". A scenario that is refused has nothing else. */
 json_t *run_whole(const char *text, const struct psim_plugin *plugin);
 PRINTF_LIKE(1, 2) json_t *run_whole_format(const char *format, ...);
 

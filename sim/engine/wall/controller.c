@@ -2,6 +2,7 @@
 
 #include "sim/engine/wall/causal_merge.h"
 #include "sim/engine/wall/observer_thread.h"
+#include "src/base/fatal.h"
 
 /* A round begins early when so many new observations wait. */
 enum { OBSERVATIONS_PER_ROUND = 8192 };
@@ -105,6 +106,10 @@ static void close_run(struct controller *controller)
     controller->call.delivers_shutdown = verdict.outcome == OUTCOME_COMPLETED;
 }
 
+static const enum stage STAGE_AFTER[] = {[STAGE_DRAINING] = STAGE_DUMPING_STATE,
+                                         [STAGE_DUMPING_STATE] = STAGE_OVER,
+                                         [STAGE_OVER] = STAGE_CLOSED};
+
 static void end_round(struct controller *controller)
 {
     const struct rank_status before = controller->total;
@@ -119,7 +124,7 @@ static void end_round(struct controller *controller)
         *stage = STAGE_DRAINING;
     } else if (*stage != STAGE_DRAINING || is_silent || controller->call.has_lost_ranks) {
         pass_on(controller, NEVER);
-        (*stage)++;
+        *stage = STAGE_AFTER[*stage];
     }
     if (*stage == STAGE_RUNNING) observer_thread_hand_over(controller->observer_thread);
 }
@@ -128,6 +133,7 @@ static void stop_awaiting(struct controller *controller, uint32_t rank)
 {
     if (!controller->rank_states[rank].is_awaited) return;
     controller->rank_states[rank].is_awaited = false;
+    ASSERT(controller->is_round_open && controller->awaited > 0);
     if (--controller->awaited == 0) end_round(controller);
 }
 
@@ -136,7 +142,7 @@ void controller_hear_observation(struct controller *controller, uint32_t rank,
 {
     causal_merge_add(&controller->merge, rank, observation);
     controller->rank_states[rank].observed_ns = observation->time_ns;
-    controller->is_round_due |= observation->kind < OBS_LIFECYCLE_END ||
+    controller->is_round_due |= observation_is(observation, LIFECYCLE_KINDS) ||
                                 ++controller->new_observations >= OBSERVATIONS_PER_ROUND;
 }
 
@@ -159,6 +165,7 @@ const struct status_request *controller_next_call(struct controller *controller)
     if (controller->is_round_open || controller_is_done(controller) ||
         (controller->call.stage == STAGE_RUNNING && !controller->is_round_due))
         return NULL;
+    ASSERT(controller->awaited == 0);
     controller->is_round_open = true;
     controller->is_round_due = false;
     controller->new_observations = 0;
@@ -181,7 +188,7 @@ bool controller_wants_stop(const struct controller *controller)
 
 bool controller_is_done(const struct controller *controller)
 {
-    return controller->call.stage > STAGE_OVER;
+    return controller->call.stage == STAGE_CLOSED;
 }
 
 static void do_without(struct controller *controller, uint32_t rank)
@@ -195,11 +202,13 @@ static void do_without(struct controller *controller, uint32_t rank)
 void controller_lose(struct controller *controller, uint32_t rank)
 {
     const struct rank_state *rank_state = &controller->rank_states[rank];
-    const uint32_t nodes = cluster_size(&controller->run->world.plan->job.cluster);
+    const uint32_t nodes = cluster_size(&controller->run->world.plan->workload.cluster);
     struct observation crash = {.time_ns = MAX(rank_state->answer.time_ns, rank_state->observed_ns),
-                                .value = NEVER,
+                                .until_ns = NEVER,
                                 .kind = OBS_CRASHED};
-    for (crash.node = rank; crash.node < nodes && controller->call.stage <= STAGE_HALTED;
+    const bool is_undecided =
+        controller->call.stage == STAGE_RUNNING || controller->call.stage == STAGE_HALTED;
+    for (crash.node = rank; crash.node < nodes && is_undecided;
          crash.node += controller->run->ranks.count)
         causal_merge_add(&controller->merge, rank, &crash);
     VECTOR_PUSH(controller->run->lost_ranks, rank);

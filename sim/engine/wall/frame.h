@@ -10,10 +10,12 @@
 /* What rank 0 wants of every rank. A run passes through these in order. */
 enum stage {
     STAGE_RUNNING,
-    STAGE_HALTED,   /* Run no more events. */
-    STAGE_DRAINING, /* Take in what is still on its way; of a completed job, run the farewells. */
+    STAGE_HALTED,        /* Run no more events. */
+    STAGE_DRAINING,      /* Take in what is still on its way; of a completed job, run the shutdown
+                            messages. */
     STAGE_DUMPING_STATE, /* Have the nodes show what they hold. */
     STAGE_OVER,          /* This call and its answer are the last frames. */
+    STAGE_CLOSED,        /* The controller has had every answer to it. Never sent. */
 };
 
 struct status_request {

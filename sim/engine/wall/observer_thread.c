@@ -1,7 +1,6 @@
 #include "sim/engine/wall/observer_thread.h"
 
 #include "sim/engine/wall/workers.h"
-#include "sim/observe/observer.h"
 #include "src/base/duration.h"
 
 #include <stdatomic.h>
@@ -30,8 +29,8 @@ static void feed_observer(struct task *task)
     const struct observation_batch *batch = OWNER(task, struct observation_batch, task);
     const struct engine_run *run = batch->observer_thread->run;
     if (batch->observations.count > 0)
-        observer_take(run->observer, batch->observations.items, batch->observations.count);
-    if (batch->verdict.outcome != OUTCOME_OPEN) observer_close(run->observer, batch->verdict);
+        run->sink->take(run->sink, batch->observations.items, batch->observations.count);
+    if (batch->verdict.outcome != OUTCOME_OPEN) run->sink->close(run->sink, batch->verdict);
     if (run->should_stop && run->should_stop(run->stop_context))
         batch->observer_thread->wants_stop = true;
 }

@@ -3,7 +3,7 @@
  * arrive before it was sent. So a cause is always earlier than its effect, on whichever ranks. */
 #pragma once
 
-#include "sim/engine/clock.h"
+#include "sim/system/clock.h"
 #include "src/base/duration.h"
 #include "src/base/memory.h"
 

@@ -90,6 +90,7 @@ static void seal(struct transport *transport, uint32_t to)
     if (packet->count == 0) return;
     const int64_t stamp_ns = run_clock_read(transport->clock);
     memcpy(packet->items, &stamp_ns, sizeof stamp_ns);
+    ASSERT(packet->count <= PACKET_MAX);
     void *bytes = memory_copy(packet->items, packet->count, 1);
     MPI_Isend(bytes, (int)packet->count, MPI_BYTE, (int)to, PACKET_TAG, transport->ranks.comm,
               add_transfer(transport, (struct transfer){.packet = bytes}));

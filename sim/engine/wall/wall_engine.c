@@ -1,6 +1,7 @@
 /* The event loop of one rank. A message waits in the receiver's event queue until its injected
  * latency has passed, and a piece of work until its drawn time has: nothing sleeps for a node. */
 #include "sim/engine/wall/wall_engine.h"
+#include "src/base/fatal.h"
 
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -59,6 +60,7 @@ static void exchange_tasks(struct wall_engine *engine)
 {
     struct work_item work_item;
     while (workers_collect(engine->workers, &work_item)) {
+        ASSERT(engine->tasks > 0);
         engine->tasks--;
         world_schedule(engine->world, work_item.ticket);
     }
@@ -76,12 +78,12 @@ static void import_message(struct wall_engine *engine, const struct event *sent)
     world_schedule(engine->world, event);
 }
 
-/* Time no longer counts, so a farewell does not wait for its latency. */
+/* Time no longer counts, so a shutdown message does not wait for its latency. */
 static void drain_events(struct wall_engine *engine)
 {
     struct world *world = engine->world;
     while (world->queue.earliest)
-        if (engine->call.delivers_shutdown && event_ends_job(world->queue.earliest))
+        if (engine->call.delivers_shutdown && world_event_ends_job(world, world->queue.earliest))
             world_run_next(world, run_clock_read(&engine->clock));
         else
             world_skip_next(world);
@@ -93,7 +95,7 @@ static void answer_call(struct wall_engine *engine, const struct status_request 
     engine->call = *call;
     if (call->stage == STAGE_DRAINING) drain_events(engine);
     if (call->stage == STAGE_DUMPING_STATE)
-        for (uint32_t node = world->rank; node < cluster_size(&world->plan->job.cluster);
+        for (uint32_t node = world->rank; node < cluster_size(&world->plan->workload.cluster);
              node += world->ranks)
             world_dump_state(world, node, call->ended_ns);
     pass_observations(world);
@@ -261,7 +263,7 @@ void wall_engine_run(struct engine_run *run)
     struct world *world = &run->world;
     struct wall_engine engine = {.run = run,
                                  .world = world,
-                                 .controller = run->observer ? controller_create(run) : NULL,
+                                 .controller = run->sink ? controller_create(run) : NULL,
                                  .workers = workers_create((uint32_t)threads, TASK_QUEUE_LIMIT),
                                  .unassigned = fifo_make(sizeof(struct work_item), SIZE_MAX)};
     /* Linux would let every nap run 50 us over. */

@@ -12,7 +12,7 @@ enum { SECONDS_FOR_THE_RECORD = 30, RANGES_SHOWN = 4 };
 
 static void announce_loss(const struct wall_engine *engine, uint32_t rank, int64_t silence_ns)
 {
-    const struct cluster *cluster = &engine->world->plan->job.cluster;
+    const struct cluster *cluster = &engine->world->plan->workload.cluster;
     struct node_set hosted = {0};
     for (uint32_t node = rank; node < cluster_size(cluster); node += engine->run->ranks.count)
         node_set_append(&hosted, node);

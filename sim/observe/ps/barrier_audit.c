@@ -1,10 +1,18 @@
 #include "sim/observe/ps/barrier_audit.h"
 
 #include "src/base/duration.h"
+#include "src/base/fatal.h"
 
 /* A barrier may poll, as paddle_monitor does once a second, or take time to wake its threads. */
 static const int64_t GRACE_NS = 2 * SECOND;
 static const int64_t WALL_SLACK_NS = 2 * SECOND;
+
+/* Not 0, which is the step of a barrier that has opened with nobody there. */
+static const uint32_t NO_STEP = UINT32_MAX;
+
+static const uint64_t ABOUT_A_TRAINER = OBS_BIT(OBS_ARRIVED) | OBS_BIT(OBS_TURNED_BACK) |
+                                        OBS_BIT(OBS_PARKED) | OBS_BIT(OBS_JOINED) |
+                                        OBS_BIT(OBS_LEFT) | OBS_BIT(OBS_EVICTED);
 
 static const char *phase_name(enum psim_phase phase)
 {
@@ -17,10 +25,12 @@ static const char *phase_name(enum psim_phase phase)
 
 static void start_over(struct barrier_audit *audit, uint32_t step, int64_t now_ns)
 {
-    const uint32_t trainers = audit->plan->job.cluster.trainers;
+    const uint32_t trainers = audit->job->cluster.trainers;
     for (uint32_t t = 0; t < trainers; t++)
         audit->trainers[t] =
-            (struct trainer_arrivals){.kept_waiting_ns = audit->trainers[t].kept_waiting_ns};
+            (struct trainer_arrivals){.arrived = {NO_STEP, NO_STEP},
+                                      .released = NO_STEP,
+                                      .kept_waiting_ns = audit->trainers[t].kept_waiting_ns};
     audit->step = step;
     audit->phase = PSIM_SEND;
     audit->members = trainers;
@@ -30,15 +40,15 @@ static void start_over(struct barrier_audit *audit, uint32_t step, int64_t now_n
     audit->answers_due_ns = audit->server_awake_ns = now_ns;
 }
 
-struct barrier_audit barrier_audit_make(const struct plan *plan, struct violations *violations,
-                                        struct listener *listeners)
+struct barrier_audit barrier_audit_make(const struct job *job, bool is_real_time,
+                                        struct violations *violations, struct listener *listeners)
 {
-    struct barrier_audit audit = {
-        .plan = plan,
-        .violations = violations,
-        .listeners = listeners,
-        .slack_ns = plan->scenario->clock == CLOCK_WALL ? WALL_SLACK_NS : 0,
-        .trainers = NEW_ARRAY(struct trainer_arrivals, plan->job.cluster.trainers)};
+    struct barrier_audit audit = {.job = job,
+                                  .violations = violations,
+                                  .listeners = listeners,
+                                  .slack_ns = is_real_time ? WALL_SLACK_NS : 0,
+                                  .trainers =
+                                      NEW_ARRAY(struct trainer_arrivals, job->cluster.trainers)};
     start_over(&audit, 1, -1);
     return audit;
 }
@@ -62,13 +72,13 @@ static bool is_expected(const struct barrier_audit *audit, const struct trainer_
 static uint32_t needed(const struct barrier_audit *audit)
 {
     return audit->phase == PSIM_FETCH ? audit->released
-                                      : MIN(audit->members, audit->plan->job.barrier.quorum);
+                                      : MIN(audit->members, audit->job->barrier.quorum);
 }
 
 void barrier_audit_roll_call(const struct barrier_audit *audit, struct node_set *arrived,
                              struct node_set *missing)
 {
-    const struct cluster *cluster = &audit->plan->job.cluster;
+    const struct cluster *cluster = &audit->job->cluster;
     for (uint32_t t = 0; t < cluster->trainers; t++) {
         const struct trainer_arrivals *trainer = &audit->trainers[t];
         struct node_set *set = trainer->arrived[audit->phase] == audit->step ? arrived : missing;
@@ -81,8 +91,9 @@ static void withdraw(struct barrier_audit *audit, struct trainer_arrivals *train
 {
     const bool counts = trainer->arrived[phase] == step_for(audit, phase) &&
                         (phase == PSIM_SEND || audit->phase == PSIM_FETCH);
+    ASSERT(audit->arrived[phase] >= counts);
     audit->arrived[phase] -= counts;
-    trainer->arrived[phase] = 0;
+    trainer->arrived[phase] = NO_STEP;
 }
 
 static void set_membership(struct barrier_audit *audit, struct trainer_arrivals *trainer,
@@ -92,13 +103,14 @@ static void set_membership(struct barrier_audit *audit, struct trainer_arrivals 
     withdraw(audit, trainer, PSIM_FETCH);
     audit->released -= audit->phase == PSIM_FETCH && trainer->released == audit->step;
     audit->members = audit->members - !trainer->is_away + is_member;
-    trainer->released = 0;
+    trainer->released = NO_STEP;
     trainer->is_away = !is_member;
+    ASSERT(audit->members <= audit->job->cluster.trainers);
 }
 
 static int64_t deadline(const struct barrier_audit *audit)
 {
-    return time_add(audit->clock_started_ns, audit->plan->job.barrier.timeout_ns);
+    return time_add(audit->clock_started_ns, audit->job->barrier.timeout_ns);
 }
 
 /* A server that was frozen or down is not to blame for what it did not do meanwhile. */
@@ -109,14 +121,17 @@ static bool was_awake_since(const struct barrier_audit *audit, int64_t time_ns)
 
 OUT_OF_LINE static void check_not_overdue(struct barrier_audit *audit, int64_t now_ns)
 {
-    if (now_ns <= time_add(deadline(audit), audit->slack_ns) || !barrier_audit_has_waiters(audit) ||
-        !was_awake_since(audit, audit->clock_started_ns) || audit->complete_since_ns != NEVER ||
-        audit->overdue_clock_ns == audit->clock_started_ns)
-        return;
+    const bool is_overdue =
+        now_ns > time_add(deadline(audit), audit->slack_ns) && barrier_audit_has_waiters(audit);
+    /* A barrier that has all it needs is failing to open, which is another invariant. */
+    const bool is_excused =
+        !was_awake_since(audit, audit->clock_started_ns) || audit->complete_since_ns != NEVER;
+    const bool is_reported = audit->overdue_clock_ns == audit->clock_started_ns;
+    if (!is_overdue || is_excused || is_reported) return;
     audit->overdue_clock_ns = audit->clock_started_ns;
     REPORT(audit, "missed_timeout", deadline(audit),
            "waited past its timeout of %s without timing out",
-           label_duration(audit->plan->job.barrier.timeout_ns).text);
+           label_duration(audit->job->barrier.timeout_ns).text);
 }
 
 static void check_not_stuck(struct barrier_audit *audit, int64_t now_ns, bool is_for_good)
@@ -131,7 +146,7 @@ static void check_not_stuck(struct barrier_audit *audit, int64_t now_ns, bool is
 static void arrive(struct barrier_audit *audit, struct trainer_arrivals *trainer,
                    const struct observation *arrival)
 {
-    const enum psim_phase phase = arrival->detail;
+    const enum psim_phase phase = arrival->point;
     if (arrival->step != step_for(audit, phase) || trainer->arrived[phase] == arrival->step) return;
     if (phase == PSIM_FETCH && (audit->phase != PSIM_FETCH || trainer->released != audit->step))
         return;
@@ -141,6 +156,7 @@ static void arrive(struct barrier_audit *audit, struct trainer_arrivals *trainer
         audit->clock_started_ns = arrival->time_ns;
     trainer->arrived[phase] = arrival->step;
     audit->arrived[phase]++;
+    ASSERT(audit->arrived[phase] <= audit->job->cluster.trainers);
     if (phase != audit->phase) return;
     audit->last_arriver = arrival->peer;
     audit->last_arrival_ns = arrival->time_ns;
@@ -159,15 +175,16 @@ static void end_round(struct barrier_audit *audit, int64_t now_ns, bool timed_ou
         .ended_ns = now_ns,
     };
     TELL_LISTENERS(audit->listeners, round, &round);
+    /* A round that a timeout or a frozen server has drawn out is not its last arriver's fault. */
     if (!timed_out && audit->timed_out_ns != now_ns && round.last_arriver != NO_NODE &&
         was_awake_since(audit, round.first_arrival_ns))
-        audit->trainers[round.last_arriver - audit->plan->job.cluster.servers].kept_waiting_ns +=
+        audit->trainers[round.last_arriver - audit->job->cluster.servers].kept_waiting_ns +=
             MAX(0, audit->last_arrival_ns - round.first_arrival_ns);
 }
 
 static void time_out(struct barrier_audit *audit, int64_t now_ns)
 {
-    const struct job *job = &audit->plan->job;
+    const struct job *job = audit->job;
     if (was_awake_since(audit, MIN(now_ns, audit->clock_started_ns))) {
         if (audit->complete_since_ns != NEVER)
             check_not_stuck(audit, now_ns, true);
@@ -188,11 +205,11 @@ static void open_phase(struct barrier_audit *audit, const struct observation *op
     const int64_t now_ns = opened->time_ns;
     const uint32_t arrived = audit->arrived[audit->phase];
     const bool proceeds =
-        audit->timed_out_ns == now_ns && audit->plan->job.barrier.on_timeout == PSIM_PROCEED;
-    if (opened->detail != audit->phase) {
+        audit->timed_out_ns == now_ns && audit->job->barrier.on_timeout == PSIM_PROCEED;
+    if (opened->point != audit->phase) {
         REPORT(audit, "wrong_phase", now_ns, "was still closed when the %s barrier opened",
-               phase_name(opened->detail));
-        if (opened->detail == PSIM_FETCH) return;
+               phase_name(opened->point));
+        if (opened->point == PSIM_FETCH) return;
         audit->phase = PSIM_SEND;
         audit->step++;
     } else if ((arrived < needed(audit) && !proceeds) ||
@@ -206,9 +223,11 @@ static void open_phase(struct barrier_audit *audit, const struct observation *op
     audit->answers_due_ns = audit->phase == PSIM_SEND ? NEVER : now_ns;
     audit->arrived[PSIM_FETCH] = audit->released = 0;
     if (audit->phase == PSIM_SEND) {
-        for (uint32_t t = 0; t < audit->plan->job.cluster.trainers; t++)
-            if (audit->trainers[t].arrived[PSIM_SEND] == audit->step)
-                audit->trainers[t].released = audit->step;
+        for (uint32_t t = 0; t < audit->job->cluster.trainers; t++) {
+            struct trainer_arrivals *trainer = &audit->trainers[t];
+            trainer->released = trainer->arrived[PSIM_SEND] == audit->step ? audit->step : NO_STEP;
+            trainer->arrived[PSIM_FETCH] = NO_STEP;
+        }
         audit->released = audit->arrived[PSIM_SEND];
         audit->arrived[PSIM_SEND] = 0;
         audit->step -= audit->released == 0; /* With nobody there, no step was taken. */
@@ -226,22 +245,22 @@ OUT_OF_LINE static void check_eviction(struct barrier_audit *audit,
                                        const struct trainer_arrivals *trainer,
                                        const struct observation *evicted)
 {
-    if (evicted->detail == AT_HEARTBEAT) return;
+    if (evicted->point == AT_HEARTBEAT) return;
     const bool is_missing =
         is_expected(audit, trainer) && trainer->arrived[audit->phase] != audit->step;
-    if (!is_missing || audit->timeouts == 0 || audit->plan->job.barrier.on_timeout != PSIM_EVICT)
+    if (!is_missing || audit->timeouts == 0 || audit->job->barrier.on_timeout != PSIM_EVICT)
         REPORT(audit, "wrong_eviction", evicted->time_ns, "evicted %s, which %s",
-               node_label(&audit->plan->job.cluster, evicted->peer).text,
+               node_label(&audit->job->cluster, evicted->peer).text,
                is_missing ? "no timeout with on_timeout = evict called for"
                           : "it was not waiting for");
 }
 
 static void check_abort(struct barrier_audit *audit, int64_t now_ns)
 {
-    const struct job *job = &audit->plan->job;
+    const struct job *job = audit->job;
     const uint32_t due_after = job->barrier.on_timeout == PSIM_RETRY ? job->barrier.retries + 1 : 1;
     if (audit->server_awake_ns != NEVER &&
-        (audit->timeouts < due_after || job->barrier.on_timeout > PSIM_RETRY))
+        (audit->timeouts < due_after || policy_goes_on(job->barrier.on_timeout)))
         REPORT(audit, "wrong_policy", now_ns,
                "ended the job after %u timeout%s, which its policy does not call for",
                audit->timeouts, plural(audit->timeouts));
@@ -250,7 +269,8 @@ static void check_abort(struct barrier_audit *audit, int64_t now_ns)
 OUT_OF_LINE static void check_parked(struct barrier_audit *audit, const struct observation *parked)
 {
     const bool has_opened = parked->step < audit->step ||
-                            (parked->step == audit->step && parked->detail < audit->phase);
+                            (parked->step == audit->step && parked->point == AT_SEND_BARRIER &&
+                             audit->phase == PSIM_FETCH);
     if (!has_opened || !was_awake_since(audit, audit->answers_due_ns) ||
         audit->answers_due_ns == NEVER)
         return;
@@ -258,8 +278,8 @@ OUT_OF_LINE static void check_parked(struct barrier_audit *audit, const struct o
         parked->time_ns - audit->answers_due_ns > GRACE_NS + audit->slack_ns)
         violations_add(audit->violations, "waiter_forgotten", parked->time_ns,
                        "the %s barrier of step %u opened, but %s was never told",
-                       phase_name(parked->detail), parked->step,
-                       node_label(&audit->plan->job.cluster, parked->peer).text);
+                       phase_name(parked->point), parked->step,
+                       node_label(&audit->job->cluster, parked->peer).text);
 }
 
 static void report_misuse(struct barrier_audit *audit, const struct observation *misuse)
@@ -277,7 +297,7 @@ static void report_misuse(struct barrier_audit *audit, const struct observation 
         [MISUSE_CREATE_FAILED] = "returned NULL from `create`",
     };
     violations_add(audit->violations, "plugin_misuse", misuse->time_ns, "the barrier '%s' %s",
-                   audit->plan->job.barrier.type->name, causes[misuse->detail]);
+                   audit->job->barrier.type->name, causes[misuse->misuse]);
 }
 
 OUT_OF_LINE static void observe_server(struct barrier_audit *audit,
@@ -290,15 +310,16 @@ OUT_OF_LINE static void observe_server(struct barrier_audit *audit,
     case OBS_RESUMED: audit->server_awake_ns = now_ns; return;
     case OBS_RECOVERED: start_over(audit, observation->step + 1, now_ns); return;
     case OBS_TIMED_OUT:
-        if (observation->detail != AT_HEARTBEAT) time_out(audit, now_ns);
-        if (observation->detail != AT_HEARTBEAT ||
-            audit->plan->job.heartbeat.on_timeout != SILENCE_ABORT)
-            return;
-        break;
+        if (observation->point != AT_HEARTBEAT) time_out(audit, now_ns);
+        /* The abort that a missed heartbeat brings is not the barrier's doing. */
+        if (observation->point == AT_HEARTBEAT && audit->job->heartbeat.on_timeout == SILENCE_ABORT)
+            break;
+        return;
     case OBS_ABORTED: check_abort(audit, now_ns); break;
     case OBS_MISUSE: report_misuse(audit, observation); break;
     default: break;
     }
+    /* The server has stopped, and its barrier with it. */
     audit->server_awake_ns = NEVER;
 }
 
@@ -306,9 +327,8 @@ void barrier_audit_observe(struct barrier_audit *audit, const struct observation
 {
     const int64_t now_ns = observation->time_ns;
     struct trainer_arrivals *trainer = NULL;
-    if (observation->peer >= audit->plan->job.cluster.servers && observation->kind >= OBS_ARRIVED &&
-        observation->kind != OBS_TIMED_OUT)
-        trainer = &audit->trainers[observation->peer - audit->plan->job.cluster.servers];
+    if (observation_is(observation, ABOUT_A_TRAINER))
+        trainer = &audit->trainers[observation->peer - audit->job->cluster.servers];
     if (now_ns > deadline(audit) && !audit->is_closed) check_not_overdue(audit, now_ns);
 
     if (!trainer) {
@@ -318,8 +338,8 @@ void barrier_audit_observe(struct barrier_audit *audit, const struct observation
     } else if (observation->kind == OBS_PARKED) {
         check_parked(audit, observation);
     } else if (observation->kind == OBS_TURNED_BACK) {
-        if (trainer->arrived[observation->detail] == observation->step)
-            withdraw(audit, trainer, observation->detail);
+        if (trainer->arrived[observation->point] == observation->step)
+            withdraw(audit, trainer, observation->point);
         if (!barrier_audit_has_waiters(audit)) audit->clock_started_ns = NEVER;
     } else {
         if (observation->kind == OBS_EVICTED) check_eviction(audit, trainer, observation);

@@ -2,11 +2,11 @@
  * server:0 sees and shares no code with any barrier. */
 #pragma once
 
-#include "sim/engine/termination.h"
 #include "sim/observe/listener.h"
 #include "sim/observe/violations.h"
+#include "src/ps/protocol/job.h"
 
-/* Each field is the step for which it holds, or 0. */
+/* Each field is the step for which it holds, if there is one. */
 struct trainer_arrivals {
     uint32_t arrived[2]; /* By phase. */
     uint32_t released;
@@ -15,7 +15,7 @@ struct trainer_arrivals {
 };
 
 struct barrier_audit {
-    const struct plan *plan;
+    const struct job *job;
     struct violations *violations;
     struct listener *listeners;
     int64_t slack_ns; /* How far off a timer may be. */
@@ -50,8 +50,8 @@ struct barrier_audit {
      OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_PAUSED) | OBS_BIT(OBS_RESUMED) | OBS_BIT(OBS_RECOVERING) | \
      OBS_BIT(OBS_RECOVERED) | OBS_BIT(OBS_GAVE_UP) | OBS_BIT(OBS_DIVERGED))
 
-struct barrier_audit barrier_audit_make(const struct plan *plan, struct violations *violations,
-                                        struct listener *listeners);
+struct barrier_audit barrier_audit_make(const struct job *job, bool is_real_time,
+                                        struct violations *violations, struct listener *listeners);
 void barrier_audit_free(struct barrier_audit *audit);
 /* Give it server:0's observations alone. */
 void barrier_audit_observe(struct barrier_audit *audit, const struct observation *observation);

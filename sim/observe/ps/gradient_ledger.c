@@ -1,11 +1,15 @@
 #include "sim/observe/ps/gradient_ledger.h"
+#include "src/base/fatal.h"
 
-struct gradient_ledger gradient_ledger_make(const struct plan *plan, struct violations *violations)
+struct gradient_ledger gradient_ledger_make(const struct job *job,
+                                            const struct description *description,
+                                            struct violations *violations)
 {
-    return (struct gradient_ledger){
-        .plan = plan,
-        .violations = violations,
-        .accounts = NEW_ARRAY(struct gradient_account, plan->job.cluster.trainers)};
+    return (struct gradient_ledger){.job = job,
+                                    .description = description,
+                                    .violations = violations,
+                                    .accounts =
+                                        NEW_ARRAY(struct gradient_account, job->cluster.trainers)};
 }
 
 void gradient_ledger_free(struct gradient_ledger *ledger)
@@ -17,7 +21,8 @@ void gradient_ledger_free(struct gradient_ledger *ledger)
 
 static struct gradient_account *account_of(const struct gradient_ledger *ledger, uint32_t node)
 {
-    return &ledger->accounts[node - ledger->plan->job.cluster.servers];
+    ASSERT(node - ledger->job->cluster.servers < ledger->job->cluster.trainers);
+    return &ledger->accounts[node - ledger->job->cluster.servers];
 }
 
 static int64_t unsettled(const struct gradient_account *account)
@@ -33,7 +38,7 @@ static void excuse_unsettled(struct gradient_account *account)
 
 static void apply(struct gradient_ledger *ledger, const struct observation *applied)
 {
-    const struct job *job = &ledger->plan->job;
+    const struct job *job = ledger->job;
     struct gradient_account *account = account_of(ledger, applied->peer);
     const char *invariant = NULL;
     const char *what = NULL;
@@ -41,8 +46,8 @@ static void apply(struct gradient_ledger *ledger, const struct observation *appl
         invariant = "gradient_unaccounted", what = "was applied but never computed";
     else if (applied->serial - applied->count < account->newest_applied)
         invariant = "gradient_applied_twice", what = "was applied twice";
-    else if (job->mode == MODE_SYNC &&
-             (applied->step != ledger->version + 1 || applied->value != 0))
+    else if (job_has_barrier(job) &&
+             (applied->step != ledger->version + 1 || applied->staleness != 0))
         invariant = "gradient_in_wrong_step",
         what = "was applied to other parameters than it was computed on";
     if (invariant)
@@ -64,7 +69,7 @@ static void receive(struct gradient_ledger *ledger, const struct observation *ob
 
 static void save(struct gradient_ledger *ledger, uint32_t number)
 {
-    const uint32_t trainers = ledger->plan->job.cluster.trainers;
+    const uint32_t trainers = ledger->job->cluster.trainers;
     uint32_t *applied = memory_resize(ledger->checkpoints[1].applied, trainers, sizeof *applied);
     for (uint32_t t = 0; t < trainers; t++) applied[t] = ledger->accounts[t].applied;
     ledger->checkpoints[1] = ledger->checkpoints[0];
@@ -80,12 +85,13 @@ static void roll_back(struct gradient_ledger *ledger, const struct observation *
         ledger->checkpoints[1].number = 0;
         ledger->checkpoints[1].applied = spare;
     }
-    ledger->version = loaded->serial;
+    ledger->version = loaded->version;
     /* A server that froze while saving, and then crashed, has a checkpoint that was never seen. */
     if (ledger->checkpoints[0].number != loaded->step) return;
-    for (uint32_t t = 0; t < ledger->plan->job.cluster.trainers; t++) {
+    for (uint32_t t = 0; t < ledger->job->cluster.trainers; t++) {
         struct gradient_account *account = &ledger->accounts[t];
         const uint32_t kept = loaded->step > 0 ? ledger->checkpoints[0].applied[t] : 0;
+        ASSERT(kept <= account->applied);
         account->rolled_back += account->applied - kept;
         account->applied = kept;
     }
@@ -98,7 +104,7 @@ OUT_OF_LINE static void observe_coordinator(struct gradient_ledger *ledger,
     if (observation->kind == OBS_SAVED) save(ledger, observation->step);
     if (observation->kind == OBS_LOADED) roll_back(ledger, observation);
     if (observation->kind != OBS_CRASHED && observation->kind != OBS_RECOVERING) return;
-    for (uint32_t t = 0; t < ledger->plan->job.cluster.trainers; t++) {
+    for (uint32_t t = 0; t < ledger->job->cluster.trainers; t++) {
         ledger->accounts[t].held = 0;
         excuse_unsettled(&ledger->accounts[t]);
     }
@@ -109,6 +115,7 @@ static void observe_trainer(struct gradient_ledger *ledger, const struct observa
     struct gradient_account *account = account_of(ledger, observation->node);
     switch (observation->kind) {
     case OBS_COMPUTED:
+        ASSERT(observation->serial > account->newest);
         account->newest = observation->serial;
         account->computed++;
         account->since_reset++;
@@ -116,7 +123,7 @@ static void observe_trainer(struct gradient_ledger *ledger, const struct observa
     case OBS_CANCELLED: account->cancelled++; break;
     case OBS_FAULT_BEGAN:
         account->is_leaving |=
-            ledger->plan->scenario->faults.items[observation->fault - 1].kind == FAULT_LEAVE;
+            description_fault(ledger->description, observation->fault)->kind == FAULT_LEAVE;
         break;
     case OBS_UPDATED: break;
     default:
@@ -130,7 +137,7 @@ void gradient_ledger_observe(struct gradient_ledger *ledger, const struct observ
     const uint64_t receipts = OBS_BIT(OBS_APPLIED) | OBS_BIT(OBS_DISCARDED) | OBS_BIT(OBS_HOLDING);
     if (OBS_BIT(observation->kind) & receipts)
         receive(ledger, observation);
-    else if (cluster_role(&ledger->plan->job.cluster, observation->node) == ROLE_TRAINER)
+    else if (cluster_role(&ledger->job->cluster, observation->node) == ROLE_TRAINER)
         observe_trainer(ledger, observation);
     else if (observation->node == COORDINATOR)
         observe_coordinator(ledger, observation);
@@ -149,7 +156,7 @@ static int64_t unexplained(const struct gradient_account *account)
 
 void gradient_ledger_balance(const struct gradient_ledger *ledger, int64_t end_ns)
 {
-    const struct cluster *cluster = &ledger->plan->job.cluster;
+    const struct cluster *cluster = &ledger->job->cluster;
     for (uint32_t t = 0; t < cluster->trainers; t++) {
         const int64_t gap = unexplained(&ledger->accounts[t]);
         if (gap < 0 || gap > ledger->accounts[t].may_lose)
@@ -171,5 +178,5 @@ void gradient_ledger_count(const struct gradient_ledger *ledger, uint32_t traine
     counts->rolled_back += account->rolled_back;
     counts->cancelled += account->cancelled;
     counts->pending += pending(account);
-    counts->lost += (uint64_t)MAX(0, unexplained(account));
+    counts->lost += MAX(0, unexplained(account));
 }

@@ -2,18 +2,9 @@
  */
 #pragma once
 
+#include "sim/observe/checks.h"
 #include "sim/observe/violations.h"
-#include "sim/plan/plan.h"
-
-struct gradient_counts {
-    uint64_t computed;
-    uint64_t applied; /* And still in the parameters. */
-    uint64_t discarded;
-    uint64_t lost;
-    uint64_t rolled_back;
-    uint64_t pending;
-    uint64_t cancelled; /* Steps that never produced one. */
-};
+#include "src/ps/protocol/job.h"
 
 struct gradient_account {
     uint32_t computed;
@@ -33,7 +24,8 @@ struct gradient_account {
 };
 
 struct gradient_ledger {
-    const struct plan *plan;
+    const struct job *job;
+    const struct description *description;
     struct violations *violations;
     struct gradient_account *accounts;
     uint32_t version;
@@ -50,7 +42,9 @@ struct gradient_ledger {
      OBS_BIT(OBS_LOADED) | OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_REJOINING) | OBS_BIT(OBS_GAVE_UP) | \
      OBS_BIT(OBS_FINISHED) | OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_RECOVERING))
 
-struct gradient_ledger gradient_ledger_make(const struct plan *plan, struct violations *violations);
+struct gradient_ledger gradient_ledger_make(const struct job *job,
+                                            const struct description *description,
+                                            struct violations *violations);
 void gradient_ledger_free(struct gradient_ledger *ledger);
 void gradient_ledger_observe(struct gradient_ledger *ledger, const struct observation *observation);
 /* After the last observation. */

@@ -12,12 +12,10 @@ static uint32_t loss_rows(const struct model *model)
     return MAX(ROWS_LEAST, MIN(ROWS_MOST, PARAMETERS_TIMES_ROWS / MAX(1, model->parameter_count)));
 }
 
-struct snapshots snapshots_make(const struct plan *plan, struct listener *listeners,
-                                bool wants_loss)
+struct snapshots snapshots_make(const struct job *job, struct listener *listeners, bool wants_loss)
 {
-    const struct layout *layout =
-        plan->job.cluster.servers > 0 ? &plan->job.layout : &plan->job.whole;
-    return (struct snapshots){.plan = plan,
+    const struct layout *layout = job->cluster.servers > 0 ? &job->layout : &job->whole;
+    return (struct snapshots){.job = job,
                               .listeners = listeners,
                               .wants_loss = wants_loss,
                               .layout = layout,
@@ -103,7 +101,7 @@ static struct payload *changed_rows(const struct model *model, const struct payl
 static void publish(struct snapshots *snapshots, struct snapshot snapshot,
                     struct payload *parameters)
 {
-    const struct plan *plan = snapshots->plan;
+    const struct job *job = snapshots->job;
     const struct payload *before = snapshots->parameters;
     const bool is_new_generation =
         snapshots->count == 0 || snapshot.generation != snapshots->latest.generation;
@@ -113,12 +111,11 @@ static void publish(struct snapshots *snapshots, struct snapshot snapshot,
         double change = before ? largest_move(payload_dense(before), payload_dense(parameters),
                                               parameters->shape.dense)
                                : 0;
-        new_rows = changed_rows(&plan->model, before, parameters, &change);
+        new_rows = changed_rows(job->model, before, parameters, &change);
         snapshots->last_change = change;
         if (snapshots->wants_loss)
             snapshot.loss =
-                model_score(&plan->model, parameters, &plan->corpus->train, loss_rows(&plan->model))
-                    .loss;
+                model_score(job->model, parameters, job->batching.data, loss_rows(job->model)).loss;
     }
     snapshot.all = parameters;
     snapshot.new_rows = is_new_generation ? parameters : new_rows;
@@ -133,16 +130,16 @@ static void publish(struct snapshots *snapshots, struct snapshot snapshot,
 static struct partial_snapshot *partial_for(struct snapshots *snapshots,
                                             const struct observation *part)
 {
-    const bool is_first = part->detail == SNAPSHOT_FIRST;
+    const bool is_first = part->reason == SNAPSHOT_FIRST;
     for (size_t i = snapshots->partial.count; i-- > 0;) {
         struct partial_snapshot *partial = &snapshots->partial.items[i];
-        if (partial->generation == part->count && partial->is_first == is_first &&
+        if (partial->generation == part->generation && partial->is_first == is_first &&
             (is_first || partial->update == part->step))
             return partial;
     }
     const uint32_t shards = snapshots->layout->shard_count;
     VECTOR_PUSH(snapshots->partial,
-                (struct partial_snapshot){part->count, part->step, is_first, shards,
+                (struct partial_snapshot){part->generation, part->step, is_first, shards,
                                           NEW_ARRAY(struct payload *, shards)});
     return &snapshots->partial.items[snapshots->partial.count - 1];
 }
@@ -150,7 +147,7 @@ static struct partial_snapshot *partial_for(struct snapshots *snapshots,
 /* Earlier snapshots that a shard has skipped will never be whole, but their rows still count. */
 static void complete(struct snapshots *snapshots, struct partial_snapshot whole, int64_t time_ns)
 {
-    const size_t width = snapshots->plan->model.embedding;
+    const size_t width = snapshots->job->model->embedding;
     struct payload *parameters = layout_join(snapshots->layout, whole.parts);
     size_t kept = 0;
     for (size_t i = snapshots->partial.count; i-- > 0;) {
@@ -181,11 +178,11 @@ static void complete(struct snapshots *snapshots, struct partial_snapshot whole,
 void snapshots_observe(struct snapshots *snapshots, const struct observation *observation)
 {
     const uint32_t shard = observation->node;
-    if (observation->detail == SNAPSHOT_LAST) {
+    if (observation->reason == SNAPSHOT_LAST) {
         payload_replace(&snapshots->last_parts[shard], observation->payload);
         if (shard > 0) return;
         snapshots->last_update = observation->step;
-        snapshots->last_generation = observation->count;
+        snapshots->last_generation = observation->generation;
         return;
     }
     struct partial_snapshot *partial = partial_for(snapshots, observation);
@@ -204,7 +201,7 @@ static bool same_values(const struct payload *a, const struct payload *b)
 
 void snapshots_finish(struct snapshots *snapshots, int64_t time_ns)
 {
-    const struct model *model = &snapshots->plan->model;
+    const struct model *model = snapshots->job->model;
     struct payload *initial = model->type ? model->initial : NULL;
     /* A server whose rank was lost took its last values along: the latest snapshot has to do. */
     for (uint32_t s = 0; initial && snapshots->count > 0 && s < snapshots->layout->shard_count; s++)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sim/observe/listener.h"
+#include "src/ps/protocol/job.h"
 
 /* A snapshot that some shards have yet to reach. */
 struct partial_snapshot {
@@ -14,7 +15,7 @@ struct partial_snapshot {
 };
 
 struct snapshots {
-    const struct plan *plan;
+    const struct job *job;
     struct listener *listeners;
     bool wants_loss;
     const struct layout *layout;
@@ -31,8 +32,7 @@ struct snapshots {
     double last_change; /* The largest move of a parameter between the last two. */
 };
 
-struct snapshots snapshots_make(const struct plan *plan, struct listener *listeners,
-                                bool wants_loss);
+struct snapshots snapshots_make(const struct job *job, struct listener *listeners, bool wants_loss);
 void snapshots_free(struct snapshots *snapshots);
 /* Takes over the observation's payload. */
 void snapshots_observe(struct snapshots *snapshots, const struct observation *observation);

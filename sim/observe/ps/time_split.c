@@ -1,11 +1,12 @@
 #include "sim/observe/ps/time_split.h"
 
 #include "src/base/duration.h"
+#include "src/base/memory.h"
 
-struct time_split time_split_make(const struct plan *plan)
+struct time_split time_split_make(const struct job *job)
 {
-    const uint32_t nodes = cluster_size(&plan->job.cluster);
-    return (struct time_split){.plan = plan,
+    const uint32_t nodes = cluster_size(&job->cluster);
+    return (struct time_split){.job = job,
                                .holds_up = NEW_ARRAY(uint8_t, nodes),
                                .is_away = NEW_ARRAY(bool, nodes),
                                .holders[TIME_USEFUL] = nodes};
@@ -45,10 +46,10 @@ static void hold_up(struct time_split *split, uint32_t node, enum time_use use)
 
 static bool is_indispensable(const struct time_split *split, uint32_t node)
 {
-    const struct job *job = &split->plan->job;
+    const struct job *job = split->job;
     const bool moves_in_step =
-        job->mode == MODE_SSP || job->mode == MODE_ALLREDUCE ||
-        (job->mode == MODE_SYNC && job->barrier.quorum == job->cluster.trainers);
+        job_has_bound(job) || job_has_ring(job) ||
+        (job_has_barrier(job) && job->barrier.quorum == job->cluster.trainers);
     return node < job->cluster.servers || (moves_in_step && !split->is_away[node]);
 }
 
@@ -66,27 +67,26 @@ static void undo_work_since(struct time_split *split, uint32_t checkpoint)
 void time_split_observe(struct time_split *split, const struct observation *observation)
 {
     const uint32_t node = observation->node;
-    const bool is_coordinator = node == COORDINATOR && split->plan->job.cluster.servers > 0;
+    const bool is_coordinator = node == COORDINATOR && split->job->cluster.servers > 0;
     const bool is_save = observation->kind == OBS_SAVED ||
-                         (observation->kind == OBS_WORKING && observation->detail == DURATION_SAVE);
+                         (observation->kind == OBS_WORKING && observation->work == DURATION_SAVE);
     if (is_save ? !is_coordinator : observation->kind == OBS_WORKING) return;
     time_split_advance(split, observation->time_ns);
     switch (observation->kind) {
     case OBS_CRASHED:
         if (is_indispensable(split, node))
-            hold_up(split, node, observation->value == NEVER ? TIME_DETECTING : TIME_RESTARTING);
+            hold_up(split, node, observation->until_ns == NEVER ? TIME_DETECTING : TIME_RESTARTING);
         break;
     case OBS_STARTED:
         hold_up(split, node, TIME_USEFUL);
-        split->is_recovering |= node < split->plan->job.cluster.servers && observation->count > 0;
+        split->is_recovering |= node < split->job->cluster.servers && observation->incarnation > 0;
         break;
     case OBS_UPDATED: split->unsettled_since_ns = observation->time_ns; break;
     case OBS_TIMED_OUT:
-        if (observation->detail != AT_HEARTBEAT)
-            write_off(split, split->plan->job.barrier.timeout_ns);
+        if (observation->point != AT_HEARTBEAT) write_off(split, split->job->barrier.timeout_ns);
         break;
     case OBS_GAVE_UP:
-        if (observation->count > 0 && observation->value == STATUS_TIMED_OUT)
+        if (observation->is_fatal && observation->status == STATUS_TIMED_OUT)
             write_off(split, NEVER);
         break;
     case OBS_WORKING: split->is_saving = true; break;

@@ -5,13 +5,12 @@
  * acted on it, and in any wait that ends in a barrier timeout or a fatal deadline; `saving` while
  * server:0 writes a checkpoint; and otherwise `useful`, or `redone` if a rollback undoes it. */
 #pragma once
-
-#include "sim/plan/plan.h"
+#include "src/ps/protocol/job.h"
 
 enum time_use { TIME_USEFUL, TIME_SAVING, TIME_DETECTING, TIME_RESTARTING, TIME_REDONE, TIME_USES };
 
 struct time_split {
-    const struct plan *plan;
+    const struct job *job;
     int64_t spent_ns[TIME_USES];
     int64_t since_ns;
     int64_t unsettled_since_ns;  /* Useful time since then has led to nothing yet. */
@@ -32,7 +31,7 @@ struct time_split {
      OBS_BIT(OBS_RECOVERED) | OBS_BIT(OBS_TIMED_OUT) | OBS_BIT(OBS_GAVE_UP) |                   \
      OBS_BIT(OBS_UPDATED))
 
-struct time_split time_split_make(const struct plan *plan);
+struct time_split time_split_make(const struct job *job);
 void time_split_free(struct time_split *split);
 void time_split_observe(struct time_split *split, const struct observation *observation);
 void time_split_advance(struct time_split *split, int64_t now_ns);

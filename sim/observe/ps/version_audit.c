@@ -2,11 +2,10 @@
 
 #include <string.h>
 
-struct version_audit version_audit_make(const struct plan *plan, struct violations *violations)
+struct version_audit version_audit_make(const struct job *job, struct violations *violations)
 {
-    struct version_audit audit = {.plan = plan, .violations = violations};
-    if (plan->job.mode == MODE_SSP)
-        audit.clocks = NEW_ARRAY(struct ssp_clock, plan->job.cluster.trainers);
+    struct version_audit audit = {.job = job, .violations = violations};
+    if (job_has_bound(job)) audit.clocks = NEW_ARRAY(struct ssp_clock, job->cluster.trainers);
     return audit;
 }
 
@@ -18,14 +17,14 @@ void version_audit_free(struct version_audit *audit)
 static uint32_t least_completed(const struct version_audit *audit)
 {
     uint32_t least = UINT32_MAX;
-    for (uint32_t t = 0; t < audit->plan->job.cluster.trainers; t++)
+    for (uint32_t t = 0; t < audit->job->cluster.trainers; t++)
         if (!audit->clocks[t].is_away) least = MIN(least, audit->clocks[t].completed);
     return least;
 }
 
 void version_audit_slowest(const struct version_audit *audit, struct node_set *slowest)
 {
-    const struct cluster *cluster = &audit->plan->job.cluster;
+    const struct cluster *cluster = &audit->job->cluster;
     const uint32_t least = least_completed(audit);
     for (uint32_t t = 0; t < cluster->trainers; t++) {
         const struct ssp_clock *clock = &audit->clocks[t];
@@ -36,7 +35,7 @@ void version_audit_slowest(const struct version_audit *audit, struct node_set *s
 
 static void check_bound(struct version_audit *audit, const struct observation *admitted)
 {
-    const struct job *job = &audit->plan->job;
+    const struct job *job = audit->job;
     if (admitted->step <= (uint64_t)audit->floor + job->staleness) return;
     audit->floor = least_completed(audit);
     if (admitted->step > (uint64_t)audit->floor + job->staleness)
@@ -48,7 +47,7 @@ static void check_bound(struct version_audit *audit, const struct observation *a
 
 static void observe_ssp(struct version_audit *audit, const struct observation *observation)
 {
-    struct ssp_clock *clock = &audit->clocks[observation->peer - audit->plan->job.cluster.servers];
+    struct ssp_clock *clock = &audit->clocks[observation->peer - audit->job->cluster.servers];
     switch (observation->kind) {
     case OBS_ADMITTED: check_bound(audit, observation); break;
     case OBS_APPLIED: clock->completed = MAX(clock->completed, observation->step); break;
@@ -62,14 +61,15 @@ static void observe_ssp(struct version_audit *audit, const struct observation *o
 
 static void check_update(struct version_audit *audit, const struct observation *updated)
 {
-    const struct job *job = &audit->plan->job;
-    if (updated->node == COORDINATOR || job->mode == MODE_ALLREDUCE)
+    const struct job *job = audit->job;
+    if (updated->node == COORDINATOR || job_has_ring(job))
         audit->newest_version = MAX(audit->newest_version, updated->step);
-    if (job->mode != MODE_SYNC) return;
+    if (!job_has_barrier(job)) return;
     struct observation *first = &audit->recent[updated->step % RECENT_UPDATES];
     if (first->step != updated->step)
         *first = *updated;
-    else if (first->count != updated->count || first->value != updated->value)
+    else if (first->count != updated->count ||
+             first->contributors_hash != updated->contributors_hash)
         violations_add(audit->violations, "shards_disagree", updated->time_ns,
                        "%s and %s summed different trainers in step %u",
                        node_label(&job->cluster, first->node).text,
@@ -78,19 +78,19 @@ static void check_update(struct version_audit *audit, const struct observation *
 
 static void check_step(struct version_audit *audit, const struct observation *step)
 {
-    if (step->count == audit->generation && step->serial > audit->newest_version)
+    if (step->generation == audit->generation && step->version > audit->newest_version)
         violations_add(audit->violations, "unknown_version", step->time_ns,
                        "%s began step %u on version %u of the parameters, but the newest is %u",
-                       node_label(&audit->plan->job.cluster, step->node).text, step->step,
-                       step->serial, audit->newest_version);
+                       node_label(&audit->job->cluster, step->node).text, step->step, step->version,
+                       audit->newest_version);
 }
 
 static void start_generation(struct version_audit *audit, const struct observation *recovered)
 {
-    audit->generation = recovered->count;
+    audit->generation = recovered->generation;
     audit->newest_version = recovered->step;
     memset(audit->recent, 0, sizeof audit->recent);
-    for (uint32_t t = 0; audit->clocks && t < audit->plan->job.cluster.trainers; t++) {
+    for (uint32_t t = 0; audit->clocks && t < audit->job->cluster.trainers; t++) {
         audit->clocks[t].is_away = false;
         audit->clocks[t].is_stale = true;
     }

@@ -3,7 +3,8 @@
 #pragma once
 
 #include "sim/observe/violations.h"
-#include "sim/plan/plan.h"
+#include "sim/scenario/node_set.h"
+#include "src/ps/protocol/job.h"
 
 /* In sync mode shards are never more than a step apart. */
 enum { RECENT_UPDATES = 4 };
@@ -15,7 +16,7 @@ struct ssp_clock {
 };
 
 struct version_audit {
-    const struct plan *plan;
+    const struct job *job;
     struct violations *violations;
     uint32_t generation;
     uint32_t newest_version; /* In this generation. */
@@ -30,7 +31,7 @@ struct version_audit {
     (OBS_BIT(OBS_APPLIED) | OBS_BIT(OBS_ADMITTED) | OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_LEFT) | \
      OBS_BIT(OBS_EVICTED))
 
-struct version_audit version_audit_make(const struct plan *plan, struct violations *violations);
+struct version_audit version_audit_make(const struct job *job, struct violations *violations);
 void version_audit_free(struct version_audit *audit);
 /* Give it SSP_AUDIT_KINDS in ssp mode alone. */
 void version_audit_observe(struct version_audit *audit, const struct observation *observation);

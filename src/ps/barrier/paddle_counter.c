@@ -1,6 +1,7 @@
 /* The counter barrier of Paddle Fluid, with its weaknesses: arrivals are counted without asking
  * who sent them or for which step, the count must equal its target, and nothing times out. A call
  * returns once it is counted, so trainers do their real waiting in the next request. */
+#include "src/base/fatal.h"
 #include "src/ps/barrier/barriers.h"
 
 #include <stdlib.h>
@@ -23,6 +24,7 @@ static void count_parked(struct counter *counter, uint32_t trainer)
 {
     struct parked *parked = &counter->parked[trainer][counter->phase];
     if (parked->copies == 0 || counter->is_updating) return;
+    ASSERT(parked->arrival.trainer == trainer && parked->arrival.phase == counter->phase);
     counter->count += parked->copies;
     parked->copies = 0;
     counter->server->answer(counter->server, parked->arrival, PSIM_PASS);
@@ -68,6 +70,7 @@ static void leave(void *state, uint32_t trainer)
 static void updated(void *state)
 {
     struct counter *counter = state;
+
     counter->is_updating = false;
     count_all_parked(counter);
     open_if_equal(counter);

@@ -1,9 +1,10 @@
 /* The sound barrier: arrivals count by identity and step, and every wait has a limit. */
+#include "src/base/fatal.h"
 #include "src/ps/barrier/barriers.h"
 
 #include <stdlib.h>
 
-struct member {
+struct membership {
     bool is_member;
     /* Has arrived at the send barrier of the coming step. In the fetch phase, it is early. */
     bool at_send;
@@ -19,9 +20,9 @@ struct sound_state {
     uint32_t step;
     uint32_t timeouts; /* In this stage. */
     bool timer_is_set;
-    /* Each equals the number of seats with that flag. */
+    /* Each equals the number of trainers with that flag. */
     uint32_t members, at_send, released, at_fetch;
-    struct member seats[];
+    struct membership trainers[];
 };
 
 static void set_flag(bool *flag, uint32_t *count, bool value)
@@ -47,9 +48,11 @@ static void enter(struct sound_state *barrier, enum stage stage)
 
 static void open_send(struct sound_state *barrier)
 {
+
     enter(barrier, UPDATING);
     for (uint32_t t = 0; t < barrier->server->config.trainers; t++)
-        barrier->seats[t].released = barrier->seats[t].at_send, barrier->seats[t].at_send = false;
+        barrier->trainers[t].released = barrier->trainers[t].at_send,
+        barrier->trainers[t].at_send = false;
     barrier->released = barrier->at_send;
     barrier->at_send = 0;
     barrier->server->open(barrier->server, PSIM_SEND);
@@ -57,12 +60,13 @@ static void open_send(struct sound_state *barrier)
 
 static void open_fetch(struct sound_state *barrier)
 {
+
     enter(barrier, SENDING);
     barrier->server->open(barrier->server, PSIM_FETCH);
     for (uint32_t t = 0; t < barrier->server->config.trainers; t++) {
-        struct member *seat = &barrier->seats[t];
-        if (seat->at_fetch) answer(barrier, t, PSIM_FETCH, PSIM_PASS);
-        seat->released = seat->at_fetch = false;
+        struct membership *member = &barrier->trainers[t];
+        if (member->at_fetch) answer(barrier, t, PSIM_FETCH, PSIM_PASS);
+        member->released = member->at_fetch = false;
     }
     barrier->released = barrier->at_fetch = 0;
     barrier->step++;
@@ -72,6 +76,10 @@ static void open_fetch(struct sound_state *barrier)
 static void advance(struct sound_state *barrier)
 {
     struct psim_server *server = barrier->server;
+    /* Nothing is asserted of the order of calls, which a plugin that wraps this one decides. */
+    ASSERT(barrier->members <= server->config.trainers);
+    ASSERT(barrier->at_send <= barrier->members);
+    ASSERT(barrier->at_fetch <= barrier->released && barrier->released <= barrier->members);
     if (barrier->stage == FETCHING && barrier->at_fetch == barrier->released) open_fetch(barrier);
     const uint32_t quorum = server->config.quorum;
     const uint32_t needed = quorum < barrier->members ? quorum : barrier->members;
@@ -87,11 +95,12 @@ static void advance(struct sound_state *barrier)
 
 static void arrive_at_send(struct sound_state *barrier, struct psim_arrival arrival)
 {
-    struct member *seat = &barrier->seats[arrival.trainer];
+    struct membership *member = &barrier->trainers[arrival.trainer];
+    /* Once this step's send barrier has opened, an arrival for the next is early, and counts. */
     const uint32_t coming_step = barrier->step + (barrier->stage != SENDING);
     if (arrival.step == coming_step)
-        set_flag(&seat->at_send, &barrier->at_send, true);
-    else if (arrival.step != barrier->step || !seat->released)
+        set_flag(&member->at_send, &barrier->at_send, true);
+    else if (arrival.step != barrier->step || !member->released)
         barrier->server->answer(barrier->server, arrival, PSIM_LATE);
     else if (barrier->stage == FETCHING) /* Its answer was lost. */
         barrier->server->answer(barrier->server, arrival, PSIM_PASS);
@@ -100,43 +109,44 @@ static void arrive_at_send(struct sound_state *barrier, struct psim_arrival arri
 static void arrive(void *state, struct psim_arrival arrival)
 {
     struct sound_state *barrier = state;
-    struct member *seat = &barrier->seats[arrival.trainer];
+    struct membership *member = &barrier->trainers[arrival.trainer];
     if (arrival.phase == PSIM_SEND)
         arrive_at_send(barrier, arrival);
-    else if (arrival.step == barrier->step && seat->released)
-        set_flag(&seat->at_fetch, &barrier->at_fetch, true);
+    else if (arrival.step == barrier->step && member->released)
+        set_flag(&member->at_fetch, &barrier->at_fetch, true);
     else
         barrier->server->answer(barrier->server, arrival, PSIM_PASS);
     advance(barrier);
 }
 
-static void reseat(struct sound_state *barrier, uint32_t trainer, bool is_member)
+static void set_membership(struct sound_state *barrier, uint32_t trainer, bool is_member)
 {
-    struct member *seat = &barrier->seats[trainer];
-    set_flag(&seat->is_member, &barrier->members, is_member);
-    set_flag(&seat->at_send, &barrier->at_send, false);
-    set_flag(&seat->released, &barrier->released, false);
-    set_flag(&seat->at_fetch, &barrier->at_fetch, false);
+    struct membership *member = &barrier->trainers[trainer];
+    set_flag(&member->is_member, &barrier->members, is_member);
+    set_flag(&member->at_send, &barrier->at_send, false);
+    set_flag(&member->released, &barrier->released, false);
+    set_flag(&member->at_fetch, &barrier->at_fetch, false);
 }
 
 static void join(void *barrier, uint32_t trainer)
 {
-    reseat(barrier, trainer, true);
+    set_membership(barrier, trainer, true);
     advance(barrier);
 }
 
 static void leave(void *barrier, uint32_t trainer)
 {
-    reseat(barrier, trainer, false);
+    set_membership(barrier, trainer, false);
     advance(barrier);
 }
 
 static void updated(void *state)
 {
     struct sound_state *barrier = state;
+
     enter(barrier, FETCHING);
     for (uint32_t t = 0; t < barrier->server->config.trainers; t++)
-        if (barrier->seats[t].released) answer(barrier, t, PSIM_SEND, PSIM_PASS);
+        if (barrier->trainers[t].released) answer(barrier, t, PSIM_SEND, PSIM_PASS);
     advance(barrier);
 }
 
@@ -144,7 +154,7 @@ static void turn_back_waiters(struct sound_state *barrier)
 {
     const bool sending = barrier->stage == SENDING;
     for (uint32_t t = 0; t < barrier->server->config.trainers; t++) {
-        bool *waits = sending ? &barrier->seats[t].at_send : &barrier->seats[t].at_fetch;
+        bool *waits = sending ? &barrier->trainers[t].at_send : &barrier->trainers[t].at_fetch;
         if (*waits) answer(barrier, t, sending ? PSIM_SEND : PSIM_FETCH, PSIM_INVALID);
         set_flag(waits, sending ? &barrier->at_send : &barrier->at_fetch, false);
     }
@@ -153,11 +163,11 @@ static void turn_back_waiters(struct sound_state *barrier)
 static void evict_missing(struct sound_state *barrier)
 {
     for (uint32_t t = 0; t < barrier->server->config.trainers; t++) {
-        const struct member seat = barrier->seats[t];
-        if (barrier->stage == SENDING ? !seat.is_member || seat.at_send
-                                      : !seat.released || seat.at_fetch)
+        const struct membership member = barrier->trainers[t];
+        if (barrier->stage == SENDING ? !member.is_member || member.at_send
+                                      : !member.released || member.at_fetch)
             continue;
-        reseat(barrier, t, false);
+        set_membership(barrier, t, false);
         barrier->server->evict(barrier->server, t);
     }
 }
@@ -186,11 +196,11 @@ static void timer(void *state)
 static void *create(struct psim_server *server)
 {
     const uint32_t trainers = server->config.trainers;
-    struct sound_state *barrier = calloc(1, sizeof *barrier + trainers * sizeof(struct member));
+    struct sound_state *barrier = calloc(1, sizeof *barrier + trainers * sizeof(struct membership));
     if (!barrier) return NULL;
     barrier->server = server;
     barrier->step = server->config.first_step;
-    for (uint32_t t = 0; t < trainers; t++) reseat(barrier, t, true);
+    for (uint32_t t = 0; t < trainers; t++) set_membership(barrier, t, true);
     return barrier;
 }
 

@@ -14,7 +14,7 @@ struct queued_request {
 struct profile {
     bool is_on;
     int64_t started_ns;
-    int64_t figures[PROFILE_SPAN + 1];
+    int64_t figures[PROFILE_FIGURES];
 };
 
 struct heter {
@@ -84,7 +84,7 @@ static void work_done(struct node *node, uint32_t token, struct task *task)
         reply.payload = OWNER(task, struct dense_task, task)->gradient;
         reply.wire_bytes = reply.payload->shape.inputs * sizeof(float);
     }
-    if (reply.count + 1 == node->job->heter.micro_batches)
+    if (reply.micro_batch + 1 == node->job->heter.micro_batches)
         reply.wire_bytes += layout_dense_bytes(&node->job->whole);
     node->host->send(node->host, &reply);
     if (heter->queue.count > 0)
@@ -135,26 +135,26 @@ static void stop_profiler(struct node *node)
     if (!profile->is_on) return;
     profile->figures[PROFILE_SPAN] = node->host->now_ns - profile->started_ns;
     for (size_t figure = 0; figure < COUNT_OF(profile->figures); figure++)
-        OBSERVE(node->host, OBS_PROFILED, .detail = (uint8_t)figure,
-                .value = profile->figures[figure]);
+        OBSERVE(node->host, OBS_PROFILED, .figure = (uint8_t)figure,
+                .amount = profile->figures[figure]);
     *profile = (struct profile){0};
 }
 
 static enum status obey(struct heter *heter, const struct message *command)
 {
     const bool is_profiler =
-        command->argument == COMMAND_START_PROFILER || command->argument == COMMAND_STOP_PROFILER;
+        command->operation == COMMAND_START_PROFILER || command->operation == COMMAND_STOP_PROFILER;
     const bool is_from_chief = cluster_index(&heter->node.job->cluster, command->from) == 0;
-    if (command->argument != COMMAND_STOP && !(is_profiler && is_from_chief)) return STATUS_FAILED;
+    if (command->operation != COMMAND_STOP && !(is_profiler && is_from_chief)) return STATUS_FAILED;
 
     int64_t *newest = id_map_at(&heter->commands, command->from);
     const int64_t this = (int64_t)command->incarnation << 32 | command->sequence;
     if (this <= *newest) return STATUS_OK;
     *newest = this;
-    if (command->argument == COMMAND_START_PROFILER && !heter->profile.is_on)
+    if (command->operation == COMMAND_START_PROFILER && !heter->profile.is_on)
         heter->profile = (struct profile){.is_on = true, .started_ns = heter->node.host->now_ns};
-    if (command->argument != COMMAND_START_PROFILER && is_from_chief) stop_profiler(&heter->node);
-    if (command->argument == COMMAND_STOP && serves(heter, command->from))
+    if (command->operation != COMMAND_START_PROFILER && is_from_chief) stop_profiler(&heter->node);
+    if (command->operation == COMMAND_STOP && serves(heter, command->from))
         set_stopped(heter, command->from, true);
     return STATUS_OK;
 }
@@ -162,7 +162,7 @@ static enum status obey(struct heter *heter, const struct message *command)
 static void receive(struct node *node, const struct message *request)
 {
     struct heter *heter = OWNER(node, struct heter, node);
-    if (request->kind == MESSAGE_HETER && request->argument == HETER_FORWARD_BACKWARD)
+    if (request->kind == MESSAGE_HETER && request->operation == HETER_FORWARD_BACKWARD)
         enqueue(heter, request);
     else
         host_reply(node->host, request,

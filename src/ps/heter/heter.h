@@ -2,5 +2,6 @@
 #pragma once
 
 #include "src/node/node.h"
+#include "src/ps/protocol/job.h"
 
 struct node *heter_create(struct node identity);

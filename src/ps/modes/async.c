@@ -1,4 +1,5 @@
 /* async and ssp: pull, compute, push, each awaited. In ssp, server:0 holds the pull back. */
+#include "src/ps/server/server.h"
 #include "src/ps/trainer/computation.h"
 
 struct async {
@@ -52,3 +53,27 @@ static void stop(void *state)
 
 const struct trainer_mode async_trainer = {
     .size = sizeof(struct async), .resume = resume, .stop = stop};
+
+static uint32_t steps_per_push(const struct job *job)
+{
+    return job->communicator.enabled ? job->communicator.max_merge : 1;
+}
+
+const struct mode async_mode = {
+    .name = "async",
+    .trainer = &async_trainer,
+    .queued_trainer = &queued_trainer,
+    .server = &async_server,
+    .steps_per_push = steps_per_push,
+    .bytes_per_trainer = 800,
+    .parameter_copies_per_trainer = 2,
+};
+
+const struct mode ssp_mode = {
+    .name = "ssp",
+    .trainer = &async_trainer,
+    .server = &async_server,
+    .coupling = COUPLING_BOUND,
+    .bytes_per_trainer = 800,
+    .parameter_copies_per_trainer = 2,
+};

@@ -3,6 +3,8 @@
  *
  *     push  delta = (local - base) / N;      base += delta
  *     pull  local += server - base;          base = server */
+#include "src/model/payload_sum.h"
+#include "src/ps/server/server.h"
 #include "src/ps/table/shard.h"
 #include "src/ps/trainer/computation.h"
 
@@ -120,5 +122,20 @@ static void stop(void *state)
     shard_destroy(geo->base);
 }
 
-const struct trainer_mode geo_trainer = {
+static const struct trainer_mode geo_trainer = {
     .size = sizeof(struct geo), .resume = resume, .stop = stop, .leave = leave};
+
+static uint32_t steps_per_push(const struct job *job)
+{
+    return job->k_steps;
+}
+
+const struct mode geo_mode = {
+    .name = "geo",
+    .trainer = &geo_trainer,
+    .server = &async_server,
+    .trainers_optimize = true,
+    .steps_per_push = steps_per_push,
+    .bytes_per_trainer = 2000,
+    .parameter_copies_per_trainer = 4,
+};

@@ -1,5 +1,7 @@
 /* half_async: each of a trainer's threads takes a step, they meet, their mean gradient is pushed,
  * and one pull follows. Trainers do not wait for each other. */
+#include "src/model/payload_sum.h"
+#include "src/ps/server/server.h"
 #include "src/ps/trainer/communicator.h"
 #include "src/ps/trainer/computation.h"
 
@@ -90,5 +92,20 @@ static void stop(void *state)
     exchange_free(&half->exchange);
 }
 
-const struct trainer_mode half_async_trainer = {
+static const struct trainer_mode half_async_trainer = {
     .size = sizeof(struct half_async), .resume = resume, .stop = stop};
+
+static uint32_t steps_per_push(const struct job *job)
+{
+    return job->threads;
+}
+
+const struct mode half_async_mode = {
+    .name = "half_async",
+    .trainer = &half_async_trainer,
+    .queued_trainer = &half_async_trainer,
+    .server = &async_server,
+    .steps_per_push = steps_per_push,
+    .bytes_per_trainer = 800,
+    .parameter_copies_per_trainer = 2,
+};

@@ -1,5 +1,6 @@
 /* sync: compute, push, send barrier, pull, fetch barrier. Steps are the job's: a trainer always
  * goes on at the version it has pulled, plus one, and so skips what it has missed. */
+#include "src/ps/server/server.h"
 #include "src/ps/trainer/computation.h"
 
 struct sync {
@@ -119,7 +120,7 @@ static void resume(struct trainer *trainer, void *state, uint32_t step, uint32_t
 static void request(struct trainer *trainer, void *state, const struct message *command)
 {
     struct sync *sync = state;
-    if (command->argument != COMMAND_CANCEL || command->step <= sync->decided) return;
+    if (command->operation != COMMAND_CANCEL || command->step <= sync->decided) return;
     sync->decided = command->step;
     if (!sync->computation.then || command->step < trainer->step) return;
     rpc_cancel_all(&trainer->rpc);
@@ -132,5 +133,14 @@ static void stop(void *state)
     exchange_free(&((struct sync *)state)->exchange);
 }
 
-const struct trainer_mode sync_trainer = {
+static const struct trainer_mode sync_trainer = {
     .size = sizeof(struct sync), .resume = resume, .stop = stop, .request = request};
+
+const struct mode sync_mode = {
+    .name = "sync",
+    .trainer = &sync_trainer,
+    .server = &sync_server,
+    .coupling = COUPLING_BARRIER,
+    .bytes_per_trainer = 800,
+    .parameter_copies_per_trainer = 1,
+};

@@ -1,32 +1,21 @@
-/* job.h: what every node is told before it starts. Nodes are numbered servers first, then
- * trainers, then heters. */
+/* job.h: what every node is told before it starts. */
 #pragma once
 
 #include "src/model/dataset.h"
 #include "src/model/optimizer.h"
+#include "src/node/cluster.h"
+#include "src/node/rpc.h"
+#include "src/ps/protocol/messages.h"
+#include "src/ps/protocol/mode.h"
 #include "src/ps/table/layout.h"
 
 #include <psim.h>
 
-enum role { ROLE_SERVER, ROLE_TRAINER, ROLE_HETER, ROLE_COUNT };
+enum { COORDINATOR = 0, STEPS_MAX = 1000 * 1000 * 1000 };
 
-enum { NO_NODE = INT32_MAX, COORDINATOR = 0, STEPS_MAX = 1000 * 1000 * 1000 };
-
-enum mode { MODE_SYNC, MODE_ASYNC, MODE_HALF_ASYNC, MODE_GEO, MODE_SSP, MODE_ALLREDUCE };
 enum late_work { LATE_DROP, LATE_CANCEL };
 enum merge { MERGE_SUM, MERGE_MEAN };
 enum silence_policy { SILENCE_EVICT, SILENCE_ABORT };
-
-struct cluster {
-    uint32_t servers;
-    uint32_t trainers;
-    uint32_t heters;
-};
-
-struct rpc_policy {
-    int64_t deadline_ns; /* Per attempt. */
-    uint32_t retries;
-};
 
 struct step_range {
     uint32_t first; /* 0 for none. */
@@ -41,7 +30,7 @@ struct period {
 
 struct job {
     struct cluster cluster;
-    enum mode mode;
+    const struct mode *mode;
     struct optimizer optimizer;
     uint32_t threads;
     uint32_t staleness;
@@ -92,46 +81,39 @@ struct job {
     uint32_t most_steps;
 };
 
-static inline uint32_t cluster_size(const struct cluster *cluster)
+static inline bool job_has_barrier(const struct job *job)
 {
-    return cluster->servers + cluster->trainers + cluster->heters;
+    return job->mode->coupling == COUPLING_BARRIER;
 }
 
-static inline enum role cluster_role(const struct cluster *cluster, uint32_t node)
+static inline bool job_has_bound(const struct job *job)
 {
-    if (node < cluster->servers) return ROLE_SERVER;
-    return node < cluster->servers + cluster->trainers ? ROLE_TRAINER : ROLE_HETER;
+    return job->mode->coupling == COUPLING_BOUND;
 }
 
-static inline uint32_t cluster_count(const struct cluster *cluster, enum role role)
+static inline bool job_has_ring(const struct job *job)
 {
-    if (role == ROLE_SERVER) return cluster->servers;
-    return role == ROLE_TRAINER ? cluster->trainers : cluster->heters;
-}
-
-static inline uint32_t cluster_node(const struct cluster *cluster, enum role role, uint32_t index)
-{
-    if (role == ROLE_SERVER) return index;
-    return cluster->servers + (role == ROLE_HETER ? cluster->trainers : 0) + index;
-}
-
-static inline uint32_t cluster_index(const struct cluster *cluster, uint32_t node)
-{
-    return node - cluster_node(cluster, cluster_role(cluster, node), 0);
+    return job->mode->coupling == COUPLING_RING;
 }
 
 /* Whether trainers wait for each other, for as long as the barrier's timeout. */
 static inline bool job_waits_for_trainers(const struct job *job)
 {
-    return job->mode == MODE_SYNC || job->mode == MODE_SSP || job->mode == MODE_ALLREDUCE;
+    return job->mode->coupling != COUPLING_NONE;
+}
+
+/* Whether a timeout lets the step go on without the missing. */
+static inline bool policy_goes_on(enum psim_timeout_policy policy)
+{
+    return policy == PSIM_PROCEED || policy == PSIM_EVICT;
 }
 
 /* Whether the job can complete without some of its trainers. */
 static inline bool job_is_tolerant(const struct job *job)
 {
-    if (job->mode == MODE_ALLREDUCE) return false;
-    if (job->mode != MODE_SYNC && job->mode != MODE_SSP) return true;
-    return job->barrier.on_timeout == PSIM_PROCEED || job->barrier.on_timeout == PSIM_EVICT ||
-           (job->mode == MODE_SYNC && job->barrier.quorum < job->cluster.trainers) ||
+    if (job_has_ring(job)) return false;
+    if (!job_waits_for_trainers(job)) return true;
+    return policy_goes_on(job->barrier.on_timeout) ||
+           (job_has_barrier(job) && job->barrier.quorum < job->cluster.trainers) ||
            (job->heartbeat.every_ns != PSIM_NEVER && job->heartbeat.on_timeout == SILENCE_EVICT);
 }

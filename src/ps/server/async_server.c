@@ -54,8 +54,8 @@ static void observe_gradients(struct server *server, enum observation_kind kind,
 {
     if (server_is_coordinator(server) && is_update(push))
         OBSERVE(server->node.host, (uint8_t)kind, .peer = push->from, .step = push->step,
-                .serial = push->argument, .count = push->count,
-                .value = kind == OBS_APPLIED ? server->version - push->version : 0);
+                .serial = push->serial, .count = push->gradients,
+                .staleness = kind == OBS_APPLIED ? server->version - push->version : 0);
 }
 
 static void other_shard_saved(void *context, const struct message *reply)
@@ -87,7 +87,7 @@ static bool begins_checkpoint(struct server *server)
     async->must_save = true;
     async->unsaved_shards = server->node.job->cluster.servers - 1;
     server_command_others(server,
-                          (struct message){.argument = COMMAND_SAVE, .step = server->version},
+                          (struct message){.operation = COMMAND_SAVE, .step = server->version},
                           other_shard_saved);
     return true;
 }
@@ -111,7 +111,7 @@ static void apply_next(struct server *server)
     struct message push;
     fifo_pop(&async->pushes, &push);
     const uint32_t staleness = server->version - MIN(server->version, push.version);
-    const bool finite = server->node.job->mode == MODE_GEO
+    const bool finite = server->node.job->mode->trainers_optimize
                             ? shard_add(server->shard, push.payload)
                             : shard_descend(server->shard, push.payload, push.variable);
     payload_release(push.payload);
@@ -223,7 +223,7 @@ static void create(struct server *server)
     async->pushes = fifo_make(sizeof(struct message), SIZE_MAX);
     async->lanes = NEW_ARRAY(struct push_channel, job->cluster.trainers * lanes_per_trainer(job));
     async->queued = NEW_ARRAY(uint32_t, job->cluster.trainers);
-    async->has_gate = job->mode == MODE_SSP && server_is_coordinator(server);
+    async->has_gate = job_has_bound(job) && server_is_coordinator(server);
     if (async->has_gate) async->gate = ssp_gate_make(server);
 }
 

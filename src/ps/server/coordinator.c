@@ -1,6 +1,7 @@
 #include "src/ps/server/coordinator.h"
 
 #include "src/base/duration.h"
+#include "src/base/fatal.h"
 
 /* More timers and openings than this at one instant mean that the barrier is going in circles. */
 enum { SPINS_MAX = 1000 };
@@ -36,7 +37,7 @@ static bool allowed(struct coordinator *coordinator, bool rule_holds, enum misus
 {
     if (coordinator->server->state != SERVER_SERVING) return false;
     if (rule_holds) return true;
-    OBSERVE(host_of(coordinator), OBS_MISUSE, .detail = (uint8_t)misuse);
+    OBSERVE(host_of(coordinator), OBS_MISUSE, .misuse = (uint8_t)misuse);
     server_abort(coordinator->server);
     return false;
 }
@@ -90,7 +91,7 @@ static void api_open(struct psim_server *api, enum psim_phase phase)
         !may_spin(coordinator))
         return;
     OBSERVE(host_of(coordinator), OBS_OPENED, .step = step_of(coordinator, phase),
-            .detail = (uint8_t)phase);
+            .point = (uint8_t)phase);
     coordinator->phase = phase == PSIM_SEND ? PSIM_FETCH : PSIM_SEND;
     if (phase == PSIM_FETCH) return;
     struct payload *contributors = list_contributors(coordinator);
@@ -116,7 +117,7 @@ static void api_answer(struct psim_server *api, struct psim_arrival arrival,
         if (arrival.phase == PSIM_SEND && *arrived_for == arrival.step) *arrived_for = 0;
         OBSERVE(host_of(coordinator), OBS_TURNED_BACK, .step = arrival.step,
                 .peer = server_trainer_node(coordinator->server, arrival.trainer),
-                .detail = (uint8_t)arrival.phase);
+                .point = (uint8_t)arrival.phase);
     }
     if (!waits_at_barrier(peer) || peer->latest.step != arrival.step ||
         phase_of(&peer->latest) != arrival.phase)
@@ -142,7 +143,7 @@ void coordinator_dump_state(struct coordinator *coordinator)
         const struct peer *peer = &coordinator->server->peers[t];
         if (waits_at_barrier(peer))
             OBSERVE(host_of(coordinator), OBS_PARKED, .peer = peer->latest.from,
-                    .step = peer->latest.step, .detail = (uint8_t)phase_of(&peer->latest));
+                    .step = peer->latest.step, .point = (uint8_t)phase_of(&peer->latest));
     }
 }
 
@@ -151,7 +152,7 @@ static void api_report_timeout(struct psim_server *api)
     struct coordinator *coordinator = from_api(api);
     if (!may_spin(coordinator)) return;
     OBSERVE(host_of(coordinator), OBS_TIMED_OUT, .step = step_of(coordinator, coordinator->phase),
-            .detail = (uint8_t)coordinator->phase);
+            .point = (uint8_t)coordinator->phase);
     coordinator_dump_state(coordinator);
 }
 
@@ -223,7 +224,7 @@ void coordinator_arrive(struct coordinator *coordinator, uint32_t trainer,
     if (arrival.phase == PSIM_SEND && arrival.step == step_of(coordinator, PSIM_SEND))
         coordinator->arrived_for[trainer] = arrival.step;
     OBSERVE(host_of(coordinator), OBS_ARRIVED, .peer = request->from, .step = arrival.step,
-            .detail = (uint8_t)arrival.phase);
+            .point = (uint8_t)arrival.phase);
     coordinator->type->arrive(coordinator->barrier, arrival);
     if (is_latest && request->is_repeat && peer->is_parked)
         host_reply(host_of(coordinator), request, STATUS_STILL_WAITING);
@@ -240,6 +241,7 @@ void coordinator_membership_changed(struct coordinator *coordinator, uint32_t tr
 
 void coordinator_updated(struct coordinator *coordinator)
 {
+    ASSERT(coordinator->is_updating);
     coordinator->is_updating = false;
     if (coordinator->type->updated) coordinator->type->updated(coordinator->barrier);
 }

@@ -5,8 +5,9 @@
 
 static void act_on_silence(struct server *server, uint32_t trainer)
 {
-    OBSERVE(server->node.host, OBS_TIMED_OUT, .detail = AT_HEARTBEAT, .step = server->version + 1,
-            .peer = server_trainer_node(server, trainer), .value = server->peers[trainer].heard_ns);
+    OBSERVE(server->node.host, OBS_TIMED_OUT, .point = AT_HEARTBEAT, .step = server->version + 1,
+            .peer = server_trainer_node(server, trainer),
+            .since_ns = server->peers[trainer].heard_ns);
     if (server->node.job->heartbeat.on_timeout == SILENCE_ABORT) {
         server_abort(server);
         return;

@@ -15,7 +15,9 @@ struct rollback {
 
 static struct disk *disk_of(struct server *server)
 {
-    return server->node.host->disk(server->node.host);
+    struct disk **disk = server->node.host->disk(server->node.host);
+    if (disk && !*disk) *disk = NEW(struct disk);
+    return disk ? *disk : NULL;
 }
 
 static struct rollback *rollback_of(struct server *server)
@@ -75,8 +77,8 @@ static void load_target(struct server *server)
     }
     server->version = disk->newer.version;
     server->shard_generation = server->generation;
-    OBSERVE(server->node.host, OBS_LOADED, .step = target, .serial = server->version,
-            .count = server->generation);
+    OBSERVE(server->node.host, OBS_LOADED, .step = target, .version = server->version,
+            .generation = server->generation);
     node_snapshot(&server->node, server->shard, server->generation, server->version,
                   SNAPSHOT_FIRST);
 }
@@ -95,10 +97,10 @@ static void count_loaded_shard(struct server *server)
     const struct job *job = server->node.job;
     if (--server->rollback->awaited > 0) return;
     OBSERVE(server->node.host, OBS_RECOVERED, .step = server->rollback->target,
-            .count = server->generation);
+            .generation = server->generation);
     struct message command = {.kind = MESSAGE_COMMAND,
-                              .argument = COMMAND_REJOIN,
-                              .count = ALL_TABLES,
+                              .operation = COMMAND_REJOIN,
+                              .table = ALL_TABLES,
                               .generation = server->generation};
     for (uint32_t t = 0; t < job->cluster.trainers; t++) {
         command.to = server_trainer_node(server, t);
@@ -124,7 +126,7 @@ static void load_everywhere(struct server *server)
     rollback->target = MAX(rollback->candidates[0], rollback->candidates[1]);
     rollback->awaited = server->node.job->cluster.servers;
     server_command_others(server,
-                          (struct message){.argument = COMMAND_LOAD, .step = rollback->target},
+                          (struct message){.operation = COMMAND_LOAD, .step = rollback->target},
                           other_shard_loaded);
     server_work(server, DURATION_RESTORE, own_shard_loaded);
 }
@@ -146,11 +148,11 @@ static void open_generation(struct server *server)
     if (!disk) return;
     server_stop_serving(server, SERVER_RECOVERING);
     server->generation = ++disk->generation;
-    OBSERVE(server->node.host, OBS_RECOVERING, .count = server->generation);
+    OBSERVE(server->node.host, OBS_RECOVERING, .generation = server->generation);
     rollback->candidates[0] = disk->newer.number;
     rollback->candidates[1] = disk->older.number;
     rollback->awaited = server->node.job->cluster.servers - 1;
-    server_command_others(server, (struct message){.argument = COMMAND_LIST_CHECKPOINTS},
+    server_command_others(server, (struct message){.operation = COMMAND_LIST_CHECKPOINTS},
                           checkpoints_listed);
     if (rollback->awaited == 0) load_everywhere(server);
 }
@@ -224,15 +226,15 @@ void recovery_after_restart(struct server *server)
 
 bool recovery_concerns(const struct message *request)
 {
-    return request->kind == MESSAGE_JOIN || request->argument == COMMAND_LIST_CHECKPOINTS ||
-           request->argument == COMMAND_LOAD;
+    return request->kind == MESSAGE_JOIN || request->operation == COMMAND_LIST_CHECKPOINTS ||
+           request->operation == COMMAND_LOAD;
 }
 
 void recovery_receive(struct server *server, const struct message *request)
 {
     if (request->kind == MESSAGE_JOIN)
         admit_server(server, request);
-    else if (request->argument == COMMAND_LIST_CHECKPOINTS)
+    else if (request->operation == COMMAND_LIST_CHECKPOINTS)
         list_checkpoints(server, request);
     else
         load(server, request);

@@ -1,11 +1,13 @@
 /* What every mode does alike with a trainer's request: telling new from repeated, membership,
  * and pulls. */
+#include "src/base/fatal.h"
 #include "src/ps/server/server.h"
 
 void server_unpark(struct server *server, struct peer *peer)
 {
     if (!peer->is_parked) return;
     peer->is_parked = false;
+    ASSERT(server->parked_pulls > 0 || peer->latest.kind != MESSAGE_PULL);
     server->parked_pulls -= peer->latest.kind == MESSAGE_PULL;
     payload_replace(&peer->latest.payload, NULL);
 }
@@ -23,7 +25,7 @@ bool server_park(struct server *server, struct peer *peer, const struct message 
 
 static void answer_pull(struct server *server, const struct message *pull, enum status status)
 {
-    const bool with_dense = pull->argument == PULL_EVERYTHING;
+    const bool with_dense = pull->scope == PULL_EVERYTHING;
     struct message reply = message_reply(pull, status);
     reply.version = server->version;
     reply.payload = shard_read(server->shard, pull->payload, with_dense);
@@ -68,7 +70,7 @@ void server_evict(struct server *server, uint32_t trainer, enum wait_point misse
     if (!peer->is_member) return;
     peer->is_member = false;
     OBSERVE(server->node.host, OBS_EVICTED, .peer = server_trainer_node(server, trainer),
-            .detail = (uint8_t)missed_at);
+            .point = (uint8_t)missed_at);
     if (peer->is_parked) host_reply(server->node.host, &peer->latest, STATUS_REJOIN);
     server_unpark(server, peer);
 }
@@ -145,8 +147,7 @@ static void serve_current(struct server *server, uint32_t trainer, const struct 
 {
     struct peer *peer = &server->peers[trainer];
     const enum novelty novelty = novelty_of(peer, request);
-    const bool is_barrier =
-        request->kind == MESSAGE_SEND_BARRIER || request->kind == MESSAGE_FETCH_BARRIER;
+    const bool is_barrier = message_is_barrier(request->kind);
     /* A barrier is shown every copy: ignoring old ones is part of what is under test. */
     if (novelty == REQUEST_SUPERSEDED && !is_barrier) return;
     if (request->kind == MESSAGE_JOIN)

@@ -64,14 +64,14 @@ void server_count_update(struct server *server, uint32_t contributors, uint64_t 
 {
     server->version++;
     OBSERVE(server->node.host, OBS_UPDATED, .step = server->version, .count = contributors,
-            .value = (int64_t)(their_hash >> 1));
+            .contributors_hash = (int64_t)(their_hash >> 1));
     node_snapshot(&server->node, server->shard, server->shard_generation, server->version,
                   SNAPSHOT_PERIODIC);
 }
 
 void server_diverged(struct server *server, uint32_t staleness)
 {
-    OBSERVE(server->node.host, OBS_DIVERGED, .step = server->version, .value = staleness);
+    OBSERVE(server->node.host, OBS_DIVERGED, .step = server->version, .staleness = staleness);
     server->state = SERVER_HALTED;
 }
 
@@ -86,8 +86,8 @@ bool server_accepts(struct server *server, const struct message *reply)
     if (reply->status == STATUS_OK) return true;
     if (server->state != SERVER_HALTED)
         OBSERVE(server->node.host, OBS_GAVE_UP, .peer = reply->from, .step = reply->step,
-                .detail = reply->kind, .serial = reply->sequence, .value = reply->status,
-                .count = 1);
+                .request = reply->kind, .sequence = reply->sequence, .status = reply->status,
+                .is_fatal = true);
     server->state = SERVER_HALTED;
     return false;
 }
@@ -101,7 +101,7 @@ void server_command_others(struct server *server, struct message command, reply_
 {
     const struct job *job = server->node.job;
     command.kind = MESSAGE_COMMAND;
-    command.count = ALL_TABLES;
+    command.table = ALL_TABLES;
     command.generation = server->generation;
     for (command.to = 1; command.to < job->cluster.servers; command.to++) {
         payload_retain(command.payload);
@@ -191,7 +191,7 @@ struct node *server_create(struct node identity)
     struct server *server = NEW(struct server);
     server->node = identity;
     server->node.type = &type;
-    server->mode = identity.job->mode == MODE_SYNC ? &sync_server : &async_server;
+    server->mode = identity.job->mode->server;
     server->peers = NEW_ARRAY(struct peer, identity.job->cluster.trainers);
     server->progress = NEW_ARRAY(uint32_t, identity.job->cluster.trainers);
     return &server->node;

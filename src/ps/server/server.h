@@ -3,6 +3,7 @@
 #pragma once
 
 #include "src/node/rpc.h"
+#include "src/ps/protocol/snapshot.h"
 #include "src/ps/table/shard.h"
 
 struct server;

@@ -26,7 +26,7 @@ bool ssp_gate_admits(struct ssp_gate *gate, struct server *server, const struct 
 {
     const bool admits = pull->step <= (uint64_t)gate->slowest + server->node.job->staleness;
     OBSERVE(server->node.host, admits ? OBS_ADMITTED : OBS_PARKED, .peer = pull->from,
-            .step = pull->step, .detail = AT_SSP_BOUND);
+            .step = pull->step, .point = AT_SSP_BOUND);
     if (!admits) start_clock(gate, server);
     return admits;
 }
@@ -64,8 +64,8 @@ void ssp_gate_wake(struct ssp_gate *gate, struct server *server)
     }
     gate->deadline_ns = NEVER;
     if (server->parked_pulls == 0) return;
-    OBSERVE(host, OBS_TIMED_OUT, .detail = AT_SSP_BOUND, .step = gate->slowest + 1,
-            .value = host->now_ns - job->barrier.timeout_ns);
+    OBSERVE(host, OBS_TIMED_OUT, .point = AT_SSP_BOUND, .step = gate->slowest + 1,
+            .since_ns = host->now_ns - job->barrier.timeout_ns);
     const enum psim_timeout_policy policy = job->barrier.on_timeout;
     if (policy == PSIM_RETRY && gate->timeouts++ < job->barrier.retries) {
         start_clock(gate, server);

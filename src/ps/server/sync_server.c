@@ -24,7 +24,7 @@ static void observe_gradient(struct server *server, enum observation_kind kind, 
     if (server_is_coordinator(server))
         OBSERVE(server->node.host, (uint8_t)kind, .peer = server_trainer_node(server, trainer),
                 .step = slot->step, .serial = slot->serial, .count = 1,
-                .value = kind == OBS_APPLIED ? server->version - slot->version : 0);
+                .staleness = kind == OBS_APPLIED ? server->version - slot->version : 0);
 }
 
 static void empty(struct slot *slot)
@@ -46,8 +46,7 @@ static void push(struct server *server, uint32_t trainer, const struct message *
 {
     struct sync_state *sync = server->strategy;
     const bool is_member = server->peers[trainer].is_member;
-    const struct slot pushed = {request->payload, request->step, request->argument,
-                                request->version};
+    const struct slot pushed = {request->payload, request->step, request->serial, request->version};
     if (novelty == REQUEST_NEW && (!is_member || pushed.step <= sync->decided)) {
         observe_gradient(server, OBS_DISCARDED, trainer, &pushed);
     } else if (novelty == REQUEST_NEW) {
@@ -133,7 +132,7 @@ static void cancel_late_work(struct server *server, const struct payload *contri
                                     &(struct message){.from = server->node.id,
                                                       .to = server_trainer_node(server, t),
                                                       .kind = MESSAGE_COMMAND,
-                                                      .argument = COMMAND_CANCEL,
+                                                      .operation = COMMAND_CANCEL,
                                                       .generation = server->generation,
                                                       .step = step});
     }
@@ -147,7 +146,7 @@ static void decided(struct server *server, struct payload *contributors)
     if (is_step)
         server_command_others(
             server,
-            (struct message){.argument = saves ? COMMAND_APPLY_AND_SAVE : COMMAND_APPLY,
+            (struct message){.operation = saves ? COMMAND_APPLY_AND_SAVE : COMMAND_APPLY,
                              .step = step,
                              .payload = contributors},
             NULL);
@@ -162,7 +161,7 @@ static void command(struct server *server, const struct message *request)
     host_reply(server->node.host, request, STATUS_OK);
     if (request->step > sync->decided)
         begin_update(server, payload_retain(request->payload),
-                     request->argument == COMMAND_APPLY_AND_SAVE);
+                     request->operation == COMMAND_APPLY_AND_SAVE);
 }
 
 static bool may_pull(struct server *server, uint32_t trainer, const struct message *pull,

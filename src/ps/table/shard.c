@@ -2,6 +2,7 @@
 
 #include "src/base/fatal.h"
 #include "src/model/kernels/kernels.h"
+#include "src/model/payload_sum.h"
 
 #include <string.h>
 

@@ -5,6 +5,7 @@
 #include "src/base/id_map.h"
 #include "src/base/memory.h"
 #include "src/model/optimizer.h"
+#include "src/model/payload_sum.h"
 #include "src/ps/table/layout.h"
 
 struct shard_row {

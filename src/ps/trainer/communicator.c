@@ -2,6 +2,7 @@
 
 #include "src/base/duration.h"
 #include "src/base/fifo.h"
+#include "src/model/payload_sum.h"
 
 /* How long Paddle's sender sleeps on an empty queue. */
 static const int64_t IDLE_SLEEP_NS = 10 * MILLISECOND;

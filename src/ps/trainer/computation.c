@@ -68,8 +68,8 @@ void computation_start(struct computation *computation, uint32_t step, struct pa
     computation->next = trainer->computations;
     trainer->computations = computation;
     trainer->step = step;
-    OBSERVE(host, OBS_STEP, .step = step, .serial = parameters.version,
-            .count = trainer->generation);
+    OBSERVE(host, OBS_STEP, .step = step, .version = parameters.version,
+            .generation = trainer->generation);
 
     const int64_t duration_ns = host->draw(host, DURATION_COMPUTE);
     if (trainer->node.job->cluster.heters > 0)

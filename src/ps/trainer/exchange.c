@@ -72,8 +72,8 @@ void exchange_push_part(struct exchange *exchange, const struct gradient *gradie
                            .to = server,
                            .step = gradient->step,
                            .version = gradient->version,
-                           .argument = gradient->serial,
-                           .count = gradient->count,
+                           .serial = gradient->serial,
+                           .gradients = gradient->count,
                            .variable = (uint8_t)variable,
                            .wire_bytes = layout_wire_bytes(&job->layout, part, variable),
                            .payload = part};
@@ -98,7 +98,7 @@ void exchange_pull(struct exchange *exchange, struct pull pull, exchange_done *t
                                   .to = s,
                                   .step = exchange->trainer->step,
                                   .version = pull.version,
-                                  .argument = pull.scope,
+                                  .scope = pull.scope,
                                   .payload = layout_cut(&job->layout, pull.ids, s, ALL_VARIABLES)};
         exchange_call(exchange, &request, &job->rpc, then);
     }
@@ -113,8 +113,8 @@ void exchange_command_heters(struct exchange *exchange, uint32_t table, enum com
         struct message request = {.kind = MESSAGE_COMMAND,
                                   .to = cluster_node(&job->cluster, ROLE_HETER, h),
                                   .step = exchange->trainer->step,
-                                  .argument = command,
-                                  .count = table};
+                                  .operation = command,
+                                  .table = table};
         if (parameters) {
             const size_t size = strlen(parameters) + 1;
             request.payload = payload_new((struct payload_shape){.text = (uint32_t)size});

@@ -1,4 +1,5 @@
 #include "src/ps/trainer/pipeline.h"
+#include "src/model/payload_sum.h"
 
 struct pipeline {
     struct computation *computation;
@@ -44,8 +45,8 @@ static void heter_answered(void *context, const struct message *reply)
     struct trainer *trainer = pipeline->computation->trainer;
     if (!trainer_accepts(trainer, reply)) return;
     if (reply->payload)
-        pipeline->gradients[reply->count] = gradient_scatter(
-            job->model, micro_batch(pipeline, reply->count), payload_retain(reply->payload));
+        pipeline->gradients[reply->micro_batch] = gradient_scatter(
+            job->model, micro_batch(pipeline, reply->micro_batch), payload_retain(reply->payload));
     if (++pipeline->answered < job->heter.micro_batches) return;
     if (trainer->is_profiling && reply->step >= job->heter.profile.last) {
         trainer->is_profiling = false;
@@ -64,12 +65,12 @@ void pipeline_work_done(struct pipeline *pipeline)
         .kind = MESSAGE_HETER,
         .to = cluster_node(&job->cluster, ROLE_HETER, trainer->index % job->cluster.heters),
         .step = pipeline->computation->result.step,
-        .argument = HETER_FORWARD_BACKWARD,
-        .count = pipeline->sent++,
+        .operation = HETER_FORWARD_BACKWARD,
+        .micro_batch = pipeline->sent++,
         .wire_bytes = job->heter.pretend_bytes,
     };
     if (job->model->type) {
-        request.payload = gradient_gather(job->model, micro_batch(pipeline, request.count),
+        request.payload = gradient_gather(job->model, micro_batch(pipeline, request.micro_batch),
                                           pipeline->parameters.table, pipeline->parameters.dense);
         if (request.wire_bytes == 0)
             request.wire_bytes = sizeof(float) * ((uint64_t)request.payload->shape.inputs +
@@ -77,7 +78,7 @@ void pipeline_work_done(struct pipeline *pipeline)
     }
     /* Every request carries the parameters, so that it can be repeated to a heter that has
      * restarted, but a real pipeline would send them once a step. */
-    if (request.count == 0) request.wire_bytes += layout_dense_bytes(&job->whole);
+    if (request.micro_batch == 0) request.wire_bytes += layout_dense_bytes(&job->whole);
     trainer_call(trainer, &request, &job->heter.rpc, heter_answered, pipeline);
     if (pipeline->sent < job->heter.micro_batches)
         work_on_next(pipeline);

@@ -21,7 +21,7 @@ void trainer_note_wait(struct trainer *trainer, const struct message *request)
 {
     if (trainer->working == 0)
         OBSERVE(trainer->node.host, OBS_WAITING, .peer = request->to, .step = request->step,
-                .detail = request->kind);
+                .request = request->kind);
 }
 
 void trainer_note_blocked(struct trainer *trainer, uint32_t peer)
@@ -63,7 +63,9 @@ static void beat(struct trainer *trainer)
 {
     struct host *host = trainer->node.host;
     const int64_t every_ns = trainer->node.job->heartbeat.every_ns;
-    if (every_ns == NEVER || trainer->status > TRAINER_RUNNING) return;
+    const bool is_at_work =
+        trainer->status == TRAINER_JOINING || trainer->status == TRAINER_RUNNING;
+    if (every_ns == NEVER || !is_at_work) return;
     if (host->now_ns >= trainer->next_beat_ns) {
         host->send(host, &(struct message){.from = trainer->node.id,
                                            .to = COORDINATOR,
@@ -93,8 +95,8 @@ OUT_OF_LINE static void rejoin(struct trainer *trainer)
 void trainer_give_up(struct trainer *trainer, const struct message *reply)
 {
     OBSERVE(trainer->node.host, OBS_GAVE_UP, .peer = reply->from, .step = reply->step,
-            .detail = reply->kind, .serial = reply->sequence, .value = reply->status,
-            .count = !job_is_tolerant(trainer->node.job));
+            .request = reply->kind, .sequence = reply->sequence, .status = reply->status,
+            .is_fatal = !job_is_tolerant(trainer->node.job));
     trainer->status = TRAINER_STOPPED;
     rpc_cancel_all(&trainer->rpc);
 }
@@ -132,10 +134,11 @@ void trainer_finish(struct trainer *trainer)
                      &(struct message){.kind = MESSAGE_COMMAND,
                                        .to = cluster_node(&job->cluster, ROLE_HETER, h),
                                        .step = trainer->step,
-                                       .argument = COMMAND_STOP,
-                                       .count = ALL_TABLES},
+                                       .operation = COMMAND_STOP,
+                                       .table = ALL_TABLES},
                      &job->heter.rpc, completion_answered, trainer);
-    OBSERVE(trainer->node.host, OBS_FINISHED, .step = trainer->step, .count = trainer->generation);
+    OBSERVE(trainer->node.host, OBS_FINISHED, .step = trainer->step,
+            .generation = trainer->generation);
 }
 
 static void start(struct node *node)
@@ -153,7 +156,7 @@ static void receive(struct node *node, const struct message *message)
     if (trainer->status == TRAINER_STOPPED) return;
     if (message->is_reply) {
         rpc_receive(&trainer->rpc, node, message);
-    } else if (message->kind == MESSAGE_COMMAND && message->argument == COMMAND_REJOIN) {
+    } else if (message->kind == MESSAGE_COMMAND && message->operation == COMMAND_REJOIN) {
         host_reply(node->host, message, STATUS_OK);
         if (message->generation <= trainer->generation) return;
         trainer->generation = message->generation;
@@ -205,22 +208,13 @@ static void destroy(struct node *node)
     free(trainer);
 }
 
-static const struct trainer_mode *mode_of(const struct job *job)
-{
-    switch (job->mode) {
-    case MODE_SYNC: return &sync_trainer;
-    case MODE_HALF_ASYNC: return &half_async_trainer;
-    case MODE_GEO: return &geo_trainer;
-    case MODE_ALLREDUCE: return &ring_trainer;
-    default: return job->communicator.enabled ? &queued_trainer : &async_trainer;
-    }
-}
-
 struct node *trainer_create(struct node identity)
 {
     static const struct node_type type = {start, receive,    wake,   work_done,
                                           leave, dump_state, destroy};
-    const struct trainer_mode *mode = mode_of(identity.job);
+    const struct job *job = identity.job;
+    const struct trainer_mode *mode =
+        job->communicator.enabled ? job->mode->queued_trainer : job->mode->trainer;
     struct trainer *trainer = memory_zeroed(1, sizeof *trainer + mode->size);
     trainer->node = identity;
     trainer->node.type = &type;

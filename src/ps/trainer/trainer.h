@@ -4,6 +4,7 @@
 
 #include "src/base/memory.h"
 #include "src/node/rpc.h"
+#include "src/ps/protocol/job.h"
 
 struct trainer;
 
@@ -21,8 +22,8 @@ struct trainer_mode {
     void (*dump_state)(struct trainer *trainer, void *state);
 };
 
-extern const struct trainer_mode sync_trainer, async_trainer, queued_trainer, half_async_trainer,
-    geo_trainer, ring_trainer;
+/* Pull, compute and push: in turn, or side by side through a communicator. */
+extern const struct trainer_mode async_trainer, queued_trainer;
 
 enum trainer_status {
     TRAINER_JOINING,

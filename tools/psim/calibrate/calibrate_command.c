@@ -1,6 +1,6 @@
 /* Rank 0 bounces messages off one other rank at a time, and times them on its own clock alone. */
 #include "sim/engine/wall/run_clock.h"
-#include "sim/result/json.h"
+#include "sim/fields/json.h"
 #include "tools/psim/cli/command.h"
 
 enum { ECHO_TAG = 1, NAME_TAG };

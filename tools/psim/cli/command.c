@@ -9,59 +9,16 @@ const struct flag SCENARIO_FLAGS[] = {
     {0},
 };
 
-static const struct flag *find_flag(const struct command *command, struct nearest *nearest)
-{
-    const struct flag *const lists[] = {command->flags,
-                                        command->reads_scenarios ? SCENARIO_FLAGS : NULL};
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        for (const struct flag *flag = lists[i]; flag && flag->name; flag++) {
-            if (strcmp(flag->name, nearest->wrong) == 0) return flag;
-            nearest_offer(nearest, flag->name);
-        }
-    return NULL;
-}
-
-/* Returns how many words it has used. */
-static size_t parse_option(struct invocation *invocation, const struct command *command,
-                           char **words, struct problems *problems)
-{
-    const struct place nowhere = {0};
-    const char *equals = strchr(words[0], '=');
-    char *name = text_copy_part(words[0], strcspn(words[0], "="));
-    struct nearest nearest = {.wrong = name};
-    const struct flag *flag = find_flag(command, &nearest);
-    size_t used = 1;
-    if (!flag && nearest.best)
-        problems_error(problems, nowhere, "%s has no option %s; did you mean %s?", command->name,
-                       name, nearest.best);
-    else if (!flag)
-        problems_error(problems, nowhere, "%s has no option %s; see `psim help %s`", command->name,
-                       name, command->name);
-    else if (!flag->value && equals)
-        problems_error(problems, nowhere, "%s takes no value", name);
-    else if (!flag->value || equals)
-        VECTOR_PUSH(invocation->options, (struct option_use){flag->name, equals ? equals + 1 : ""});
-    else if (words[1])
-        VECTOR_PUSH(invocation->options, (struct option_use){flag->name, words[used++]});
-    else
-        problems_error(problems, nowhere, "%s needs a value: %s %s", name, name, flag->value);
-    free(name);
-    return used;
-}
-
 void invocation_parse(struct invocation *invocation, const struct command *command, char **words,
                       struct problems *problems)
 {
     invocation->words = words;
     if (command->reads_own_words) return;
-    for (bool takes_options = true; *words;) {
-        if (takes_options && strcmp(*words, "--") == 0)
-            takes_options = false, words++;
-        else if (takes_options && (*words)[0] == '-' && (*words)[1])
-            words += parse_option(invocation, command, words, problems);
-        else
-            VECTOR_PUSH(invocation->operands, *words++);
-    }
+    const struct option_syntax syntax = {
+        command->name, {command->flags, command->reads_scenarios ? SCENARIO_FLAGS : NULL}};
+    char **rest =
+        options_parse(&syntax, words, &invocation->options, &invocation->operands, problems);
+    while (*rest) VECTOR_PUSH(invocation->operands, *rest++);
     const size_t count = invocation->operands.count;
     if (problems->error_count == 0 &&
         (count < command->least_operands || count > command->most_operands))

@@ -2,22 +2,12 @@
 #pragma once
 
 #include "sim/engine/ranks.h"
-
-struct flag {
-    const char *name;  /* With its dashes. */
-    const char *value; /* What it takes, such as "FILE"; NULL for a switch. */
-    const char *meaning;
-};
-
-struct option_use {
-    const char *name;
-    const char *value;
-};
+#include "tools/psim/cli/options.h"
 
 struct invocation {
     struct ranks ranks;
-    VECTOR(const char *) operands;
-    VECTOR(struct option_use) options;
+    struct word_list operands;
+    struct option_uses options;
     char **words; /* For a command that reads its own: all after its name, ending with NULL. */
 };
 

@@ -1,6 +1,6 @@
 #include "tools/psim/cli/interrupt.h"
 
-#include "sim/engine/clock.h"
+#include "sim/system/clock.h"
 
 #include <signal.h>
 #include <stdatomic.h>

@@ -1,6 +1,6 @@
 #include "tools/psim/cli/progress.h"
 
-#include "sim/engine/clock.h"
+#include "sim/system/clock.h"
 #include "sim/text/text.h"
 
 #include <inttypes.h>

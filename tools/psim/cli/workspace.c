@@ -1,5 +1,7 @@
 #include "tools/psim/cli/workspace.h"
 
+#include "sim/result/expectation.h"
+#include "sim/run/prepare.h"
 #include "sim/text/path.h"
 
 #include <inttypes.h>
@@ -54,10 +56,11 @@ struct prepared workspace_prepare(struct workspace *workspace, const struct docu
 {
     struct prepared prepared = {0};
     const struct scenario_context context = {.plugins = workspace->plugins.loaded.items,
-                                             .ranks = workspace->ranks_for_trainers};
+                                             .ranks = workspace->ranks_for_trainers,
+                                             .check_expectation = expectation_check};
     if (document) prepared.scenario = scenario_create(document, context, problems);
     if (prepared.scenario)
-        prepared.plan = plan_create(prepared.scenario, workspace->inputs, problems);
+        prepared.plan = plan_prepare(prepared.scenario, workspace->inputs, problems);
     if (!prepared.plan) prepared_free(&prepared);
     return prepared;
 }

@@ -1,5 +1,5 @@
+#include "sim/fields/json.h"
 #include "sim/record/comparison.h"
-#include "sim/result/json.h"
 #include "sim/scenario/quantity.h"
 #include "tools/psim/cli/command.h"
 
@@ -39,7 +39,9 @@ static void print_ending(const struct comparison *comparison, const struct recor
         printf("before its first snapshot");
     else
         printf("at update %" PRId64, comparison->last_updates[i]);
-    printf(" (%s)\n", record->summary ? json_text_at(record->summary, "outcome") : "unfinished");
+    printf(" (%s)\n", record->result && record->result->outcome != NO_WORD
+                          ? OUTCOME_NAMES[record->result->outcome]
+                          : "unfinished");
 }
 
 static void print_text(const struct comparison *comparison, struct record *const records[2],

@@ -1,6 +1,6 @@
 #include "tools/psim/explore/coverage.h"
 
-#include "sim/result/json.h"
+#include "sim/fields/json.h"
 
 void coverage_add(struct coverage *coverage, const struct trial_result *tried)
 {
@@ -22,8 +22,9 @@ void coverage_put(const struct coverage *coverage, json_t *report)
     static const char *const reactions[REACTIONS] = {"barrier_timeouts", "evictions", "restarts",
                                                      "rollbacks"};
     json_t *outcomes = json_object();
-    for (enum outcome outcome = OUTCOME_COMPLETED; outcome <= OUTCOME_STOPPED; outcome++)
-        json_put(outcomes, outcome_name(outcome), json_count(coverage->outcomes[outcome]));
+    for (enum outcome outcome = 0; outcome < OUTCOMES; outcome++)
+        if (outcome != OUTCOME_OPEN)
+            json_put(outcomes, OUTCOME_NAMES[outcome], json_count(coverage->outcomes[outcome]));
     json_put(report, "runs", json_count(coverage->runs));
     json_put(report, "outcomes", outcomes);
     json_put(report, "faults", named_counts(FAULT_NAMES, coverage->fired, FAULT_KINDS));

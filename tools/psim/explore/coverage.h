@@ -6,7 +6,7 @@
 /* All zeros is empty. */
 struct coverage {
     uint64_t runs;
-    uint64_t outcomes[OUTCOME_STOPPED + 1];
+    uint64_t outcomes[OUTCOMES];
     uint64_t fired[FAULT_KINDS];
     uint64_t runs_with[REACTIONS];
 };

@@ -46,7 +46,7 @@ static int64_t first_free_number(const struct scenario *scenario)
 struct dimensions dimensions_survey(const struct scenario *scenario, const struct run *undisturbed)
 {
     const struct plan *plan = undisturbed->plan;
-    const struct job *job = &plan->job;
+    const struct job *job = plan->job;
     const struct statistics *statistics = &undisturbed->observer->statistics;
     struct dimensions dimensions = {.scenario = scenario,
                                     .steps = job->most_steps,
@@ -164,7 +164,7 @@ static uint32_t messages_at(const struct job *job, struct target node)
     if (job->cluster.servers == 0) return types;
     types |= both_ways(MESSAGE_JOIN) | both_ways(MESSAGE_PULL) | both_ways(MESSAGE_COMMAND);
     if (node.role == ROLE_SERVER && node.index > 0) return types;
-    if (job->mode == MODE_SYNC)
+    if (job_has_barrier(job))
         types |= both_ways(MESSAGE_SEND_BARRIER) | both_ways(MESSAGE_FETCH_BARRIER);
     if (job->heartbeat.every_ns != NEVER) types |= 1U << 2 * MESSAGE_HEARTBEAT;
     return types | both_ways(MESSAGE_COMPLETE);
@@ -205,7 +205,7 @@ static void draw_moment(struct swarm *swarm, struct drawn_fault *fault)
     if (fault->node.role == ROLE_SERVER)
         step = (step - 1) * dimensions->updates / dimensions->steps + 1;
     fault->step = MIN(step, STEPS_MAX);
-    if (chance(swarm, fault->kind >= FAULT_DELAY ? 80 : 25)) return;
+    if (chance(swarm, FAULT_TRAITS[fault->kind].acts_on_messages ? 80 : 25)) return;
     fault->point = 1 + draw_message(swarm, fault->node);
     fault->is_after_point = chance(swarm, 50);
 }
@@ -272,19 +272,20 @@ static struct drawn_fault draw_fault(struct swarm *swarm, int64_t number)
         return hold_back_copy(swarm, number);
     struct drawn_fault fault = {
         .kind = one_of(swarm, swarm->kinds), .number = number, .message = ALL_MESSAGES};
-    fault.node = draw_target(swarm, fault.kind == FAULT_LEAVE ? 1U << ROLE_TRAINER : swarm->roles);
+    fault.node = draw_target(swarm, FAULT_TRAITS[fault.kind].is_for_trainers ? 1U << ROLE_TRAINER
+                                                                             : swarm->roles);
     draw_moment(swarm, &fault);
     fault.lasts_ns = draw_duration(swarm);
     const bool may_stay = dimensions->scenario->explore_longest_ns == NEVER;
     if (fault.kind == FAULT_LEAVE || (fault.kind == FAULT_CRASH && may_stay && chance(swarm, 15))) {
         fault.lasts_ns = NEVER;
-    } else if (fault.kind <= FAULT_PAUSE && chance(swarm, 20)) {
+    } else if (FAULT_TRAITS[fault.kind].stops_node && chance(swarm, 20)) {
         fault.count = between(swarm, 2, 4);
         fault.every_ns = fault.lasts_ns + draw_duration(swarm);
     } else if (fault.kind == FAULT_SLOW) {
         const int64_t lost_steps = draw_duration(swarm) / dimensions->step_ns;
         fault.factor = MIN(2 + lost_steps, INT32_MAX);
-    } else if (fault.kind >= FAULT_DELAY) {
+    } else if (FAULT_TRAITS[fault.kind].acts_on_messages) {
         draw_messages(swarm, &fault);
         if (fault.kind != FAULT_PARTITION) draw_rate(swarm, &fault);
     }

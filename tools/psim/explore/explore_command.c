@@ -149,7 +149,7 @@ static bool save(const char *path, const char *text, struct problems *problems)
     return false;
 }
 
-static json_t *replay_line(const struct search *search)
+static char *replay_line(const struct search *search)
 {
     char *path = path_shell_quote(search->save);
     struct text line = {0};
@@ -162,85 +162,85 @@ static json_t *replay_line(const struct search *search)
         text_add(&line, " --plugin %s", path);
         free(path);
     }
-    return json_owned_text(text_take(&line));
+    return text_take(&line);
 }
 
-static json_t *report_failure(const struct search *search, struct problems *problems)
+static json_t *report_failure(const struct search *search, const struct reproducer *reproducer,
+                              bool is_saved)
 {
     static const char *const kinds[] = {[FAILURE_VIOLATION] = "violation",
                                         [FAILURE_HANG] = "hang",
                                         [FAILURE_EXPECTATION] = "expectation"};
     const struct shrunk *shrunk = &search->smallest;
-    struct reproducer reproducer = reproducer_make(&search->explorer, shrunk, search->save);
-    const bool is_saved = search->save && save(search->save, reproducer.text, problems);
+
     json_t *report = json_object();
     json_put(report, "run", json_count(shrunk->run + 1));
     json_put(report, "kind", json_string(kinds[shrunk->failure.kind]));
     json_put(report, "name", json_text(shrunk->failure.name));
-    json_put(report, "message", json_text(reproducer.message));
+    json_put(report, "message", json_text(reproducer->message));
     json_put(report, "faults_drawn", json_count(shrunk->faults_drawn));
     json_put(report, "faults", json_count(shrunk->trial.fault_count));
     json_put(report, "shrinking_runs", json_count(shrunk->attempts));
     json_put(report, "saved", is_saved ? json_text(search->save) : json_null());
-    json_put(report, "replay", is_saved ? replay_line(search) : json_null());
-    json_put(report, "text", json_text(reproducer.text));
-    json_put(report, "summary", json_incref(reproducer.summary));
-    reproducer_free(&reproducer);
+    json_put(report, "replay", is_saved ? json_owned_text(replay_line(search)) : json_null());
+    json_put(report, "text", json_text(reproducer->text));
+    json_t *summary = result_to_json(reproducer->result);
+    json_object_del(summary, "host");
+    json_put(report, "summary", summary);
     return report;
 }
 
-static void explain_failure(struct text *text, const json_t *failure)
+static void explain_failure(struct text *text, const struct search *search,
+                            const struct reproducer *reproducer, bool is_saved)
 {
-    const json_t *summary = json_object_get(failure, "summary");
-    const uint64_t faults = (uint64_t)json_number_at(failure, "faults");
-    const uint64_t nodes = (uint64_t)(json_number_at(summary, "cluster.servers") +
-                                      json_number_at(summary, "cluster.trainers") +
-                                      json_number_at(summary, "cluster.heters"));
-    text_add(text, "failure    in run %.0f: %s\n", json_number_at(failure, "run"),
-             json_text_at(failure, "message"));
-    text_add(text, "shrunk     from %.0f to %llu fault%s on %llu node%s, in %.0f more runs\n",
-             json_number_at(failure, "faults_drawn"), (unsigned long long)faults, plural(faults),
-             (unsigned long long)nodes, plural(nodes), json_number_at(failure, "shrinking_runs"));
-    if (json_is_object(json_object_get(summary, "incident"))) {
+    const struct shrunk *shrunk = &search->smallest;
+    const size_t faults = shrunk->trial.fault_count;
+    const uint32_t nodes = cluster_size(&reproducer->result->cluster);
+    text_add(text, "failure    in run %s: %s\n", label_count(shrunk->run + 1).text,
+             reproducer->message);
+    text_add(text, "shrunk     from %s to %zu fault%s on %u node%s, in %s more runs\n",
+             label_count(shrunk->faults_drawn).text, faults, plural(faults), nodes, plural(nodes),
+             label_count(shrunk->attempts).text);
+    if (reproducer->result->incident) {
         text_add(text, "\n");
-        explain_diagnosis(text, summary);
+        explain_diagnosis(text, reproducer->result);
     }
-    if (json_is_string(json_object_get(failure, "saved")))
-        text_add(text, "\nsaved      %s\nreplay     %s\n", json_text_at(failure, "saved"),
-                 json_text_at(failure, "replay"));
-    else
-        text_add(text, "\n%s\n# --save FILE.ini keeps the scenario above.\n\n",
-                 json_text_at(failure, "text"));
-}
-
-static void print_report(const struct search *search, const json_t *report)
-{
-    const json_t *failure = json_object_get(report, "failure");
-    struct text text = {0};
-    if (invocation_option(search->invocation, "--json")) {
-        text.items = json_print(report);
-    } else {
-        if (json_is_object(failure)) explain_failure(&text, failure);
-        coverage_explain(&text, report);
-        text_add(&text, "%s%s", json_is_object(failure) ? "failed" : "passed",
-                 strcmp(search->ended_by, "signal") == 0 ? " (a signal ended the search)" : "");
+    if (!is_saved) {
+        text_add(text, "\n%s\n# --save FILE.ini keeps the scenario above.\n\n", reproducer->text);
+        return;
     }
-    puts(text.items);
-    free(text.items);
+    char *replay = replay_line(search);
+    text_add(text, "\nsaved      %s\nreplay     %s\n", search->save, replay);
+    free(replay);
 }
 
 static void conclude(struct search *search, struct problems *problems)
 {
     const struct scenario *scenario = search->explorer.dimensions.scenario;
     const bool passed = !has_failure(search);
+    progress_clear(&search->progress);
+    struct reproducer reproducer = {0};
+    if (!passed) reproducer = reproducer_make(&search->explorer, &search->smallest, search->save);
+    const bool is_saved = !passed && search->save && save(search->save, reproducer.text, problems);
+
     json_t *report = json_pack(
         "{ss so so sb ss}", "command", "explore", "scenario", json_text(scenario->document->path),
         "seed", json_count(scenario->seed), "passed", passed, "ended_by", search->ended_by);
-    progress_clear(&search->progress);
     coverage_put(&search->coverage, report);
-    json_put(report, "failure", passed ? json_null() : report_failure(search, problems));
-    print_report(search, report);
+    if (invocation_option(search->invocation, "--json")) {
+        json_put(report, "failure",
+                 passed ? json_null() : report_failure(search, &reproducer, is_saved));
+        json_put_line(json_incref(report));
+    } else {
+        struct text text = {0};
+        if (!passed) explain_failure(&text, search, &reproducer, is_saved);
+        coverage_explain(&text, report);
+        printf("%s%s%s\n", text.items, passed ? "passed" : "failed",
+               strcmp(search->ended_by, "signal") == 0 ? " (a signal ended the search)" : "");
+        free(text.items);
+    }
     json_decref(report);
+    reproducer_free(&reproducer);
 }
 
 static int explore(const struct invocation *invocation)

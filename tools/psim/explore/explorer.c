@@ -1,6 +1,6 @@
 #include "tools/psim/explore/explorer.h"
 
-#include "sim/result/json.h"
+#include "sim/fields/json.h"
 #include "src/base/duration.h"
 #include "tools/psim/cli/interrupt.h"
 #include "tools/psim/explore/crash_report.h"
@@ -47,18 +47,17 @@ bool failure_equals(const struct failure *a, const struct failure *b)
 }
 
 static struct failure failure_behind(const struct explorer *explorer, const struct run *run,
-                                     const json_t *broken)
+                                     const struct expectation *broken)
 {
     const struct observer *observer = run->observer;
     const enum outcome outcome = observer->verdict.outcome;
-    const char *key = json_text_at(broken, "key");
+    const char *key = broken->key;
     if (strcmp(key, "violations") == 0 && observer->violations.count > 0)
         return failure_named(FAILURE_VIOLATION, observer->violations.kept[0].invariant);
     if (strcmp(key, "outcome") == 0 && outcome == OUTCOME_HUNG && explorer_forbids_hangs(explorer))
         return failure_named(FAILURE_HANG, "hung");
     /* A job that ended early has no final parameters to compare. */
-    if (!json_is_true(json_object_get(broken, "stated")) ||
-        (strcmp(key, "same_parameters_as") == 0 && outcome != OUTCOME_COMPLETED))
+    if (!broken->stated || (strcmp(key, "same_parameters_as") == 0 && outcome != OUTCOME_COMPLETED))
         return (struct failure){0};
     return failure_named(FAILURE_EXPECTATION, key);
 }
@@ -67,10 +66,9 @@ static struct failure failure_behind(const struct explorer *explorer, const stru
 static struct failure find_failure(const struct explorer *explorer, const struct run *run)
 {
     struct failure found = {0};
-    const json_t *expectations = json_object_get(run->summary, "expectations");
-    for (size_t i = 0; i < json_array_size(expectations); i++) {
-        const json_t *expectation = json_array_get(expectations, i);
-        if (json_is_true(json_object_get(expectation, "held"))) continue;
+    for (size_t i = 0; i < run->result->expectations.count; i++) {
+        const struct expectation *expectation = &run->result->expectations.items[i];
+        if (expectation->held) continue;
         const struct failure failure = failure_behind(explorer, run, expectation);
         if (failure.kind != NO_FAILURE && (found.kind == NO_FAILURE || failure.kind < found.kind))
             found = failure;
@@ -84,8 +82,7 @@ static struct trial_result examine(const struct explorer *explorer, const struct
     const struct statistics *statistics = &run->observer->statistics;
     struct trial_result tried = {
         .outcome = run->observer->verdict.outcome,
-        .reacted = {[REACTION_TIMEOUT] =
-                        json_array_size(json_object_get(run->summary, "barrier_timeouts")) > 0,
+        .reacted = {[REACTION_TIMEOUT] = run->result->barrier_timeouts.count > 0,
                     [REACTION_EVICTION] = statistics->evictions > 0,
                     [REACTION_RESTART] = statistics->restarts > 0,
                     [REACTION_ROLLBACK] = statistics->rollbacks > 0}};
@@ -96,15 +93,18 @@ static struct trial_result examine(const struct explorer *explorer, const struct
 }
 
 struct trial_result explorer_run(const struct explorer *explorer, const struct document *document,
-                                 json_t **summary)
+                                 struct result **result)
 {
     struct problems problems = {0};
     struct prepared prepared = workspace_prepare(explorer->workspace, document, &problems);
     problems_free(&problems);
     if (!prepared.plan) return (struct trial_result){.outcome = OUTCOME_OPEN};
-    struct run *run = run_alone(prepared.plan, summary == NULL);
+    struct run *run = run_alone(prepared.plan, result == NULL);
     const struct trial_result tried = examine(explorer, run);
-    if (summary) *summary = json_incref(run->summary);
+    if (result) {
+        *result = run->result;
+        run->result = NULL;
+    }
     run_destroy(run);
     prepared_free(&prepared);
     return tried;

@@ -38,10 +38,10 @@ struct explorer {
 struct explorer explorer_make(struct workspace *workspace, const struct prepared *prepared);
 
 struct trial_result explorer_try(const struct explorer *explorer, const struct trial *trial);
-/* The same for any document. Unless `summary` is NULL, it receives the run's, and a signal does
+/* The same for any document. Unless `result` is NULL, it receives the run's, and a signal does
  * not cut the run short. */
 struct trial_result explorer_run(const struct explorer *explorer, const struct document *document,
-                                 json_t **summary);
+                                 struct result **result);
 
 /* Whether every wait has a limit, so that nothing excuses a hang. */
 bool explorer_forbids_hangs(const struct explorer *explorer);

@@ -84,31 +84,29 @@ static char *write_scenario(const struct explorer *explorer, const struct trial 
     return text;
 }
 
-static json_t *run_text(const struct explorer *explorer, const char *path, const char *text)
+static struct result *run_text(const struct explorer *explorer, const char *path, const char *text)
 {
     struct problems problems = {0};
     struct document *document = document_parse(path, text, &problems);
-    json_t *summary = NULL;
-    explorer_run(explorer, document, &summary);
+    struct result *result = NULL;
+    explorer_run(explorer, document, &result);
     document_destroy(document);
     problems_free(&problems);
-    json_object_del(summary, "host");
-    return summary;
+
+    return result;
 }
 
-static char *describe(const struct failure *failure, const json_t *summary)
+static char *describe(const struct failure *failure, const struct result *result)
 {
     struct text text = {0};
-    if (failure->kind == FAILURE_VIOLATION)
-        text_add(&text, "%s: %s", failure->name,
-                 json_text_at(summary_find(summary, "violations.0"), "message"));
+    if (failure->kind == FAILURE_VIOLATION && result->violations.count > 0)
+        text_add(&text, "%s: %s", failure->name, result->violations.items[0].message);
     else if (failure->kind == FAILURE_HANG)
         text_add(&text, "the job hangs, although every timeout and deadline is finite");
-    const json_t *expectations = json_object_get(summary, "expectations");
-    for (size_t i = 0; i < json_array_size(expectations) && text.count == 0; i++) {
-        const json_t *expectation = json_array_get(expectations, i);
-        if (json_is_true(json_object_get(expectation, "held")) ||
-            strncmp(json_text_at(expectation, "key"), failure->name, strlen(failure->name)) != 0)
+    for (size_t i = 0; i < result->expectations.count && text.count == 0; i++) {
+        const struct expectation *expectation = &result->expectations.items[i];
+        if (expectation->held ||
+            strncmp(expectation->key, failure->name, strlen(failure->name)) != 0)
             continue;
         text_add(&text, "expected ");
         explain_expectation(&text, expectation);
@@ -130,9 +128,9 @@ struct reproducer reproducer_make(const struct explorer *explorer, const struct 
 {
     const struct scenario *scenario = explorer->dimensions.scenario;
     char *body = write_scenario(explorer, &shrunk->trial);
-    json_t *summary = run_text(explorer, scenario->document->path, body);
-    struct reproducer reproducer = {.message = describe(&shrunk->failure, summary)};
-    json_decref(summary);
+    struct result *result = run_text(explorer, scenario->document->path, body);
+    struct reproducer reproducer = {.message = describe(&shrunk->failure, result)};
+    result_destroy(result);
 
     struct text text = {0};
     add_comment(&text, text_copy(reproducer.message));
@@ -143,7 +141,7 @@ struct reproducer reproducer_make(const struct explorer *explorer, const struct 
     free(body);
     reproducer.text = text_take(&text);
     /* Again, so that the diagnosis points at the lines of the finished text. */
-    reproducer.summary = run_text(explorer, path ? path : "the scenario below", reproducer.text);
+    reproducer.result = run_text(explorer, path ? path : "the scenario below", reproducer.text);
     return reproducer;
 }
 
@@ -151,5 +149,5 @@ void reproducer_free(struct reproducer *reproducer)
 {
     free(reproducer->text);
     free(reproducer->message);
-    json_decref(reproducer->summary);
+    result_destroy(reproducer->result);
 }

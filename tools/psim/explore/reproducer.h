@@ -6,8 +6,8 @@
 
 struct reproducer {
     char *text;
-    json_t *summary; /* Of running it. */
-    char *message;   /* What goes wrong, in one line. */
+    struct result *result; /* Of running it. */
+    char *message;         /* What goes wrong, in one line. */
 };
 
 /* `path` is where the text will be kept, or NULL. */

@@ -175,7 +175,8 @@ static void simplify_messages(struct shrinker *shrinker, struct drawn_fault *fau
         fault->direction = way;
         attempt(shrinker);
     }
-    for (int64_t type = 0; type < MESSAGE_TYPES && fault->message == ALL_MESSAGES; type++)
+    for (int64_t type = 0;
+         type < message_type_of(MESSAGE_CHUNK, false) && fault->message == ALL_MESSAGES; type++)
         try_value(shrinker, &fault->message, type);
     for (int64_t count = 1; count <= 4 && fault->count == 0; count++)
         try_value(shrinker, &fault->count, count);
@@ -194,7 +195,7 @@ static void simplify_fault(struct shrinker *shrinker, struct drawn_fault *fault)
     }
     try_value(shrinker, &fault->point, 0);
     lower(shrinker, &fault->step, 0);
-    if (fault->kind >= FAULT_DELAY) simplify_messages(shrinker, fault);
+    if (FAULT_TRAITS[fault->kind].acts_on_messages) simplify_messages(shrinker, fault);
     lower(shrinker, &fault->factor, 2);
     try_value(shrinker, &fault->at_ns, 0);
     round_off(shrinker, &fault->at_ns);

@@ -35,9 +35,9 @@ static void put_uniform(struct section_writer writer, const char *key, int64_t m
 static void put_target(struct section_writer writer, const char *key, struct target target)
 {
     if (target.index == EVERY_NODE)
-        put(writer, key, "%s:*", role_name(target.role));
+        put(writer, key, "%s:*", ROLES[target.role].one);
     else
-        put(writer, key, "%s:%" PRId64, role_name(target.role), target.index);
+        put(writer, key, "%s:%" PRId64, ROLES[target.role].one, target.index);
 }
 
 static void put_schedule(struct section_writer writer, const struct drawn_fault *fault)
@@ -45,7 +45,7 @@ static void put_schedule(struct section_writer writer, const struct drawn_fault 
     if (fault->step > 0 && fault->point > 0)
         put(writer, "at", "step %" PRId64 " %s %s", fault->step,
             fault->is_after_point ? "after" : "before",
-            message_type_name((unsigned)fault->point - 1));
+            protocol_type_name(&PS_PROTOCOL, (unsigned)fault->point - 1));
     else if (fault->step > 0)
         put(writer, "at", "step %" PRId64, fault->step);
     else if (fault->at_ns > 0)
@@ -61,7 +61,7 @@ static void put_messages(struct section_writer writer, const struct drawn_fault 
 {
     static const char *const directions[] = {"out", "in", "both"};
     if (fault->message != ALL_MESSAGES)
-        put(writer, "messages", "%s", message_type_name((unsigned)fault->message));
+        put(writer, "messages", "%s", protocol_type_name(&PS_PROTOCOL, (unsigned)fault->message));
     if (fault->has_peer) put_target(writer, "peer", fault->peer);
     if (fault->direction != (fault->kind == FAULT_PARTITION ? DIRECTION_BOTH : DIRECTION_OUT))
         put(writer, "direction", "%s", directions[fault->direction]);
@@ -86,7 +86,7 @@ static void write_fault(struct document *document, const struct drawn_fault *fau
         put_uniform(writer, "by", fault->by_ns / 2, fault->by_ns / 2);
     else if (fault->kind == FAULT_DELAY)
         put_duration(writer, "by", fault->by_ns);
-    if (fault->kind >= FAULT_DELAY) put_messages(writer, fault);
+    if (FAULT_TRAITS[fault->kind].acts_on_messages) put_messages(writer, fault);
     free(section);
 }
 
@@ -103,7 +103,7 @@ static void write_timing(struct document *document, const struct trial *trial)
 
 struct document *trial_write(const struct trial *trial, const struct scenario *scenario)
 {
-    static const char *const roles[ROLE_COUNT] = {"servers", "trainers", "heters"};
+
     struct document *document = document_clone(scenario->document);
     if ((uint64_t)trial->seed != scenario->seed) {
         put((struct section_writer){document, "run"}, "seed", "%" PRId64, trial->seed);
@@ -113,7 +113,7 @@ struct document *trial_write(const struct trial *trial, const struct scenario *s
     }
     for (enum role role = 0; role < ROLE_COUNT; role++)
         if (trial->removed[role] > 0)
-            put((struct section_writer){document, "cluster"}, roles[role], "%" PRId64,
+            put((struct section_writer){document, "cluster"}, ROLES[role].many, "%" PRId64,
                 cluster_count(&scenario->job.cluster, role) - trial->removed[role]);
     if (trial->steps > 0) {
         document_remove(document, "train", "epochs");

@@ -11,6 +11,8 @@ static void describe_everything(struct page *page)
     describe_all_commands(page);
     page_heading(page, 1, "Scenario files");
     describe_scenario_files(page);
+    page_heading(page, 1, "The summary");
+    describe_summary(page);
 }
 
 static const struct chapter {
@@ -20,6 +22,7 @@ static const struct chapter {
 } CHAPTERS[] = {
     {"commands", "Command line", describe_all_commands},
     {"scenario", "Scenario files", describe_scenario_files},
+    {"summary", "The summary", describe_summary},
     {"values", NULL, describe_values},
     {"all", "psim", describe_everything},
 };
@@ -114,7 +117,7 @@ const struct command help_command = {
     .summary = "Explain a command, or with `scenario`, every key.",
     .details = "A topic is a command; `commands`; `scenario`; one section of a scenario, such as "
                "`barrier`, `fault` or `[run]`; `values`, for how to spell durations, nodes and "
-               "the like; or `all`.",
+               "the like; `summary`, for the fields of `--json`; or `all`.",
     .flags =
         (const struct flag[]){
             {"--format", "FORMAT", "text (the default), markdown or man"},

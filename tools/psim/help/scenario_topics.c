@@ -1,5 +1,3 @@
-#include "sim/result/expectation.h"
-#include "src/node/message.h"
 #include "tools/psim/help/topics.h"
 
 #include <string.h>
@@ -30,8 +28,12 @@ static void add_messages_row(struct page *page)
 {
     struct text text = {0};
     text_add(&text, "`all`, or a list of ");
-    for (unsigned type = 0; type < MESSAGE_TYPES; type += 2)
-        text_add(&text, "%s`%s`", type > 0 ? ", " : "", message_type_name(type));
+    for (unsigned kind = 0; kind < PS_PROTOCOL.kinds; kind++) {
+        const char *name = PS_PROTOCOL.messages[kind].name;
+        const bool is_listed = protocol_types_named(&PS_PROTOCOL, name) &
+                               ((UINT64_C(1) << message_type_of(kind, false)) - 1);
+        if (!is_listed) text_add(&text, "%s`%s`", kind > 0 ? ", " : "", name);
+    }
     text_add(&text, ". The answer to `push` is `push.reply`, and so on.");
     PAGE_ROW(page, "messages", text.items);
     free(text.items);
@@ -75,79 +77,15 @@ void describe_values(struct page *page)
 static void describe_faults(struct page *page)
 {
     static const char *const columns[] = {"Kind", "Effect", NULL};
-    static const char *const effects[] = {
-        [FAULT_CRASH] = "The node loses its state and falls silent, until `restart_after`.",
-        [FAULT_PAUSE] = "The node freezes. Its messages and timers wait.",
-        [FAULT_SLOW] = "The node's work takes `factor` times as long.",
-        [FAULT_LEAVE] = "A trainer ends early, and says `complete`.",
-        [FAULT_DELAY] = "Messages arrive later, by `by`.",
-        [FAULT_DROP] = "Messages vanish.",
-        [FAULT_DUPLICATE] = "Messages arrive twice.",
-        [FAULT_PARTITION] = "Nothing passes between `node` and `peer`.",
-    };
+
     page_table(page, columns);
-    for (size_t kind = 0; kind < COUNT_OF(effects); kind++)
-        PAGE_ROW(page, FAULT_NAMES[kind], effects[kind]);
+    for (size_t kind = 0; kind < FAULT_KINDS; kind++)
+        PAGE_ROW(page, FAULT_NAMES[kind], FAULT_TRAITS[kind].meaning);
     page_prose(page,
-               "The last four act on messages, and take `messages`, `peer` and `direction`. "
+               "Those that act on messages take `messages`, `peer` and `direction`. "
                "Without `every`, a step's moment comes once per node, and not again after a "
                "restart or a rollback. If a run completes and a fault with neither `probability` "
                "nor `every` has never fired, the run fails: it did not test what it says.");
-}
-
-static bool continues(const char *path, const char *head, size_t head_length)
-{
-    return strncmp(path, head, head_length) == 0 && strchr(".", path[head_length]);
-}
-
-static bool starts_a_group(const char *const *path)
-{
-    for (const char *const *earlier = RUN_SUMMARY_PATHS; earlier < path; earlier++)
-        if (continues(*earlier, *path, strcspn(*path, "."))) return false;
-    return true;
-}
-
-/* What can follow the first step of `*first`, up to any further step into a list. */
-static char *list_fields(const char *const *first)
-{
-    const size_t head = strcspn(*first, ".");
-    struct text fields = {0};
-    for (const char *const *path = first; *path; path++) {
-        if (!continues(*path, *first, head)) continue;
-        const char *field = *path + head + strspn(*path + head, ".*");
-        const size_t length = strcspn(field, ".");
-        char *name = text_format("`%.*s`", (int)length, field);
-        if (length > 0 && !(fields.items && strstr(fields.items, name)))
-            text_add(&fields, "%s%s", fields.count > 0 ? ", " : "", name);
-        free(name);
-    }
-    return text_take(&fields);
-}
-
-static void list_summary_paths(struct page *page)
-{
-    static const char *const columns[] = {"Path", "Goes on with", NULL};
-    struct text plain = {0};
-    text_add(&plain, "The other paths are");
-    const char *separator = " ";
-    page_table(page, columns);
-    for (const char *const *path = RUN_SUMMARY_PATHS; *path; path++) {
-        if (!starts_a_group(path)) continue;
-        const int head = (int)strcspn(*path, ".");
-        char *fields = list_fields(path);
-        char *term = text_format("%.*s%s", head, *path, strstr(*path, ".*.") ? ".ITEM" : "");
-        if (*fields) {
-            PAGE_ROW(page, term, fields);
-        } else {
-            text_add(&plain, "%s`%.*s`", separator, head, *path);
-            separator = ", ";
-        }
-        free(term);
-        free(fields);
-    }
-    text_add(&plain, ".");
-    page_prose(page, plain.items);
-    free(plain.items);
 }
 
 static void describe_expectations(struct page *page)
@@ -171,7 +109,7 @@ static void describe_expectations(struct page *page)
              "The first timeout, or the hang, waited for exactly these nodes.");
     PAGE_ROW(page, "same_parameters_as = fault_free",
              "A second run, without the faults, ends with the same parameters, bit for bit.");
-    list_summary_paths(page);
+    page_prose(page, "`psim help summary` lists the paths.");
 }
 
 static void add_key(struct page *page, const struct key *key)

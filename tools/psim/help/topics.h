@@ -15,5 +15,8 @@ void describe_values(struct page *page);
 void describe_section(struct page *page, const struct section_kind *section);
 void describe_scenario_files(struct page *page);
 
+/* summary_topics.c */
+void describe_summary(struct page *page);
+
 /* help_command.c: the answer to `psim COMMAND --help`. */
 void help_print_command(const struct command *command);

@@ -1,6 +1,6 @@
 #include "tools/psim/launch/child.h"
 
-#include "sim/result/json.h"
+#include "sim/fields/json.h"
 #include "src/base/fatal.h"
 #include "tools/psim/launch/environment.h"
 

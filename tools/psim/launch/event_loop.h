@@ -1,7 +1,7 @@
 /* event_loop.h: the launcher's clock, its waiting, and the signals that ask it to stop. */
 #pragma once
 
-#include "sim/engine/clock.h"
+#include "sim/system/clock.h"
 #include "sim/text/text.h"
 #include "src/base/duration.h"
 

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-#define AS_FLAG(identifier, name, value, twin, meaning) {name, value, meaning},
+#define AS_FLAG(identifier, name, value, twin, meaning) \
+    {name, value, meaning, FLAG_##identifier < FLAG_PYTHON},
 #define AS_TWIN(identifier, name, value, twin, meaning) twin,
 
 const struct flag LAUNCH_FLAGS[] = {FOR_EACH_LAUNCH_FLAG(AS_FLAG){0}};
@@ -25,6 +26,11 @@ static const struct spelling {
     {"--workers", FLAG_TRAINERS, true},
     {"--worker_num", FLAG_TRAINER_NUM, true},
     {"--http_port", FLAG_GLOO_PORT, true},
+    /* Beginnings that are enough for Paddle, which lacks psim's own flags. */
+    {"--g", FLAG_GLOO_PORT},
+    {"--i", FLAG_IPS},
+    {"--j", FLAG_JOB_ID},
+    {"--w", FLAG_WITH_GLOO},
 };
 
 static const struct {
@@ -49,67 +55,44 @@ static void refuse_feature(const char *name, const char *feature, struct problem
                    feature);
 }
 
-/* As in Paddle, the beginning of one of its flags will do if no other begins so. */
-static struct spelling find_spelling(struct nearest *nearest)
-{
-    const char *name = nearest->wrong;
-    for (size_t i = 0; i < COUNT_OF(ALIASES); i++)
-        if (strcmp(ALIASES[i].name, name) == 0) return ALIASES[i];
-    struct spelling begun = {0};
-    size_t begun_count = 0;
-    for (enum launch_flag flag = 0; flag < LAUNCH_FLAG_COUNT; flag++) {
-        const struct spelling spelling = {LAUNCH_FLAGS[flag].name, flag};
-        if (strcmp(spelling.name, name) == 0) return spelling;
-        nearest_offer(nearest, spelling.name);
-        if (flag >= FLAG_PYTHON || strncmp(spelling.name, name, strlen(name)) != 0) continue;
-        begun = spelling;
-        begun_count++;
-    }
-    return begun_count == 1 ? begun : (struct spelling){0};
-}
-
-static void refuse_flag(const struct nearest *nearest, struct problems *problems)
+static bool refuse_unsupported(const char *name, struct problems *problems)
 {
     for (size_t i = 0; i < COUNT_OF(UNSUPPORTED); i++) {
-        if (strcmp(UNSUPPORTED[i].name, nearest->wrong) != 0) continue;
-        refuse_feature(nearest->wrong, UNSUPPORTED[i].feature, problems);
-        return;
+        if (strcmp(UNSUPPORTED[i].name, name) != 0) continue;
+        refuse_feature(name, UNSUPPORTED[i].feature, problems);
+        return true;
     }
-    if (nearest->best)
-        problems_error(problems, (struct place){0}, "launch has no option %s; did you mean %s?",
-                       nearest->wrong, nearest->best);
-    else
-        problems_error(problems, (struct place){0},
-                       "launch has no option %s; see `psim help launch`", nearest->wrong);
+    return false;
 }
 
-/* Returns how many words it has used; 0 after an error, as the rest can then not be told apart. */
-static size_t read_flag(struct launch_words *read, char **words, struct problems *problems)
+/* Its name is NULL for one of SCENARIO_FLAGS. */
+static struct spelling find_spelling(const char *name)
 {
-    const char *equals = strchr(words[0], '=');
-    char *name = text_copy_part(words[0], strcspn(words[0], "="));
-    struct nearest nearest = {.wrong = name};
-    const struct spelling spelling = find_spelling(&nearest);
-    const struct flag *shared = SCENARIO_FLAGS;
-    while (shared->name && strcmp(shared->name, name) != 0) shared++;
-    const struct flag *flag = spelling.name ? &LAUNCH_FLAGS[spelling.flag] : shared;
-    const char *value = equals ? equals + 1 : flag->value ? words[1] : "";
-    size_t used = 0;
-    if (!flag->name)
-        refuse_flag(&nearest, problems);
-    else if (!value || (equals && !flag->value))
-        problems_error(problems, (struct place){0}, "%s %s value", name,
-                       flag->value ? "needs a" : "takes no");
-    else
-        used = flag->value && !equals ? 2 : 1;
-    free(name);
-    if (used == 0) return 0;
-    if (spelling.name)
-        read->flags[spelling.flag] = (struct given){value, spelling.name};
-    else
-        VECTOR_PUSH(read->scenario.options, (struct option_use){flag->name, value});
-    read->has_legacy_flag |= spelling.is_legacy;
-    return used;
+    for (size_t i = 0; i < COUNT_OF(ALIASES); i++)
+        if (strcmp(ALIASES[i].name, name) == 0) return ALIASES[i];
+    for (enum launch_flag flag = 0; flag < LAUNCH_FLAG_COUNT; flag++)
+        if (strcmp(LAUNCH_FLAGS[flag].name, name) == 0) return (struct spelling){name, flag};
+    return (struct spelling){0};
+}
+
+static void read_flags(struct launch_words *read, struct problems *problems)
+{
+    struct flag aliases[COUNT_OF(ALIASES) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(ALIASES); i++)
+        aliases[i] = (struct flag){ALIASES[i].name, LAUNCH_FLAGS[ALIASES[i].flag].value};
+    const struct option_syntax syntax = {
+        "launch", {LAUNCH_FLAGS, aliases, SCENARIO_FLAGS}, refuse_unsupported};
+    struct option_uses uses = {0};
+    read->program = options_parse(&syntax, read->all, &uses, NULL, problems);
+    for (size_t i = 0; i < uses.count; i++) {
+        const struct spelling spelling = find_spelling(uses.items[i].name);
+        if (spelling.name)
+            read->flags[spelling.flag] = (struct given){uses.items[i].value, spelling.name};
+        else
+            VECTOR_PUSH(read->scenario.options, uses.items[i]);
+        read->has_legacy_flag |= spelling.is_legacy;
+    }
+    free(uses.items);
 }
 
 static void read_twin(struct given *given, const char *twin, struct problems *problems)
@@ -125,12 +108,9 @@ static void read_twin(struct given *given, const char *twin, struct problems *pr
 struct launch_words launch_words_read(char **words, struct problems *problems)
 {
     struct launch_words read = {.all = words};
-    while (*words && (*words)[0] == '-' && strcmp(*words, "--") != 0) {
-        const size_t used = read_flag(&read, words, problems);
-        if (used == 0) return read;
-        words += used;
-    }
-    read.program = words + (*words && strcmp(*words, "--") == 0);
+    const size_t errors = problems->error_count;
+    read_flags(&read, problems);
+    if (problems->error_count > errors) return read;
     if (!read.program[0])
         problems_error(problems, (struct place){0},
                        "no program to start; usage: psim launch [OPTIONS] PROGRAM [ARGS...]");

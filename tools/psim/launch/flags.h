@@ -3,7 +3,8 @@
 
 #include "tools/psim/cli/command.h"
 
-/* X(identifier, flag, value, environment twin, meaning). Paddle's come first. */
+/* X(identifier, flag, value, environment twin, meaning). Paddle's come first, and as in Paddle, a
+ * beginning of one will do. */
 #define FOR_EACH_LAUNCH_FLAG(X)                                                                    \
     X(MASTER, "--master", "IP:PORT", "PADDLE_MASTER", "where the launchers of several nodes meet") \
     X(NNODES, "--nnodes", "N", "PADDLE_NNODES", "the number of nodes (1); also --np")              \

@@ -1,7 +1,6 @@
 #include "tools/psim/launch/injector.h"
 
-#include "sim/result/json.h"
-#include "sim/world/world.h"
+#include "sim/fields/json.h"
 
 static const int64_t INTERVAL_LEAST_NS = MILLISECOND;
 
@@ -9,12 +8,14 @@ static void check_fault(const struct scenario *scenario, const struct fault *fau
                         struct problems *problems)
 {
     static const char *const no_steps = "the launcher sees no steps; give a duration";
+    const bool is_signal =
+        fault->kind == FAULT_CRASH || fault->kind == FAULT_PAUSE || fault->kind == FAULT_SLOW;
     const struct {
         bool applies;
         const char *key;
         const char *reason;
     } obstacles[] = {
-        {fault->kind > FAULT_SLOW, "kind", "only crash, pause and slow can"},
+        {!is_signal, "kind", "only crash, pause and slow can"},
         {fault->at.kind != MOMENT_TIME, "at", no_steps},
         {fault->lasts.steps > 0, "for", no_steps},
         {fault->every.steps > 0, "every", no_steps},
@@ -45,16 +46,13 @@ struct injector injector_create(const struct scenario *scenario, struct child *c
         const struct fault *fault = &scenario->faults.items[i];
         for (struct child *child = children; child < children + count; child++)
             if (node_set_has(&fault->nodes, child->node))
-                VECTOR_PUSH(
-                    injector.injections,
-                    (struct injection){
-                        .fault = fault,
-                        .child = child,
-                        .next_ns = fault->at.time_ns,
-                        .chance = world_fault_random(scenario, fault, child->node, DRAW_CHANCE),
-                        .intervals =
-                            world_fault_random(scenario, fault, child->node, DRAW_INTERVAL),
-                    });
+                VECTOR_PUSH(injector.injections,
+                            (struct injection){
+                                .schedule = fault_schedule_make(scenario, fault, child->node),
+                                .child = child,
+                                .next_ns = fault->at.time_ns,
+
+                            });
     }
     return injector;
 }
@@ -69,31 +67,17 @@ static bool can_hit(const struct injection *injection)
 {
     const struct child *child = injection->child;
     if (child->is_dismissed) return false;
-    return child_is_up(child) || (injection->fault->kind != FAULT_PAUSE && child->due_ns != NEVER);
-}
-
-static void plan_next(struct injection *injection)
-{
-    const struct fault *fault = injection->fault;
-    const struct child *child = injection->child;
-    if (!fault->every.recurs || injection->hits >= fault->count) {
-        injection->next_ns = NEVER;
-        return;
-    }
-    const int64_t interval_ns =
-        distribution_draw(&fault->every.interval, &injection->intervals,
-                          cluster_index(&child->launch->roster.cluster, child->node));
-    injection->next_ns = time_add(injection->next_ns, MAX(interval_ns, INTERVAL_LEAST_NS));
+    return child_is_up(child) ||
+           (injection->schedule.fault->kind != FAULT_PAUSE && child->due_ns != NEVER);
 }
 
 static void begin(struct injector *injector, struct injection *injection, int64_t now_ns)
 {
-    const struct fault *fault = injection->fault;
+    const struct fault *fault = injection->schedule.fault;
     struct child *child = injection->child;
-    plan_next(injection);
-    if (!can_hit(injection) || injection->hits >= fault->count) return;
-    if (fault->probability < 1 && random_unit(&injection->chance) >= fault->probability) return;
-    injection->hits++;
+    const int64_t interval_ns = fault_schedule_draw_interval(&injection->schedule);
+    injection->next_ns = time_add(injection->next_ns, MAX(interval_ns, INTERVAL_LEAST_NS));
+    if (!can_hit(injection) || !fault_schedule_hits(&injection->schedule)) return;
     injection->ends_ns = time_add(now_ns, fault->lasts.ns);
     injector->first_hit_ns = MIN(injector->first_hit_ns, now_ns);
     journal_tell(&child->launch->journal, now_ns, "%s: %s, by [fault %s]", child->name.text,
@@ -110,8 +94,8 @@ int64_t injector_advance(struct injector *injector, int64_t now_ns)
     for (size_t i = 0; i < injector->injections.count; i++) {
         if (now_ns >= all[i].next_ns) begin(injector, &all[i], now_ns);
         next_ns = MIN(next_ns, all[i].next_ns);
-        if (all[i].fault->kind != FAULT_SLOW || now_ns >= all[i].ends_ns) continue;
-        all[i].child->slowdown *= all[i].fault->factor;
+        if (all[i].schedule.fault->kind != FAULT_SLOW || now_ns >= all[i].ends_ns) continue;
+        all[i].child->slowdown *= all[i].schedule.fault->factor;
         next_ns = MIN(next_ns, all[i].ends_ns);
     }
     return next_ns;
@@ -124,8 +108,9 @@ json_t *injector_hits(const struct injector *injector)
     for (size_t i = 0; injector->scenario && i < injector->scenario->faults.count; i++) {
         uint64_t hits = 0;
         while (next < injector->injections.count &&
-               injector->injections.items[next].fault == &injector->scenario->faults.items[i])
-            hits += injector->injections.items[next++].hits;
+               injector->injections.items[next].schedule.fault ==
+                   &injector->scenario->faults.items[i])
+            hits += injector->injections.items[next++].schedule.hits;
         json_array_append_new(list, json_count(hits));
     }
     return list;

@@ -1,17 +1,15 @@
 /* injector.h: a scenario's faults, done to this pod's children at their times. */
 #pragma once
 
+#include "sim/plan/fault_schedule.h"
 #include "tools/psim/launch/child.h"
 
 /* One fault at one child. */
 struct injection {
-    const struct fault *fault;
+    struct fault_schedule schedule;
     struct child *child;
     int64_t next_ns;
     int64_t ends_ns; /* Of its latest hit. */
-    uint32_t hits;
-    struct random chance;
-    struct random intervals;
 };
 
 struct injector {

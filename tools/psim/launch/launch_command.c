@@ -1,6 +1,6 @@
-#include "sim/result/json.h"
+#include "sim/fields/json.h"
 #include "sim/text/path.h"
-#include "tools/psim/launch/outcome.h"
+#include "tools/psim/launch/launch_result.h"
 #include "tools/psim/launch/program.h"
 #include "tools/psim/launch/rendezvous.h"
 #include "tools/psim/launch/scenario_fit.h"
@@ -142,19 +142,16 @@ static int meet(struct launch *launch, const struct launch_words *words)
 
 static int conclude(struct launch *launch, const struct launch_end *launch_end)
 {
-    json_t *summary = outcome_summarize(launch, launch_end);
-    char *words = outcome_explain(summary);
-    const int status = outcome_exit_status(summary);
+    struct launch_result *result = launch_result_create(launch, launch_end);
+    char *words = launch_result_explain(result);
+    const int status = launch_result_exit_status(result);
     journal_keep(&launch->journal, "%s", words);
     if (launch->ranks.rank == 0 && (status != EXIT_PASSED || !launch->settings.is_quiet))
         fputs(words, stderr);
-    if (launch->ranks.rank == 0 && launch->settings.wants_json) {
-        char *json = json_print(summary);
-        puts(json);
-        free(json);
-    }
+    if (launch->ranks.rank == 0 && launch->settings.wants_json)
+        json_put_line(launch_result_to_json(result));
     free(words);
-    json_decref(summary);
+    launch_result_destroy(result);
     return status;
 }
 

@@ -1,6 +1,6 @@
 #include "tools/psim/launch/peers.h"
 
-#include "sim/result/json.h"
+#include "sim/fields/json.h"
 
 #include <time.h>
 

@@ -1,6 +1,6 @@
 #include "tools/psim/launch/rendezvous.h"
 
-#include "sim/result/json.h"
+#include "sim/fields/json.h"
 #include "tools/psim/launch/roster.h"
 
 #include <arpa/inet.h>

@@ -1,8 +1,9 @@
 #include "tools/psim/launch/scenario_fit.h"
 
 #include "sim/scenario/quantity.h"
+#include "src/catalog/modes.h"
 #include "tools/psim/launch/injector.h"
-#include "tools/psim/launch/outcome.h"
+#include "tools/psim/launch/launch_result.h"
 
 enum { DEFAULT_TRAINERS = 3 };
 
@@ -21,7 +22,7 @@ bool scenario_fit_wish(const struct document *document, struct cluster *cluster)
 {
     if (!document || !document_find_section(document, "cluster")) return false;
     const struct entry *mode = document_find(document, "train", "mode");
-    const bool has_servers = !mode || !text_equal(mode->value, MODE_NAMES[MODE_ALLREDUCE]);
+    const bool has_servers = !mode || !text_equal(mode->value, allreduce_mode.name);
     *cluster = (struct cluster){count_in(document, "servers", has_servers),
                                 count_in(document, "trainers", DEFAULT_TRAINERS),
                                 count_in(document, "heters", 0)};
@@ -55,7 +56,7 @@ struct scenario *scenario_fit_bind(const struct workspace *workspace,
     set_count(fitted, "heters", cluster->heters, problems);
     if (cluster->servers == 0) document_set(fitted, "train", "mode", "allreduce", NULL);
     const struct scenario_context context = {.plugins = workspace->plugins.loaded.items,
-                                             .summary_paths = LAUNCH_SUMMARY_PATHS};
+                                             .check_expectation = launch_check_expectation};
     struct scenario *scenario =
         problems->error_count == 0 ? scenario_create(fitted, context, problems) : NULL;
     document_destroy(fitted);

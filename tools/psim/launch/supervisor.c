@@ -1,6 +1,6 @@
 #include "tools/psim/launch/supervisor.h"
 
-#include "sim/result/json.h"
+#include "sim/fields/json.h"
 #include "tools/psim/launch/injector.h"
 #include "tools/psim/launch/peers.h"
 

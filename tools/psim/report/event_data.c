@@ -1,4 +1,5 @@
 /* As many events as a page can use: the first of each kind, and those around the incident. */
+#include "src/base/duration.h"
 #include "tools/psim/report/report.h"
 
 #include <string.h>
@@ -84,7 +85,8 @@ static void consider(void *context, const void *any_row, uint64_t index)
 
 static bool find_incident_row(struct event_selection *selection)
 {
-    const double time = json_number_at(selection->record->summary, "incident.time");
+    const struct result *result = selection->record->result;
+    const double time = result && result->incident ? time_seconds(result->incident->time_ns) : 0;
     uint64_t low = 0, high = selection->record->row_counts[TABLE_EVENTS];
     while (low < high) {
         const uint64_t middle = low + (high - low) / 2;

@@ -30,8 +30,12 @@ static void add_row(json_t *list, json_t *name, struct times times, uint32_t nod
 
 static bool is_diagnosed(const struct record *record, const struct node_row *row)
 {
-    return strcmp(json_text_at(record->summary, "diagnosis.last.node"), row->node) == 0 ||
-           strcmp(json_text_at(record->summary, "missing.0"), row->node) == 0;
+    const struct result *result = record->result;
+    if (!result) return false;
+    const uint32_t cause = result->diagnosis.count > 0 ? result_root_cause(result)->node : NO_NODE;
+    const uint32_t missing = result->missing.count > 0 ? result->missing.items[0] : NO_NODE;
+    return strcmp(node_label(&record->cluster, cause).text, row->node) == 0 ||
+           strcmp(node_label(&record->cluster, missing).text, row->node) == 0;
 }
 
 static void add_role(json_t *list, const struct record *record, const struct node_row *rows,
@@ -45,7 +49,7 @@ static void add_role(json_t *list, const struct record *record, const struct nod
             if (times_of(&rows[i]).of[m] > times_of(&rows[leaders[m]]).of[m]) leaders[m] = i;
         }
     const bool lists_all = cluster_size(&record->cluster) <= NODES_LISTED || count <= MEASURES;
-    if (!lists_all) add_row(list, json_string(role_name(role)), mean, count);
+    if (!lists_all) add_row(list, json_string(ROLES[role].one), mean, count);
     for (uint32_t i = 0; i < count; i++) {
         bool is_listed = lists_all || is_diagnosed(record, &rows[i]);
         for (size_t m = 0; m < MEASURES; m++)

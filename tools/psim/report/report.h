@@ -2,8 +2,8 @@
  * What reads a file returns NULL after an error, which it has reported. */
 #pragma once
 
+#include "sim/fields/json.h"
 #include "sim/record/reader.h"
-#include "sim/result/json.h"
 #include "src/base/id_map.h"
 
 /* run_data.c: all that the page shows of one record, in a size that does not grow with the run. */

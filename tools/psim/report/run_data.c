@@ -1,5 +1,5 @@
-#include "sim/result/expectation.h"
 #include "sim/result/explain.h"
+#include "src/base/duration.h"
 #include "tools/psim/report/report.h"
 
 #include <string.h>
@@ -34,13 +34,13 @@ static json_t *describe_unfinished(const struct record *record)
 }
 
 /* The words that the run printed. The headline is the diagnosis's, or else the outcome. */
-static json_t *describe_in_words(const json_t *summary)
+static json_t *describe_in_words(const struct result *result)
 {
     struct text diagnosis = {0}, results = {0}, checks = {0};
-    explain_diagnosis(&diagnosis, summary);
-    explain_results(&results, summary);
-    explain_violations(&checks, summary);
-    explain_expectations(&checks, summary);
+    explain_diagnosis(&diagnosis, result);
+    explain_results(&results, result);
+    explain_violations(&checks, result);
+    explain_expectations(&checks, result);
 
     char *chain = diagnosis.items;
     json_t *headline = chain ? json_text(strsep(&chain, "\n")) : NULL;
@@ -59,45 +59,44 @@ static json_t *describe_in_words(const json_t *summary)
     return words;
 }
 
-/* The page can count on a number or null. */
-static void copy_number(json_t *to, const char *key, const json_t *summary, const char *path)
+static json_t *pick_incident(const struct result *result)
 {
-    json_t *value = summary_find(summary, path);
-    json_put(to, key, json_is_number(value) ? json_incref(value) : json_null());
+    const struct diagnosis_link *cause = result_root_cause(result);
+    json_t *nodes = json_array();
+    for (size_t i = 0; i < result->diagnosis.count; i++)
+        json_array_append_new(nodes, json_node(&result->cluster, result->diagnosis.items[i].node));
+    return json_pack("{so so so so}", "time", json_time(result->incident->time_ns), "opened",
+                     json_time(result->incident->opened_ns), "since",
+                     json_time(cause ? cause->since_ns : NEVER), "nodes", nodes);
 }
 
-static json_t *pick_figures(const json_t *summary)
+/* The page can count on a string, and on a number or null. */
+static json_t *pick_figures(const struct result *result)
 {
-    static const char *const texts[] = {"outcome", "mode", "clock", "digest"};
-    static const char *const numbers[][2] = {{"time", "time"},
-                                             {"updates", "updates"},
-                                             {"loss", "loss"},
-                                             {"meanStep", "step_time.mean"},
-                                             {"p50", "step_time.p50"},
-                                             {"p99", "step_time.p99"},
-                                             {"meanStaleness", "staleness.mean"},
-                                             {"violation", "violations.0.time"}};
+    const struct step_times *steps = result->step_time;
     json_t *figures = json_object();
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        json_put(figures, texts[i], json_text(json_text_at(summary, texts[i])));
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        copy_number(figures, numbers[i][0], summary, numbers[i][1]);
-    json_put(figures, "passed", json_boolean(json_is_true(json_object_get(summary, "passed"))));
+    json_put(figures, "outcome",
+             json_text(result->outcome == NO_WORD ? "" : OUTCOME_NAMES[result->outcome]));
+    json_put(figures, "mode", json_text(result->mode ? result->mode : ""));
+    json_put(figures, "clock",
+             json_text(result->clock == NO_WORD ? "" : CLOCK_NAMES[result->clock]));
+    json_put(figures, "digest", json_text(result->digest ? result->digest : ""));
+    json_put(figures, "time", json_time(result->time_ns));
+    json_put(figures, "updates",
+             result->updates == NO_COUNT ? json_null() : json_integer(result->updates));
+    json_put(figures, "loss", json_figure(result->loss));
+    json_put(figures, "meanStep", json_figure(steps ? steps->mean : NAN));
+    json_put(figures, "p50", json_time(steps ? steps->p50_ns : NEVER));
+    json_put(figures, "p99", json_time(steps ? steps->p99_ns : NEVER));
+    json_put(figures, "meanStaleness",
+             json_figure(result->staleness ? result->staleness->mean : NAN));
+    json_put(figures, "violation",
+             json_time(result->violations.count > 0 ? result->violations.items[0].time_ns : NEVER));
+    json_put(figures, "passed", json_boolean(result->passed));
     /* A script's numbers cannot hold every seed. */
     json_put(figures, "seed",
-             json_sprintf("%" JSON_INTEGER_FORMAT,
-                          json_integer_value(json_object_get(summary, "seed"))));
-    if (!json_is_object(json_object_get(summary, "incident"))) return figures;
-    json_t *incident = json_object();
-    copy_number(incident, "time", summary, "incident.time");
-    copy_number(incident, "opened", summary, "incident.opened");
-    copy_number(incident, "since", summary, "diagnosis.last.since");
-    const json_t *chain = json_object_get(summary, "diagnosis");
-    json_t *nodes = json_array();
-    for (size_t i = 0; i < json_array_size(chain); i++)
-        json_array_append_new(nodes, json_text(json_text_at(json_array_get(chain, i), "node")));
-    json_put(incident, "nodes", nodes);
-    json_put(figures, "incident", incident);
+             json_text(result->seed == NO_COUNT ? "" : label_count((uint64_t)result->seed).text));
+    if (result->incident) json_put(figures, "incident", pick_incident(result));
     return figures;
 }
 
@@ -150,8 +149,8 @@ json_t *report_run(struct record *record, const char *name)
         "{so s{so so so} so so so so so so so so}", "name", json_text(name), "cluster", "servers",
         json_count(cluster->servers), "trainers", json_count(cluster->trainers), "heters",
         json_count(cluster->heters), "summary",
-        record->summary ? pick_figures(record->summary) : json_null(), "words",
-        record->summary ? describe_in_words(record->summary) : describe_unfinished(record), "curve",
+        record->result ? pick_figures(record->result) : json_null(), "words",
+        record->result ? describe_in_words(record->result) : describe_unfinished(record), "curve",
         describe_curve(record), "stepTimes", describe_bins(record, TABLE_STEP_TIMES), "staleness",
         describe_bins(record, TABLE_STALENESS), "nodes", report_nodes(record), "timeline",
         report_timeline(record), "scenario", report_scenario(record));

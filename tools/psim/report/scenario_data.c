@@ -19,13 +19,14 @@ static void mark_entry(json_t *marks, const struct entry *entry, const char *ton
 }
 
 /* From the heading to the last key that follows it; an override may have put others at the end. */
-static void mark_fault(json_t *marks, const struct document *document, const json_t *finding,
-                       const char *remark)
+static void mark_fault(json_t *marks, const struct document *document,
+                       const struct diagnosis_link *link, const char *remark)
 {
-    char *title = text_format("fault %s", json_text_at(finding, "fault"));
+    if (!link || !link->fault) return;
+    char *title = text_format("fault %s", link->fault);
     const struct section *section = document_find_section(document, title);
     free(title);
-    if (!section || !json_object_get(finding, "fault")) return;
+    if (!section) return;
     uint32_t last = section->line;
     for (size_t i = 0; i < document->entries.count; i++) {
         const struct entry *entry = &document->entries.items[i];
@@ -36,42 +37,39 @@ static void mark_fault(json_t *marks, const struct document *document, const jso
     add_mark(marks, section->line, last, "bad", remark);
 }
 
-static void mark_limit(json_t *marks, const struct document *document, const json_t *incident)
+static void mark_limit(json_t *marks, const struct document *document,
+                       const struct incident_report *incident)
 {
-    const char *kind = json_text_at(incident, "kind");
-    const bool is_heartbeat = strcmp(json_text_at(incident, "phase"), "heartbeat") == 0;
-    const bool is_heter = strcmp(json_text_at(incident, "request"), "heter") == 0;
+    const bool is_heartbeat = incident->phase == AT_HEARTBEAT;
+    const bool is_heter = incident->request && strcmp(incident->request, "heter") == 0;
     const struct entry *limit = NULL;
-    if (strcmp(kind, "timeout") == 0)
+    if (incident->kind == INCIDENT_TIMEOUT)
         limit = document_find(document, is_heartbeat ? "heartbeat" : "barrier", "timeout");
-    else if (strcmp(kind, "warning") == 0)
+    else if (incident->kind == INCIDENT_WARNING)
         limit = document_find(document, "barrier", "warn");
-    else if (strcmp(json_text_at(incident, "reason"), "deadline") == 0)
+    else if (incident->reason == REASON_DEADLINE)
         limit = document_find(document, is_heter ? "heter" : "rpc", "deadline");
     mark_entry(marks, limit, "warn", "this ran out");
-    if (strcmp(kind, "diverged") == 0)
+    if (incident->kind == INCIDENT_DIVERGED)
         mark_entry(marks, document_find(document, "train", "learning_rate"), "warn",
                    "try a lower one");
 }
 
-static json_t *mark_lines(const struct document *document, const json_t *summary)
+static json_t *mark_lines(const struct document *document, const struct result *result)
 {
     json_t *marks = json_array();
-    const json_t *incident = json_object_get(summary, "incident");
-    const json_t *chain = json_object_get(summary, "diagnosis");
-    mark_fault(marks, document, json_array_get(chain, json_array_size(chain) - 1), "the cause");
-    const json_t *others = json_object_get(incident, "other_causes");
-    for (size_t i = 0; i < json_array_size(others); i++)
-        mark_fault(marks, document, json_object_get(json_array_get(others, i), "cause"),
-                   "also a cause");
-    mark_limit(marks, document, incident);
+    if (!result) return marks;
+    const struct incident_report *incident = result->incident;
+    mark_fault(marks, document, result_root_cause(result), "the cause");
+    for (size_t i = 0; incident && i < incident->other_causes.count; i++)
+        mark_fault(marks, document, &incident->other_causes.items[i].cause, "also a cause");
+    if (incident) mark_limit(marks, document, incident);
 
-    const json_t *expectations = json_object_get(summary, "expectations");
-    for (size_t i = 0; i < json_array_size(expectations); i++) {
-        const json_t *expectation = json_array_get(expectations, i);
-        if (json_is_false(json_object_get(expectation, "held")))
-            mark_entry(marks, document_find(document, "expect", json_text_at(expectation, "key")),
-                       "bad", "did not hold");
+    for (size_t i = 0; i < result->expectations.count; i++) {
+        const struct expectation *expectation = &result->expectations.items[i];
+        if (!expectation->held && expectation->key)
+            mark_entry(marks, document_find(document, "expect", expectation->key), "bad",
+                       "did not hold");
     }
     return marks;
 }
@@ -97,7 +95,7 @@ json_t *report_scenario(const struct record *record)
     struct document *document = document_parse(record->scenario_file, record->scenario, &ignored);
     json_t *scenario =
         json_pack("{so so so so}", "file", json_text(record->scenario_file), "text",
-                  json_text(record->scenario), "marks", mark_lines(document, record->summary),
+                  json_text(record->scenario), "marks", mark_lines(document, record->result),
                   "settings", list_settings(document));
     document_destroy(document);
     problems_free(&ignored);

@@ -62,15 +62,14 @@ static void add_lane(struct gathering *gathering, uint32_t node, const struct sp
 static bool deserves_empty_lane(const struct record *record, uint32_t node)
 {
     enum { SMALL_CLUSTER = 64 };
-    return cluster_size(&record->cluster) <= SMALL_CLUSTER ||
-           strcmp(json_text_at(record->summary, "diagnosis.last.node"),
-                  node_label(&record->cluster, node).text) == 0;
+    const struct diagnosis_link *cause = result_root_cause(record->result);
+    return cluster_size(&record->cluster) <= SMALL_CLUSTER || (cause && cause->node == node);
 }
 
 static bool gather_lanes(struct gathering *gathering)
 {
     struct record *record = gathering->record;
-    if (!record->summary) return true;
+    if (!record->result) return true;
     struct span_row *rows = record_read_table(record, TABLE_TIMELINE);
     if (!rows) return false;
     size_t next = 0;
@@ -112,9 +111,10 @@ json_t *report_timeline(struct record *record)
     json_t *timeline = is_read ? report_events(record, &gathering.drawn_nodes) : NULL;
     if (timeline) {
         const double last_seen = MAX(gathering.end, json_number_at(timeline, "events.last.time"));
-        json_put(
-            timeline, "end",
-            json_figure(record->summary ? json_number_at(record->summary, "time") : last_seen));
+        json_put(timeline, "end",
+                 json_figure(record->result && record->result->time_ns != NEVER
+                                 ? time_seconds(record->result->time_ns)
+                                 : last_seen));
         json_put(timeline, "lanes", json_incref(gathering.lanes));
         json_put(timeline, "rounds", json_incref(gathering.rounds));
     }

@@ -101,12 +101,14 @@ static void begin_listening(struct outputs *outputs, const struct invocation *in
     if (outputs->trace_file) {
         /* A pipe or a device has nothing to cut. */
         (void)!ftruncate(fileno(outputs->trace_file), 0);
-        outputs->trace = enlist(outputs, trace_begin(outputs->trace_file, plan, steps));
+        outputs->trace =
+            enlist(outputs, trace_begin(outputs->trace_file, &plan->description, steps));
     }
     if (invocation_option(invocation, "--verbose")) {
         outputs->event_log_file = invocation_option(invocation, "--json") ? stderr : stdout;
         if (outputs->event_log_file == stderr) setvbuf(stderr, NULL, _IOLBF, 0);
-        outputs->event_log = enlist(outputs, event_log_begin(outputs->event_log_file, plan, steps));
+        outputs->event_log =
+            enlist(outputs, event_log_begin(outputs->event_log_file, &plan->description, steps));
     }
     outputs->counter = (struct listener){.kinds = OBS_BIT(OBS_UPDATED), .observe = count_update};
     enlist(outputs, &outputs->counter);
@@ -128,8 +130,10 @@ void outputs_open(struct outputs *outputs, const struct workspace *workspace,
     guard_path(workspace, plan, outputs->trace_path, problems);
     if (problems->error_count == 0 && outputs->trace_path) open_trace_file(outputs, problems);
     if (problems->error_count == 0 && outputs->record_path)
-        outputs->recorder = recorder_open(
-            (struct writer_setup){outputs->record_path, plan, source, RECORD_BYTES_MAX}, problems);
+        outputs->recorder =
+            recorder_open((struct writer_setup){outputs->record_path, &plan->description, source,
+                                                RECORD_BYTES_MAX},
+                          problems);
     if (problems->error_count == 0)
         begin_listening(outputs, invocation, plan, steps);
     else
@@ -148,7 +152,8 @@ bool outputs_tend(struct outputs *outputs)
 char *outputs_close(struct outputs *outputs, const struct run *run, struct problems *problems)
 {
     progress_clear(&outputs->progress);
-    const bool is_whole = outputs->recorder && recorder_close(outputs->recorder, run, problems);
+    const bool is_whole = outputs->recorder &&
+                          recorder_close(outputs->recorder, run->observer, run->result, problems);
     if (outputs->event_log) event_log_end(outputs->event_log);
     if (outputs->trace) {
         trace_end(outputs->trace);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sim/record/recorder.h"
+#include "sim/run/run.h"
 #include "tools/psim/cli/progress.h"
 #include "tools/psim/cli/workspace.h"
 

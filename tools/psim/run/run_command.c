@@ -29,19 +29,19 @@ static void print_summary(const struct workspace *workspace, const struct run *r
                           const char *record_path)
 {
     struct text text = {0};
-    add_ranks(&text, &run->plan->job.cluster, run->ranks);
-    explain_results(&text, run->summary);
-    if (json_is_object(json_object_get(run->summary, "incident"))) {
+    add_ranks(&text, &run->plan->job->cluster, (uint32_t)run->result->host->ranks);
+    explain_results(&text, run->result);
+    if (run->result->incident) {
         char *replay = workspace_replay_line(workspace, run->plan->scenario);
         text_add(&text, "\n");
-        explain_diagnosis(&text, run->summary);
+        explain_diagnosis(&text, run->result);
         text_add(&text, "  replay   %s\n\n", replay);
         free(replay);
     }
-    explain_violations(&text, run->summary);
-    explain_expectations(&text, run->summary);
+    explain_violations(&text, run->result);
+    explain_expectations(&text, run->result);
     if (record_path) text_add(&text, "record     %s\n", record_path);
-    text_add(&text, "%s\n", run->passed ? "passed" : "failed");
+    text_add(&text, "%s\n", run->result->passed ? "passed" : "failed");
     fputs(text.items, stdout);
     free(text.items);
 }
@@ -57,9 +57,7 @@ static int conclude(const struct workspace *workspace, struct outputs *outputs,
     struct problems problems = {0};
     char *record_path = outputs_close(outputs, run, &problems);
     if (invocation_option(workspace->invocation, "--json")) {
-        char *json = json_print(run->summary);
-        puts(json);
-        free(json);
+        json_put_line(result_to_json(run->result));
     } else if (!invocation_option(workspace->invocation, "--quiet")) {
         print_summary(workspace, run, record_path);
     }
@@ -69,7 +67,7 @@ static int conclude(const struct workspace *workspace, struct outputs *outputs,
     const enum exit_status status = ranks_report(RANKS_ALONE, &problems);
     if (run->has_lost_ranks) return EXIT_ENVIRONMENT;
     if (status != EXIT_PASSED) return (int)status;
-    return run->passed ? EXIT_PASSED : EXIT_FAILED;
+    return run->result->passed ? EXIT_PASSED : EXIT_FAILED;
 }
 
 static int carry_out(const struct workspace *workspace, const struct plan *plan, const char *source)

@@ -1,7 +1,7 @@
 #include "tools/psim/sweep/figures.h"
 
+#include "sim/fields/json.h"
 #include "sim/result/expectation.h"
-#include "sim/result/json.h"
 #include "src/base/duration.h"
 #include "tools/psim/cli/interrupt.h"
 
@@ -58,23 +58,12 @@ static void watch_snapshot(struct listener *listener, const struct snapshot *sna
         watch->reached_at = time_seconds(snapshot->time_ns);
 }
 
-/* As [expect] would see it: a list is its length. */
-static double figure_at(const json_t *summary, const char *path)
-{
-    json_t *result = expectation_judge(summary, path, "0");
-    const json_t *found = json_object_get(result, "found");
-    const double figure = json_is_number(found) ? json_number_value(found) : NAN;
-    json_decref(result);
-    return figure;
-}
-
 /* With those that a rollback undid, and the one that the job ended in. */
 static double steps_begun(const struct run *run)
 {
-    const struct job *job = &run->plan->job;
-    const double updates =
-        figure_at(run->summary, "updates") + figure_at(run->summary, "updates_rolled_back");
-    const bool moves_as_one = job->mode == MODE_SYNC || job->mode == MODE_ALLREDUCE;
+    const struct job *job = run->plan->job;
+    const double updates = (double)(run->result->updates + run->result->updates_rolled_back);
+    const bool moves_as_one = job_has_barrier(job) || job_has_ring(job);
     return (moves_as_one ? updates : updates / job->cluster.trainers) +
            (run->observer->verdict.outcome != OUTCOME_COMPLETED);
 }
@@ -90,22 +79,22 @@ struct figures gauge_run(const struct gauge *gauge, const struct plan *plan)
     for (size_t i = 0; i < gauge->extra_count; i++)
         options.wants_snapshots |= strstr(gauge->extras[i], "convergence") != NULL;
     struct run *run = run_plan(plan, &options);
-    const json_t *summary = run->summary;
-    const bool has_stepped = figure_at(summary, "updates") >= 2;
+    const struct result *result = run->result;
+    const bool has_stepped = result->updates >= 2;
     struct figures figures = {
-        .shares = 1U << (run->observer->verdict.outcome - OUTCOME_COMPLETED) |
-                  (unsigned)run->passed << SHARE_PASSED |
-                  (unsigned)(figure_at(summary, "violations") > 0) << SHARE_VIOLATED |
+        .shares = 1U << result->outcome | (unsigned)run->result->passed << SHARE_PASSED |
+                  (unsigned)(result->violations.count > 0) << SHARE_VIOLATED |
                   (unsigned)!isnan(watch.reached_at) << SHARE_REACHED_TARGET,
-        .amounts = {[METRIC_TIME] = figure_at(summary, "time"),
-                    [METRIC_STEP_TIME] = has_stepped ? figure_at(summary, "step_time.mean") : NAN,
-                    [METRIC_TIMEOUTS] = figure_at(summary, "barrier_timeouts"),
-                    [METRIC_LOSS] = figure_at(summary, "loss"),
+        .amounts = {[METRIC_TIME] = time_seconds(result->time_ns),
+                    [METRIC_STEP_TIME] = has_stepped ? result->step_time->mean : NAN,
+                    [METRIC_TIMEOUTS] = (double)RESULT_LENGTH(result, barrier_timeouts),
+                    [METRIC_LOSS] = isfinite(result->loss) ? result->loss : NAN,
                     [METRIC_TIME_TO_TARGET] = watch.reached_at,
-                    [METRIC_DISCARDED] = figure_at(summary, "gradients.discarded")},
+                    [METRIC_DISCARDED] = (double)result->gradients->discarded},
         .steps = steps_begun(run)};
     for (size_t i = 0; i < gauge->extra_count; i++)
-        figures.amounts[METRICS_BUILT_IN + i] = figure_at(summary, gauge->extras[i]);
+        figures.amounts[METRICS_BUILT_IN + i] =
+            expectation_figure(result_value(result), gauge->extras[i]);
     run_destroy(run);
     return figures;
 }
@@ -154,7 +143,7 @@ static const char *share_name(enum share share)
     static const char *const names[] = {[SHARE_PASSED] = "passed",
                                         [SHARE_VIOLATED] = "violated",
                                         [SHARE_REACHED_TARGET] = "reached_target"};
-    return share <= SHARE_STOPPED ? outcome_name(OUTCOME_COMPLETED + share) : names[share];
+    return names[share] ? names[share] : OUTCOME_NAMES[share];
 }
 
 static json_t *describe(const char *count_name, uint64_t count, const char *estimate_name,
@@ -169,7 +158,8 @@ void tally_describe(const struct tally *tally, const struct gauge *gauge, json_t
 {
     json_t *shares = json_object();
     for (enum share share = 0; share < SHARES; share++)
-        if (share != SHARE_REACHED_TARGET || has_target(gauge))
+        if (share != (enum share)OUTCOME_OPEN &&
+            (share != SHARE_REACHED_TARGET || has_target(gauge)))
             json_put(shares, share_name(share),
                      describe("count", tally->hits[share], "share",
                               share_of(tally->hits[share], tally->runs)));

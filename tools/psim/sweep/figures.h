@@ -4,10 +4,9 @@
 #include "sim/result/intervals.h"
 #include "sim/run/run.h"
 
+/* Each enum outcome is one too. */
 enum share {
-    SHARE_COMPLETED, /* The outcomes, in their order. */
-    SHARE_STOPPED = OUTCOME_STOPPED - OUTCOME_COMPLETED,
-    SHARE_PASSED,
+    SHARE_PASSED = OUTCOMES,
     SHARE_VIOLATED,
     SHARE_REACHED_TARGET,
     SHARES,

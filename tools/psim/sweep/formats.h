@@ -1,7 +1,7 @@
 /* formats.h: a sweep's result, which is the object that --json prints, in its other forms. */
 #pragma once
 
-#include "sim/result/json.h"
+#include "sim/fields/json.h"
 
 /* For people. It leaves out the columns that have nothing to say. */
 void sweep_print_table(const json_t *sweep);

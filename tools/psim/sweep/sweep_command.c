@@ -39,7 +39,7 @@ static bool add_metric(struct gauge *gauge, const char *path, struct text *why)
     if (gauge->extra_count == EXTRA_METRICS_MAX)
         return refuse(why, "a sweep is limited to %d metrics of your own", EXTRA_METRICS_MAX);
     gauge->extras[gauge->extra_count++] = path;
-    return summary_path_check(path, RUN_SUMMARY_PATHS, why);
+    return fields_have_path(RESULT_FIELDS, path, why);
 }
 
 static void read_option(struct sweep *sweep, const struct option_use *option)

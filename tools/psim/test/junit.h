@@ -1,7 +1,7 @@
 /* junit.h: the results of `psim test` as the XML that CI systems read. */
 #pragma once
 
-#include "sim/result/json.h"
+#include "sim/fields/json.h"
 #include "sim/text/problems.h"
 
 /* Empties the file at once, so that a run that dies leaves no stale report. NULL, with an error, if

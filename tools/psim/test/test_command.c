@@ -20,22 +20,21 @@ struct suite {
     enum exit_status status;
 };
 
-static json_t *first_failure(const json_t *summary)
+static json_t *first_failure(const struct result *result)
 {
-    const json_t *expectations = json_object_get(summary, "expectations");
     struct text text = {0};
-    for (size_t i = 0; i < json_array_size(expectations) && text.count == 0; i++)
-        if (json_is_false(json_object_get(json_array_get(expectations, i), "held")))
-            explain_expectation(&text, json_array_get(expectations, i));
+    for (size_t i = 0; i < result->expectations.count && text.count == 0; i++)
+        if (!result->expectations.items[i].held)
+            explain_expectation(&text, &result->expectations.items[i]);
     return json_owned_text(text_take(&text));
 }
 
 static json_t *explain_failure(const struct workspace *workspace, const struct run *run)
 {
     struct text text = {0};
-    explain_expectations(&text, run->summary);
-    explain_violations(&text, run->summary);
-    explain_diagnosis(&text, run->summary);
+    explain_expectations(&text, run->result);
+    explain_violations(&text, run->result);
+    explain_diagnosis(&text, run->result);
     char *replay = workspace_replay_line(workspace, run->plan->scenario);
     text_add(&text, "replay     %s\n", replay);
     free(replay);
@@ -45,12 +44,13 @@ static json_t *explain_failure(const struct workspace *workspace, const struct r
 static void describe_run(json_t *result, const struct workspace *workspace, const struct run *run)
 {
     static const char *const copied[] = {"seed", "outcome", "time", "updates"};
-    json_put(result, "status", json_string(run->passed ? "passed" : "failed"));
+    json_put(result, "status", json_string(run->result->passed ? "passed" : "failed"));
     for (size_t i = 0; i < COUNT_OF(copied); i++)
-        json_put(result, copied[i], json_incref(json_object_get(run->summary, copied[i])));
-    json_put(result, "seconds", json_real(run->host_seconds));
-    if (run->passed) return;
-    json_put(result, "reason", first_failure(run->summary));
+        json_put(result, copied[i],
+                 value_to_json(value_find(result_value(run->result), copied[i])));
+    json_put(result, "seconds", json_real(run->result->host->seconds));
+    if (run->result->passed) return;
+    json_put(result, "reason", first_failure(run->result));
     json_put(result, "details", explain_failure(workspace, run));
 }
 
@@ -84,7 +84,7 @@ static void run_case(void *context, uint64_t job, struct farm_result *output)
         describe_run(result, &suite->workspace, run);
         if (problems.list.count > 0)
             json_put(result, "warnings", json_owned_text(problems_format(&problems)));
-        status = run->passed ? EXIT_PASSED : EXIT_FAILED;
+        status = run->result->passed ? EXIT_PASSED : EXIT_FAILED;
         run_destroy(run);
     } else {
         describe_refusal(result, &problems);

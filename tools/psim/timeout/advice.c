@@ -1,7 +1,7 @@
 #include "tools/psim/timeout/advice.h"
 
+#include "sim/fields/json.h"
 #include "sim/result/intervals.h"
-#include "sim/result/json.h"
 #include "src/ps/barrier/barriers.h"
 
 #include <inttypes.h>
@@ -77,10 +77,10 @@ void advice_add_scenario_notes(json_t *notes, const struct scenario *scenario,
     if (has_own_steps)
         add_note(notes, "Left out: [node] steps. The rate is for the steps in which every trainer "
                         "takes part.");
-    if (scenario->job.mode == MODE_SSP)
+    if (job_has_bound(&scenario->job))
         add_note(notes,
                  "The bound takes steps as independent, which in ssp they are only roughly.");
-    if (scenario->job.mode == MODE_SYNC && scenario->job.barrier.type != &sound_barrier)
+    if (job_has_barrier(&scenario->job) && scenario->job.barrier.type != &sound_barrier)
         add_note(notes, "The waits are measured with the sound barrier, and the death with %s.",
                  scenario->job.barrier.type->name);
     if (scenario->clock == CLOCK_WALL) add_note(notes, "All is measured on the virtual clock.");

@@ -1,4 +1,4 @@
-#include "sim/result/json.h"
+#include "sim/fields/json.h"
 #include "tools/psim/timeout/advice.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
+#include "sim/fields/json.h"
 #include "sim/result/intervals.h"
-#include "sim/result/json.h"
 #include "sim/scenario/quantity.h"
 #include "tools/psim/timeout/advice.h"
 
@@ -48,15 +48,15 @@ static void read_options(struct request *request, const struct invocation *invoc
 static void check_barrier(const struct scenario *scenario, struct problems *problems)
 {
     const struct job *job = &scenario->job;
-    if (job->mode != MODE_SYNC && job->mode != MODE_SSP && job->mode != MODE_ALLREDUCE)
+    if (!job_has_barrier(job) && !job_has_bound(job) && !job_has_ring(job))
         problems_error(problems, scenario_place(scenario, "train", "mode"),
                        "%s mode has no barrier, so no trainer waits for another and there is no "
                        "timeout to choose; [heartbeat] is what notices a death there",
-                       MODE_NAMES[job->mode]);
+                       job->mode->name);
     else if (job->cluster.trainers == 1)
         problems_error(problems, scenario_place(scenario, "cluster", "trainers"),
                        "one trainer never waits for another; give the job 2 or more");
-    else if (job->mode == MODE_SYNC && job->barrier.quorum == 1)
+    else if (job_has_barrier(job) && job->barrier.quorum == 1)
         problems_error(problems, scenario_place(scenario, "barrier", "quorum"),
                        "a quorum of 1 opens the barrier at the first arrival, so it never waits");
 }
@@ -65,7 +65,7 @@ static void check_barrier(const struct scenario *scenario, struct problems *prob
 static double work_per_step(const struct job *job)
 {
     const double trainers = job->cluster.trainers;
-    return trainers * (job->mode == MODE_ALLREDUCE ? trainers : job->cluster.servers + 1.0) / 2;
+    return trainers * (job_has_ring(job) ? trainers : job->cluster.servers + 1.0) / 2;
 }
 
 static double steps_for_rate(double rate, double step_work)
@@ -80,9 +80,9 @@ static uint32_t size_survey(struct request *request)
 {
     const struct plan *plan = request->prepared.plan;
     const double rate = request->inquiry.rate;
-    const double step_work = work_per_step(&plan->job);
+    const double step_work = work_per_step(plan->job);
     const double trace_steps = (double)request->inquiry.traces.most_steps;
-    double length = job_has_history(plan) ? plan->job.most_steps : 1;
+    double length = job_has_history(plan) ? plan->job->most_steps : 1;
     if (trace_steps > 0)
         length = ceil(length / trace_steps) * trace_steps;
     else if (!job_has_history(plan))
@@ -97,7 +97,7 @@ static uint32_t size_survey(struct request *request)
         problems_error(&request->problems, (struct place){"--false-alarms", 0},
                        "this needs %.0f steps of %u trainers, which will take long; "
                        "add `--steps %.0f` to go ahead",
-                       steps, plan->job.cluster.trainers, steps);
+                       steps, plan->job->cluster.trainers, steps);
     else if ((double)request->survey.kept > WAITS_KEPT_MAX)
         problems_error(&request->problems, (struct place){"--steps", 0},
                        "at this rate the limit is %.0f, which is far more than is needed",
@@ -116,7 +116,7 @@ static void prepare(struct request *request)
     advice_add_scenario_notes(request->notes, prepared->scenario, traces);
     request->survey = (struct wait_survey){.ranks = request->workspace.invocation->ranks,
                                            .prepared = prepared,
-                                           .timeout_ns = prepared->plan->job.barrier.timeout_ns};
+                                           .timeout_ns = prepared->plan->job->barrier.timeout_ns};
     const uint32_t steps = size_survey(request);
     trial_make_healthy(&request->workspace, prepared, steps, trace_has_whole_steps(traces),
                        &request->problems);

@@ -1,6 +1,7 @@
 #include "tools/psim/timeout/variants.h"
 
-#include "sim/result/json.h"
+#include "sim/fields/json.h"
+#include "sim/run/prepare.h"
 #include "sim/run/run.h"
 #include "src/base/duration.h"
 #include "src/ps/barrier/barriers.h"
@@ -24,7 +25,7 @@ static void survey_one(struct trace_survey *survey, const struct distribution *t
 
 struct trace_survey trace_survey_make(const struct plan *plan)
 {
-    const struct cluster *cluster = &plan->job.cluster;
+    const struct cluster *cluster = &plan->job->cluster;
     const struct trace *shared = plan_node_setup(plan, cluster->servers).work->trace;
     struct trace_survey survey = {0};
     for (uint32_t node = 0; node < cluster_size(cluster); node++) {
@@ -49,7 +50,7 @@ bool fault_is_death(const struct fault *fault)
 bool job_has_history(const struct plan *plan)
 {
     const struct scenario *scenario = plan->scenario;
-    const struct period checkpoints = plan->job.checkpoint_every;
+    const struct period checkpoints = plan->job->checkpoint_every;
     bool has_history = checkpoints.steps > 0 || checkpoints.ns != NEVER;
     for (size_t i = 0; i < scenario->faults.count; i++)
         has_history |= !fault_is_death(&scenario->faults.items[i]);
@@ -80,7 +81,7 @@ static void replan(struct workspace *workspace, struct prepared *prepared, uint3
     for (size_t i = 0; i < scenario->overrides.count; i++)
         scenario->overrides.items[i].has_steps = false;
     plan_destroy(prepared->plan);
-    prepared->plan = plan_create(scenario, workspace->inputs, problems);
+    prepared->plan = plan_prepare(scenario, workspace->inputs, problems);
 }
 
 static void disarm(struct fault *fault)
@@ -124,9 +125,9 @@ static void watch_death(struct listener *listener, const struct observation *obs
         watch->is_evicted |= observation->peer == watch->victim;
     } else if (!watch->noticed_by) {
         watch->noticed_ns = observation->time_ns;
-        watch->noticed_by = observation->detail == AT_HEARTBEAT ? "heartbeat"
-                            : observation->kind == OBS_GAVE_UP  ? "deadline"
-                                                                : "barrier";
+        watch->noticed_by = observation->kind == OBS_GAVE_UP     ? "deadline"
+                            : observation->point == AT_HEARTBEAT ? "heartbeat"
+                                                                 : "barrier";
     }
 }
 
@@ -146,13 +147,13 @@ static struct prepared prepare_death(struct workspace *workspace, const struct d
     for (size_t i = 0; i < scenario->faults.count; i++) disarm(&scenario->faults.items[i]);
     for (size_t i = 0; i < scenario->overrides.count; i++)
         scenario->overrides.items[i].has_start = false;
-    replan(workspace, &prepared, MIN(prepared.plan->job.most_steps, DEATH_STEPS_MAX), problems);
+    replan(workspace, &prepared, MIN(prepared.plan->job->most_steps, DEATH_STEPS_MAX), problems);
     return prepared;
 }
 
 static json_t *describe_death(const struct run *run, const struct death_watch *watch)
 {
-    const struct job *job = &run->plan->job;
+    const struct job *job = run->plan->job;
     struct verdict verdict = run->observer->verdict;
     /* A timeout after the victim's eviction is a false alarm, and no part of the death's cost. */
     if (watch->is_evicted && job->barrier.type == &sound_barrier &&
@@ -171,7 +172,7 @@ static json_t *describe_death(const struct run *run, const struct death_watch *w
     json_put(death, "timeout", json_time(job->barrier.timeout_ns));
     json_put(death, "node", json_node(&job->cluster, watch->victim));
     json_put(death, "steps", json_count(job->most_steps));
-    json_put(death, "outcome", json_string(outcome_name(verdict.outcome)));
+    json_put(death, "outcome", json_string(OUTCOME_NAMES[verdict.outcome]));
     json_put(death, "detected_by", json_pack("s?", watch->noticed_by));
     json_put(death, "detected_after", json_time(noticed_after_ns));
     json_put(death, "timeouts", json_count(timeouts));
@@ -187,7 +188,7 @@ static json_t *run_death(const struct prepared *prepared, uint32_t trainer)
         .listener = {OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_TIMED_OUT) | OBS_BIT(OBS_GAVE_UP) |
                          OBS_BIT(OBS_EVICTED),
                      watch_death},
-        .victim = cluster_node(&prepared->plan->job.cluster, ROLE_TRAINER, trainer)};
+        .victim = cluster_node(&prepared->plan->job->cluster, ROLE_TRAINER, trainer)};
     node_set_append(&crash->nodes, watch.victim);
     struct run *run = run_plan(
         prepared->plan, &(struct run_options){.ranks = RANKS_ALONE, .listeners = &watch.listener});
@@ -211,7 +212,7 @@ json_t *trial_of_death(struct workspace *workspace, const struct document *docum
     if (prepared.plan) {
         /* One victim might be the straggler that a quorum does without anyway. */
         json_t *first = run_death(&prepared, 0);
-        json_t *last = run_death(&prepared, prepared.plan->job.cluster.trainers - 1);
+        json_t *last = run_death(&prepared, prepared.plan->job->cluster.trainers - 1);
         worse = json_incref(cost_of(last) > cost_of(first) ? last : first);
         json_decref(first);
         json_decref(last);

@@ -58,26 +58,26 @@ static void watch_ring(struct listener *listener, const struct observation *obse
         end_wait(meter, waiter, observation);
         if (++meter->updated[observation->step % 2] == meter->trainers)
             end_step(meter, observation->step);
-    } else if (observation->detail == message_type(&(struct message){.kind = MESSAGE_PUSH}) &&
-               observation->serial > waiter->sequence) {
+    } else if (observation->message_type == message_type_of(MESSAGE_CHUNK, false) &&
+               observation->sequence > waiter->sequence) {
         end_wait(meter, waiter, observation);
-        *waiter = (struct waiter){true, observation->serial, observation->time_ns};
+        *waiter = (struct waiter){true, observation->sequence, observation->time_ns};
     }
 }
 
 bool wait_meter_run(struct wait_meter *meter, const struct plan *plan)
 {
     static const struct listener listeners[] = {
-        [MODE_SYNC] = {.round = watch_barrier},
-        [MODE_SSP] = {OBS_BIT(OBS_PARKED) | OBS_BIT(OBS_ADMITTED), watch_bound},
-        [MODE_ALLREDUCE] = {OBS_BIT(OBS_SENT) | OBS_BIT(OBS_UPDATED), watch_ring}};
-    meter->listener = listeners[plan->job.mode];
-    meter->trainers = plan->job.cluster.trainers;
+        [COUPLING_BARRIER] = {.round = watch_barrier},
+        [COUPLING_BOUND] = {OBS_BIT(OBS_PARKED) | OBS_BIT(OBS_ADMITTED), watch_bound},
+        [COUPLING_RING] = {OBS_BIT(OBS_SENT) | OBS_BIT(OBS_UPDATED), watch_ring}};
+    meter->listener = listeners[plan->job->mode->coupling];
+    meter->trainers = plan->job->cluster.trainers;
     meter->waiters = NEW_ARRAY(struct waiter, meter->trainers);
     struct run *run =
         run_plan(plan, &(struct run_options){.ranks = RANKS_ALONE,
                                              .listeners = &meter->listener,
-                                             .traces_messages = plan->job.mode == MODE_ALLREDUCE});
+                                             .traces_messages = job_has_ring(plan->job)});
     const bool has_completed = run->observer->verdict.outcome == OUTCOME_COMPLETED;
     run_destroy(run);
     free(meter->waiters);

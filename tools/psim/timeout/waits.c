@@ -94,7 +94,7 @@ static bool take_result(void *context, uint64_t job, const void *bytes, size_t s
 
 struct waits waits_measure(const struct wait_survey *survey)
 {
-    const uint64_t steps = survey->runs * survey->prepared->plan->job.most_steps;
+    const uint64_t steps = survey->runs * survey->prepared->plan->job->most_steps;
     struct sampling sampling = {collector_make(survey), survey->prepared->scenario->seed,
                                 progress_start("steps", steps, survey->ranks.rank == 0)};
     farm_run(&(struct farm){survey->ranks, survey->runs, run_job, take_result, &sampling});

@@ -1,4 +1,4 @@
-/* json.h: the summary's kinds of value. */
+/* json.h: psim's kinds of value as JSON, for what is printed, stored or sent. */
 #pragma once
 
 #include "sim/scenario/node_set.h"
@@ -32,3 +32,6 @@ const char *json_text_at(const json_t *object, const char *path);
 
 /* Indented, with the digits that times and floats need, in a new string. */
 char *json_print(const json_t *value);
+
+/* The same on standard output. Takes over `value`. */
+void json_put_line(json_t *value);

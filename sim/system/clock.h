@@ -1,4 +1,4 @@
-/* clock.h: real time, for measuring how long something takes. */
+/* clock.h: real time. The wall engine, the launcher and every stopwatch read this one. */
 #pragma once
 
 #include "src/base/duration.h"

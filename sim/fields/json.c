@@ -1,12 +1,12 @@
-#include "sim/result/json.h"
+#include "sim/fields/json.h"
 
-#include "sim/result/expectation.h"
 #include "sim/text/encoding.h"
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 json_t *json_figure(double value)
 {
@@ -53,29 +53,40 @@ json_t *json_node(const struct cluster *cluster, uint32_t node)
 json_t *json_nodes(const struct cluster *cluster, const struct node_set *set, uint32_t most)
 {
     json_t *list = json_array();
-    FOR_EACH_NODE(node, set)
-    {
+    FOR_EACH_NODE (node, set) {
         if (json_array_size(list) == most) break;
         json_array_append_new(list, json_node(cluster, node));
     }
     return list;
 }
 
+static const json_t *find(const json_t *json, const char *path)
+{
+    char *copy = text_copy(path);
+    for (char *rest = copy; rest && json;) {
+        const char *step = strsep(&rest, ".");
+        json = json_is_array(json) ? json_array_get(json, strtoul(step, NULL, 10))
+                                   : json_object_get(json, step);
+    }
+    free(copy);
+    return json;
+}
+
 double json_number_at(const json_t *object, const char *path)
 {
-    return json_number_value(summary_find(object, path));
+    return json_number_value(find(object, path));
 }
 
 int64_t json_time_at(const json_t *object, const char *path)
 {
-    const json_t *seconds = summary_find(object, path);
+    const json_t *seconds = find(object, path);
     return json_is_number(seconds) ? time_from_double(json_number_value(seconds) * (double)SECOND)
                                    : -1;
 }
 
 const char *json_text_at(const json_t *object, const char *path)
 {
-    const char *text = json_string_value(summary_find(object, path));
+    const char *text = json_string_value(find(object, path));
     return text ? text : "";
 }
 
@@ -84,4 +95,12 @@ char *json_print(const json_t *value)
     char *text = json_dumps(value, JSON_INDENT(2) | JSON_REAL_PRECISION(15) | JSON_ENCODE_ANY);
     if (!text) fatal_environment("out of memory");
     return text;
+}
+
+void json_put_line(json_t *value)
+{
+    char *text = json_print(value);
+    puts(text);
+    free(text);
+    json_decref(value);
 }

@@ -1,0 +1,43 @@
+/* finding.h: what one node is doing, and why, as far as the observations tell. */
+#pragma once
+
+#include "sim/observe/message_faults.h"
+
+enum node_state {
+    STATE_COMPUTING,
+    STATE_WAITING,
+    STATE_CRASHED,
+    STATE_PAUSED,
+    STATE_CUT_OFF,
+    STATE_NOT_STARTED,
+    STATE_FINISHED,
+    NODE_STATES,
+};
+
+/* One node's part in a chain of waits. */
+struct finding {
+    uint32_t node;
+    enum node_state state;
+    int64_t since_ns;
+    int64_t until_ns; /* When it would have gone on by itself, or NEVER. */
+    uint32_t step;
+    /* It waits for one node, for all who are absent from a meeting, or for neither. */
+    uint32_t waits_for; /* Or NO_NODE. */
+    uint32_t meeting;   /* Such as a barrier, by a number of the protocol's own; 0 for none. */
+    bool is_root; /* `waits_for` is well and has merely not answered yet, which explains nothing. */
+    uint16_t fault;
+    bool has_given_up;
+    bool has_request;
+    uint8_t request;                    /* A kind of message. */
+    uint8_t work;                       /* enum duration_kind */
+    struct message_fault message_fault; /* If a lost or late message is the reason. */
+    bool is_in_transit; /* Nothing has hit its request or the reply, which only takes its time. */
+    uint32_t busy_link; /* The node at whose link that waits, or NO_NODE. */
+    int64_t link_free_ns;
+    /* A crash that it has come back from, and is still making up for. */
+    uint16_t restarted_by;
+    int64_t crashed_ns;
+};
+
+/* Whether `a` is the likelier reason for a wait that leads to both. */
+bool finding_is_deeper(const struct finding *a, const struct finding *b);

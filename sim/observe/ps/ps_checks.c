@@ -1,0 +1,122 @@
+#include "sim/observe/ps/ps_checks.h"
+
+#include "src/base/duration.h"
+
+#include <xxhash.h>
+
+static struct ps_checks *from_base(const struct checks *checks)
+{
+    return OWNER(checks, struct ps_checks, base);
+}
+
+static void warn_if_due(struct checks *checks, int64_t now_ns)
+{
+    ps_incidents_check_warning(&from_base(checks)->incidents, now_ns);
+}
+
+static void observe(struct checks *checks, const struct observation *observation)
+{
+    struct ps_checks *self = from_base(checks);
+    const uint64_t kind = OBS_BIT(observation->kind);
+    if (kind & PS_INCIDENT_KINDS) ps_incidents_observe(&self->incidents, observation);
+    if (kind & self->barrier_kinds && observation->node == COORDINATOR)
+        barrier_audit_observe(&self->barrier, observation);
+    if (kind & GRADIENT_LEDGER_KINDS) gradient_ledger_observe(&self->gradients, observation);
+    if (kind & self->version_kinds) version_audit_observe(&self->versions, observation);
+    if (kind & TIME_SPLIT_KINDS && !self->observer->is_closed)
+        time_split_observe(&self->time_split, observation);
+    if (observation->kind == OBS_SNAPSHOT) snapshots_observe(&self->snapshots, observation);
+}
+
+static void close_accounts(struct checks *checks, struct verdict verdict)
+{
+    struct ps_checks *self = from_base(checks);
+    /* A job that hangs with no event pending would wait for ever, and so past any warning. */
+    if (checks->advance) warn_if_due(checks, verdict.is_silent ? NEVER : verdict.time_ns);
+    checks->advance = NULL;
+    ps_incidents_close(&self->incidents, verdict);
+    if (job_has_barrier(self->job)) barrier_audit_close(&self->barrier, verdict);
+    time_split_advance(&self->time_split, verdict.time_ns);
+}
+
+static uint64_t finish(struct checks *checks)
+{
+    struct ps_checks *self = from_base(checks);
+    gradient_ledger_balance(&self->gradients, self->observer->verdict.time_ns);
+    snapshots_finish(&self->snapshots, self->observer->statistics.updated_ns);
+    const struct payload *final = self->snapshots.parameters;
+    const size_t size = final ? payload_bytes(&final->shape) - sizeof *final : 0;
+    return XXH3_64bits(final ? final->storage : NULL, size);
+}
+
+static void add_figures(const struct checks *checks, uint32_t node, struct node_figures *figures)
+{
+    const struct ps_checks *self = from_base(checks);
+    const struct cluster *cluster = &self->job->cluster;
+    const enum role role = cluster_role(cluster, node);
+    if (role == ROLE_TRAINER) {
+        gradient_ledger_count(&self->gradients, node - cluster->servers, &figures->gradients);
+        if (job_has_barrier(self->job))
+            figures->kept_waiting_ns =
+                self->barrier.trainers[node - cluster->servers].kept_waiting_ns;
+    }
+    /* These wait on no transfer of their own, so their links tell how long they were at it. */
+    if (role != ROLE_TRAINER || cluster->servers == 0) {
+        const int64_t carrying_ns = MIN(figures->link_busy_ns, figures->spent_ns[CATEGORY_WAITING]);
+        figures->spent_ns[CATEGORY_TRANSFERRING] += carrying_ns;
+        figures->spent_ns[CATEGORY_WAITING] -= carrying_ns;
+    }
+}
+
+static void destroy(struct checks *checks)
+{
+    struct ps_checks *self = from_base(checks);
+    barrier_audit_free(&self->barrier);
+    gradient_ledger_free(&self->gradients);
+    version_audit_free(&self->versions);
+    time_split_free(&self->time_split);
+    ps_incidents_free(&self->incidents);
+    snapshots_free(&self->snapshots);
+    free(self);
+}
+
+struct ps_checks *ps_checks_create(struct observer *observer, struct ps_settings settings)
+{
+    const struct job *job = settings.job;
+    const struct description *description = observer->description;
+    struct ps_checks *self = NEW(struct ps_checks);
+    *self = (struct ps_checks){
+        .base = {.observe = observe,
+                 .close = close_accounts,
+                 .finish = finish,
+                 .add_figures = add_figures,
+                 .destroy = destroy},
+        .observer = observer,
+        .job = job,
+        .version_kinds = VERSION_AUDIT_KINDS | (job_has_bound(job) ? SSP_AUDIT_KINDS : 0),
+        .gradients = gradient_ledger_make(job, description, &observer->violations),
+        .versions = version_audit_make(job, &observer->violations),
+        .time_split = time_split_make(job),
+        .incidents = {.incidents = &observer->incidents, .warn_ns = settings.warn_ns},
+        .snapshots = snapshots_make(job, observer->listeners, settings.wants_loss),
+    };
+    self->incidents.waits =
+        (struct ps_waits){.graph = PS_WAIT_GRAPH,
+                          .job = job,
+                          .description = description,
+                          .activities = &observer->activities,
+                          .versions = &self->versions,
+                          .least_latency_ns = MAX(1, distribution_least(settings.latency)),
+                          .is_latency_constant = settings.latency->kind == DISTRIBUTION_CONSTANT};
+    if (job_has_barrier(job)) {
+        self->barrier = barrier_audit_make(job, description->is_real_time, &observer->violations,
+                                           observer->listeners);
+        self->barrier_kinds = BARRIER_AUDIT_KINDS;
+        self->incidents.waits.barrier = &self->barrier;
+        if (settings.warn_ns != NEVER) self->base.advance = warn_if_due;
+    }
+    self->base.kinds = PS_INCIDENT_KINDS | self->barrier_kinds | GRADIENT_LEDGER_KINDS |
+                       self->version_kinds | TIME_SPLIT_KINDS | OBS_BIT(OBS_SNAPSHOT);
+    observer->checks = &self->base;
+    return self;
+}

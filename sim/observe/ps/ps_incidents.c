@@ -1,0 +1,189 @@
+#include "sim/observe/ps/ps_incidents.h"
+
+#include "src/base/duration.h"
+
+static void consider(struct ps_incidents *self, const struct incident *incident,
+                     const struct node_set *suspects, bool is_final)
+{
+    ps_waits_set_moment(&self->waits, incident->time_ns,
+                        incident->has_point && incident->point == AT_HEARTBEAT);
+    incidents_consider(self->incidents, incident, suspects, &self->waits.graph, is_final);
+}
+
+static void describe_round(const struct barrier_audit *audit, struct incident *incident)
+{
+    incident->has_point = true;
+    incident->point = (uint8_t)audit->phase;
+    incident->step = audit->step;
+    incident->opened_ns = MIN(audit->clock_started_ns, incident->time_ns);
+    barrier_audit_roll_call(audit, &incident->arrived, &incident->missing);
+}
+
+void ps_incidents_check_warning(struct ps_incidents *self, int64_t now_ns)
+{
+    const struct barrier_audit *audit = self->waits.barrier;
+    const int64_t due_ns = time_add(audit->clock_started_ns, self->warn_ns);
+    if (now_ns <= due_ns || self->warned_clock_ns == audit->clock_started_ns ||
+        !barrier_audit_has_waiters(audit) || audit->server_awake_ns == NEVER)
+        return;
+    self->warned_clock_ns = audit->clock_started_ns;
+    struct incident warning = {.kind = INCIDENT_WARNING, .node = COORDINATOR, .time_ns = due_ns};
+    describe_round(audit, &warning);
+    incidents_list(self->incidents, &warning);
+    consider(self, &warning, &warning.missing, false);
+    incident_free(&warning);
+}
+
+static void time_out(struct ps_incidents *self, const struct observation *observation)
+{
+    struct incident *timeout = &self->latest_timeout;
+    incident_free(timeout);
+    *timeout = (struct incident){.kind = INCIDENT_TIMEOUT,
+                                 .node = observation->node,
+                                 .has_point = true,
+                                 .point = observation->point,
+                                 .step = observation->step,
+                                 .opened_ns = observation->since_ns,
+                                 .time_ns = observation->time_ns};
+    if (wait_point_is_barrier(observation->point))
+        describe_round(self->waits.barrier, timeout);
+    else if (observation->point == AT_SSP_BOUND)
+        ps_waits_awaited(&self->waits, &timeout->missing);
+    else
+        node_set_append(&timeout->missing, observation->peer);
+    incidents_list(self->incidents, timeout);
+    consider(self, timeout, &timeout->missing, false);
+}
+
+/* Blames whoever `node` waits for; or the node's own lost message, if that is the reason. */
+static void blame_wait(struct ps_incidents *self, struct incident *incident, uint32_t node,
+                       bool is_final)
+{
+    ps_waits_set_moment(&self->waits, incident->time_ns, false);
+    const struct finding finding = ps_waits_describe(&self->waits, node);
+    const uint32_t peer =
+        finding.waits_for != NO_NODE ? finding.waits_for : self->waits.activities->nodes[node].peer;
+    struct node_set suspects = {0};
+    const bool starts_here =
+        finding.waits_for == NO_NODE || incident->report.status == STATUS_FAILED;
+    node_set_append(&suspects, starts_here ? node : peer);
+    node_set_append(&incident->missing, finding.state == STATE_CRASHED ? node : peer);
+    consider(self, incident, &suspects, is_final);
+    node_set_free(&suspects);
+}
+
+static bool coordinator_is_idle(const struct ps_incidents *self)
+{
+    return self->waits.activities->nodes[COORDINATOR].doing == DOING_NOTHING;
+}
+
+/* False unless server:0 is well and its barrier lacks somebody. */
+static bool blame_barrier(struct ps_incidents *self, struct incident *incident, bool is_final)
+{
+    const struct barrier_audit *audit = self->waits.barrier;
+    if (!audit || !barrier_audit_has_waiters(audit) || !coordinator_is_idle(self) ||
+        audit->complete_since_ns != NEVER || audit->server_awake_ns == NEVER)
+        return false;
+    describe_round(audit, incident);
+    consider(self, incident, &incident->missing, is_final);
+    return true;
+}
+
+static void give_up(struct ps_incidents *self, const struct observation *observation)
+{
+    struct incident incident = {.kind = INCIDENT_GAVE_UP,
+                                .node = observation->node,
+                                .step = observation->step,
+                                .time_ns = observation->time_ns,
+                                .report = *observation};
+    ps_waits_set_moment(&self->waits, observation->time_ns, false);
+    const struct finding finding = ps_waits_describe(&self->waits, observation->node);
+    const bool was_held = finding.waits_for != NO_NODE &&
+                          finding.waits_for < self->waits.job->cluster.servers &&
+                          !activity_is_down(&self->waits.activities->nodes[finding.waits_for]) &&
+                          (message_is_barrier(finding.request) || finding.request == MESSAGE_PULL);
+    if (!was_held || !blame_barrier(self, &incident, observation->is_fatal))
+        blame_wait(self, &incident, observation->node, observation->is_fatal);
+    incident_free(&incident);
+}
+
+void ps_incidents_observe(struct ps_incidents *self, const struct observation *observation)
+{
+    struct incident *timeout = &self->latest_timeout;
+    if (observation->kind == OBS_TIMED_OUT) time_out(self, observation);
+    if (observation->kind == OBS_GAVE_UP) give_up(self, observation);
+    if (observation->kind == OBS_DIVERGED)
+        consider(self,
+                 &(struct incident){.kind = INCIDENT_DIVERGED,
+                                    .node = observation->node,
+                                    .step = observation->step,
+                                    .time_ns = observation->time_ns,
+                                    .report = *observation},
+                 &(struct node_set){0}, true);
+    if (observation->kind != OBS_ABORTED) return;
+    /* Without a timeout, a barrier has aborted out of turn, and the violation says so. */
+    if (timeout->kind == INCIDENT_TIMEOUT && timeout->node == observation->node)
+        consider(self, timeout, &timeout->missing, true);
+    self->incidents->is_final = true;
+}
+
+/* The trainer that has waited longest, or NO_NODE. */
+static uint32_t longest_waiting(const struct ps_waits *waits)
+{
+    const struct cluster *cluster = &waits->job->cluster;
+    const struct activity *nodes = waits->activities->nodes;
+    uint32_t found = NO_NODE;
+    for (uint32_t node = cluster->servers; node < cluster->servers + cluster->trainers; node++)
+        if (activity_is_waiting(&nodes[node]) &&
+            (found == NO_NODE || nodes[node].since_ns < nodes[found].since_ns))
+            found = node;
+    return found;
+}
+
+/* Servers that are down; or else the trainers that have not finished. */
+static void blame_absentees(struct ps_incidents *self, struct incident *incident)
+{
+    const struct cluster *cluster = &self->waits.job->cluster;
+    const struct activity *nodes = self->waits.activities->nodes;
+    for (uint32_t node = 0; node < cluster->servers; node++)
+        if (activity_is_down(&nodes[node])) node_set_append(&incident->missing, node);
+    const bool servers_are_up = incident->missing.count == 0;
+    for (uint32_t node = cluster->servers;
+         servers_are_up && node < cluster->servers + cluster->trainers; node++)
+        if (nodes[node].doing != DOING_FINISHED) node_set_append(&incident->missing, node);
+    consider(self, incident, &incident->missing, true);
+}
+
+static void explain_hang(struct ps_incidents *self, struct incident *hang)
+{
+    if (blame_barrier(self, hang, true)) return;
+    const uint32_t waiter = longest_waiting(&self->waits);
+    if (waiter == NO_NODE) {
+        blame_absentees(self, hang);
+    } else if (self->waits.activities->nodes[waiter].doing == DOING_HELD_REQUEST &&
+               coordinator_is_idle(self)) {
+        ps_waits_awaited(&self->waits, &hang->missing);
+        consider(self, hang, &hang->missing, true);
+    } else {
+        hang->node = waiter;
+        hang->opened_ns = self->waits.activities->nodes[waiter].since_ns;
+        hang->step = self->waits.activities->nodes[waiter].step;
+        blame_wait(self, hang, waiter, true);
+    }
+}
+
+void ps_incidents_close(struct ps_incidents *self, struct verdict verdict)
+{
+    struct incident incident = {.kind = INCIDENT_HANG, .node = NO_NODE, .time_ns = verdict.time_ns};
+    if (verdict.outcome == OUTCOME_HUNG) explain_hang(self, &incident);
+    incident.kind = INCIDENT_DESERTED;
+    if (verdict.outcome == OUTCOME_ABORTED && !self->incidents->is_final)
+        blame_absentees(self, &incident);
+    incident_free(&incident);
+}
+
+void ps_incidents_free(struct ps_incidents *self)
+{
+    incident_free(&self->latest_timeout);
+    ps_waits_free(&self->waits);
+}

@@ -1,0 +1,8 @@
+/* prepare.h: from a scenario to a plan that is ready to run. */
+#pragma once
+
+#include "sim/plan/plan.h"
+
+/* plan_create, and then the parameters from the record that [model] init names. */
+struct plan *plan_prepare(struct scenario *scenario, struct inputs *inputs,
+                          struct problems *problems);

@@ -1,0 +1,85 @@
+/* What the faults of messages do: delay, drop, duplicate and partition. */
+#include "sim/world/faults.h"
+
+#include "src/base/duration.h"
+
+enum { COPIES_MAX = 16 };
+
+static struct event **delay(struct world *world, struct machine *machine,
+                            struct node_fault *node_fault, struct event **link)
+{
+    struct event *event = *link;
+    event->key.time_ns =
+        time_add(event->key.time_ns, fault_schedule_draw_delay(&node_fault->schedule));
+    event->is_delayed = true;
+    network_observe(world, machine, &event->message,
+                    (struct observation){.kind = OBS_DELAYED,
+                                         .fault = node_fault->number,
+                                         .until_ns = event->key.time_ns});
+    return &event->next;
+}
+
+static struct event **drop(struct world *world, struct machine *machine,
+                           struct node_fault *node_fault, struct event **link)
+{
+    struct event *event = *link;
+    network_observe(world, machine, &event->message,
+                    (struct observation){.kind = OBS_DROPPED, .fault = node_fault->number});
+    *link = event->next;
+    world_discard(world, event);
+    return link;
+}
+
+static struct event **duplicate(struct world *world, struct machine *machine,
+                                struct node_fault *node_fault, struct event **link)
+{
+    struct event *event = *link;
+    struct event *copy = event_queue_take(&world->queue);
+    *copy = *event;
+    copy->key.order = event_order(CLASS_MESSAGE, machine->id, machine->events_made++);
+    payload_retain(copy->message.payload);
+    event->next = copy;
+    network_observe(world, machine, &event->message,
+                    (struct observation){.kind = OBS_DUPLICATED, .fault = node_fault->number});
+    return &copy->next;
+}
+
+const struct fault_effect delay_effect = {.strike = delay};
+const struct fault_effect drop_effect = {.strike = drop};
+const struct fault_effect duplicate_effect = {.strike = duplicate, .makes_copies = true};
+const struct fault_effect partition_effect = {.strike = drop};
+
+static bool concerns(const struct node_fault *node_fault, const struct message *message,
+                     enum direction direction)
+{
+    const struct fault *fault = node_fault->fault;
+    const uint32_t peer = direction == DIRECTION_OUT ? message->to : message->from;
+    return node_fault->is_active && fault_acts_on_messages(fault) &&
+           (fault->direction == direction || fault->direction == DIRECTION_BOTH) &&
+           (fault->messages >> message_type(message) & 1) &&
+           (fault->peers.count == 0 || node_set_has(&fault->peers, peer));
+}
+
+/* Copies are made first, wherever their fault stands in the file, so that each can be dropped or
+ * delayed alone. */
+struct event *faults_strike(struct world *world, struct machine *machine, struct event *event,
+                            enum direction direction)
+{
+    event->next = NULL;
+    uint32_t copies = 1;
+    for (int pass = 0; pass < 2; pass++)
+        for (uint32_t i = 0; i < machine->node_faults->count && event; i++) {
+            struct node_fault *node_fault = &machine->node_faults->list[i];
+            const struct fault_effect *effect = FAULT_EFFECTS[node_fault->fault->kind];
+            if (effect->makes_copies != (pass == 0) ||
+                !concerns(node_fault, &event->message, direction))
+                continue;
+            for (struct event **link = &event;
+                 *link && !(effect->makes_copies && copies == COPIES_MAX);) {
+                const bool hits = fault_schedule_hits(&node_fault->schedule);
+                copies += hits && effect->makes_copies;
+                link = hits ? effect->strike(world, machine, node_fault, link) : &(*link)->next;
+            }
+        }
+    return event;
+}

@@ -1,0 +1,47 @@
+/* messages.h: what servers, trainers and heters say to each other. Everything but a heartbeat is a
+ * request with a reply. */
+#pragma once
+
+#include "src/node/message.h"
+
+/* With the fields of struct message that each uses. */
+enum message_kind {
+    MESSAGE_JOIN, /* Reply: `version` to pull at least; `step`, the last one done. */
+    MESSAGE_PUSH, /* So many `gradients` up to `serial`, computed on `version`. */
+    MESSAGE_SEND_BARRIER,
+    MESSAGE_PULL, /* Of `scope`, at `version` or later. */
+    MESSAGE_FETCH_BARRIER,
+    MESSAGE_COMPLETE,
+    MESSAGE_HETER,   /* `operation` is an enum heter_call, on `micro_batch`. */
+    MESSAGE_COMMAND, /* `operation` is an enum command_id, on `table`. */
+    MESSAGE_HEARTBEAT,
+    MESSAGE_CHUNK, /* From a trainer to its neighbour in a ring, in `hop` of `step`. */
+    MESSAGE_KINDS,
+};
+
+extern const struct protocol PS_PROTOCOL;
+
+enum pull_scope { PULL_EVERYTHING, PULL_ROWS_ONLY };
+
+enum heter_call { HETER_FORWARD_BACKWARD };
+
+/* Those that Paddle has keep its numbers. */
+enum command_id {
+    COMMAND_SAVE = 6, /* As checkpoint `step`. */
+    COMMAND_LOAD = 8, /* Checkpoint `step`. */
+    COMMAND_STOP = 12,
+    COMMAND_START_PROFILER = 27,
+    COMMAND_STOP_PROFILER = 28,
+    COMMAND_APPLY = 100,      /* `step`, from the trainers in the payload's ids. */
+    COMMAND_APPLY_AND_SAVE,   /* The same, and then as COMMAND_SAVE. */
+    COMMAND_CANCEL,           /* `step` has gone ahead without you. */
+    COMMAND_LIST_CHECKPOINTS, /* Reply: their numbers, in `step` and `version`. */
+    COMMAND_REJOIN,
+};
+
+#define ALL_TABLES UINT32_MAX
+
+static inline bool message_is_barrier(unsigned kind)
+{
+    return kind == MESSAGE_SEND_BARRIER || kind == MESSAGE_FETCH_BARRIER;
+}

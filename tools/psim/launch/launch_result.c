@@ -1,0 +1,239 @@
+#include "tools/psim/launch/launch_result.h"
+
+#include "sim/result/expectation.h"
+#include "sim/result/explain.h"
+#include "sim/result/judgement.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { CHILDREN_SHOWN = 32 };
+
+/* clang-format off */
+#define FIELD_OWNER struct child_entry
+static const struct field CHILD_FIELDS[] = {
+    PLAIN_FIELD(TEXT, node, "Its name."),
+    PLAIN_FIELD(TEXT, state, "As the job ended."),
+    PLAIN_FIELD(COUNT, status, "Its exit status."),
+    PLAIN_FIELD(TEXT, signal, "What ended it."),
+    PLAIN_FIELD(COUNT, starts, "How often it was started."),
+    TIME_FIELD(started, "Last."),
+    TIME_FIELD(ended, "Last."),
+    PLAIN_FIELD(COUNT, pod, "Its launcher."),
+    PLAIN_FIELD(COUNT, pid, "Its process."),
+    PLAIN_FIELD(TEXT, log, "Its log file."),
+    PLAIN_FIELD(TEXT, last_line, "Of that."),
+    TIME_FIELD(fault_to_exit, "From the first fault to its end."),
+    {0},
+};
+#undef FIELD_OWNER
+
+#define FIELD_OWNER struct launch_result
+static const struct field LAUNCH_FIELDS[] = {
+    PLAIN_FIELD(TEXT, job_id, "As --job_id has it."),
+    FIELD(TEXT, scenario, run.scenario, "The file."),
+    FIELD(COUNT, seed, run.seed, "Its seed."),
+    FIELD(FLAG, passed, run.passed, "Whether every expectation held.", .is_unnameable = true),
+    FIELD(WORD, outcome, run.outcome, "How it ended.", .words = OUTCOME_NAMES),
+    PLAIN_FIELD(COUNT, status, "Of the first child to fail."),
+    PLAIN_FIELD(TEXT, reason, "Why the job ended early."),
+    PLAIN_FIELD(TEXT, first_failure, "That child."),
+    PLAIN_FIELD(TEXT, log_tail, "The end of its log."),
+    FIELD(TIME, time, run.time_ns, "When it ended."),
+    FIELD(COUNT, restarts, run.restarts, "Of the whole job."),
+    FIELD(LIST, faults, run.faults, "The scenario's.",
+          WITH_ITEMS(struct fault_entry, FAULT_FIELDS)),
+    TIME_FIELD(first_fault, "When one first hit."),
+    TIME_FIELD(fault_to_exit, "From then to the last child's end."),
+    PLAIN_FIELD(LIST, children, "The processes.", WITH_ITEMS(struct child_entry, CHILD_FIELDS)),
+    FIELD(LIST, expectations, run.expectations, "What [expect] came to.", .is_unnameable = true,
+          WITH_ITEMS(struct expectation, EXPECTATION_FIELDS)),
+    {0},
+};
+#undef FIELD_OWNER
+/* clang-format on */
+
+void launch_check_expectation(const struct scenario *scenario, const struct entry *entry,
+                              struct text *why)
+{
+    expectation_check_against(LAUNCH_FIELDS, scenario, entry, why);
+}
+
+static struct value value_of(const struct launch_result *result)
+{
+    static const struct field whole = {"", FIELD_STRUCT, .members = LAUNCH_FIELDS};
+    return (struct value){&whole, result, &result->run.cluster};
+}
+
+static int64_t time_after(int64_t fault_ns, int64_t exit_ns)
+{
+    return exit_ns != NEVER && exit_ns >= fault_ns ? exit_ns - fault_ns : NEVER;
+}
+
+/* In the nodes' order, as far as their pods have told of them. */
+static void list_children(struct launch_result *result, const struct roster *roster,
+                          const json_t *notes)
+{
+    size_t *taken = NEW_ARRAY(size_t, json_array_size(notes));
+    for (size_t node = 0; node < roster->members.count; node++) {
+        const uint32_t pod = roster->members.items[node].pod;
+        const size_t place = json_array_size(notes) > 1 ? pod : 0;
+        if (place >= json_array_size(notes) || (json_array_size(notes) == 1 && pod != roster->pod))
+            continue;
+        const json_t *told = json_array_get(
+            json_object_get(json_array_get(notes, place), "children"), taken[place]++);
+        struct child_entry child;
+        fields_clear(CHILD_FIELDS, &child);
+        fields_from_json(CHILD_FIELDS, &child, told, &roster->cluster);
+        if (child.node && child.state)
+            VECTOR_PUSH(result->children, child);
+        else
+            fields_free(CHILD_FIELDS, &child);
+    }
+    free(taken);
+}
+
+static void time_exits(struct launch_result *result, const json_t *notes)
+{
+    for (size_t i = 0; i < json_array_size(notes); i++) {
+        const int64_t hit_ns = json_time_at(json_array_get(notes, i), "first_hit");
+        if (hit_ns >= 0) result->first_fault_ns = MIN(result->first_fault_ns, hit_ns);
+    }
+    int64_t last_exit_ns = -1;
+    for (size_t i = 0; i < result->children.count; i++) {
+        struct child_entry *child = &result->children.items[i];
+        child->fault_to_exit_ns = time_after(result->first_fault_ns, child->ended_ns);
+        if (child->ended_ns != NEVER) last_exit_ns = MAX(last_exit_ns, child->ended_ns);
+    }
+    result->fault_to_exit_ns = time_after(result->first_fault_ns, last_exit_ns);
+}
+
+/* A fault has no count if it has not fired here and may have on a pod that cannot be heard. */
+static void list_faults(struct result *run, const struct launch *launch, const json_t *notes)
+{
+    for (size_t i = 0; i < launch->scenario->faults.count; i++) {
+        const struct fault *fault = &launch->scenario->faults.items[i];
+        int64_t fired = 0;
+        for (size_t pod = 0; pod < json_array_size(notes); pod++)
+            fired += (uint32_t)json_integer_value(
+                json_array_get(json_object_get(json_array_get(notes, pod), "hits"), i));
+        bool is_all_here = true;
+        FOR_EACH_NODE (node, &fault->nodes)
+            is_all_here &= launch->roster.members.items[node].pod == launch->roster.pod;
+        const bool is_known =
+            fired > 0 || is_all_here || json_array_size(notes) == launch->roster.hosts;
+        VECTOR_PUSH(run->faults, (struct fault_entry){text_copy(fault->name), NO_WORD, NO_COUNT,
+                                                      is_known ? fired : NO_COUNT});
+    }
+}
+
+static char *cause_field(const json_t *cause, const char *field)
+{
+    const char *text = json_string_value(json_object_get(cause, field));
+    return text ? text_copy(text) : NULL;
+}
+
+static enum outcome outcome_of(const json_t *cause)
+{
+    for (enum outcome outcome = 0; outcome < OUTCOMES; outcome++)
+        if (strcmp(json_text_at(cause, "outcome"), OUTCOME_NAMES[outcome]) == 0) return outcome;
+    return cause ? OUTCOME_ABORTED : OUTCOME_COMPLETED;
+}
+
+struct launch_result *launch_result_create(const struct launch *launch,
+                                           const struct launch_end *end)
+{
+    const struct scenario *scenario = launch->scenario;
+    struct launch_result *result = FIELDS_NEW(struct launch_result, LAUNCH_FIELDS);
+    struct result *run = &result->run;
+    result->job_id = text_copy(launch->settings.job_id);
+    result->status = json_integer_value(json_object_get(end->cause, "status"));
+    result->reason = cause_field(end->cause, "reason");
+    result->first_failure = cause_field(end->cause, "node");
+    result->log_tail = cause_field(end->cause, "tail");
+    list_children(result, &launch->roster, end->notes);
+    time_exits(result, end->notes);
+    run->cluster = launch->roster.cluster;
+    run->passed = !end->cause;
+    run->outcome = (int)outcome_of(end->cause);
+    run->time_ns = end->time_ns;
+    run->restarts = end->restarts;
+    if (!scenario) return result;
+    run->scenario = text_copy(scenario->document->path);
+    run->seed = (int64_t)scenario->seed;
+    list_faults(run, launch, end->notes);
+    judgement_pass(scenario, &(struct judged){run, value_of(result)});
+    return result;
+}
+
+void launch_result_destroy(struct launch_result *result)
+{
+    fields_free(LAUNCH_FIELDS, result);
+    free(result);
+}
+
+json_t *launch_result_to_json(const struct launch_result *result)
+{
+    return value_to_json(value_of(result));
+}
+
+int launch_result_exit_status(const struct launch_result *result)
+{
+    if (result->run.passed) return EXIT_PASSED;
+    const int status = (uint8_t)result->status;
+    const bool has_stated =
+        result->run.expectations.count > 0 && result->run.expectations.items[0].stated;
+    return has_stated || status == 0 ? EXIT_FAILED : status;
+}
+
+static void explain_child(struct text *text, const struct child_entry *child)
+{
+    const bool was_stopped =
+        strcmp(child->state, "running") == 0 || strcmp(child->state, "paused") == 0;
+    text_add(text, "  %-11s %s", child->node,
+             strcmp(child->state, "not_started") == 0 ? "not started" : child->state);
+    if (child->ended_ns != NEVER)
+        text_add(text, "%s at %s", was_stopped ? ", then stopped" : "",
+                 label_time(child->ended_ns).text);
+    if (child->signal)
+        text_add(text, " by %s", child->signal);
+    else if (child->status > 0)
+        text_add(text, " with status %" PRId64, child->status);
+    if (child->fault_to_exit_ns != NEVER)
+        text_add(text, ", %s after the fault", label_duration(child->fault_to_exit_ns).text);
+    if (child->starts > 1) text_add(text, ", in start %" PRId64, child->starts);
+    if (was_stopped && child->last_line && child->last_line[0])
+        text_add(text, "\n%14slast said: %s", "", child->last_line);
+    text_add(text, "\n");
+}
+
+static void explain_tail(struct text *text, const struct launch_result *result)
+{
+    char *tail = text_copy(result->log_tail ? result->log_tail : "");
+    for (size_t i = 0; result->first_failure && i < result->children.count; i++) {
+        const struct child_entry *child = &result->children.items[i];
+        if (child->log && strcmp(child->node, result->first_failure) == 0)
+            text_add(text, "log        %s%s\n", child->log, tail[0] ? " ends:" : " is empty");
+    }
+    for (char *rest = tail; rest && rest[0];) text_add(text, "  | %s\n", strsep(&rest, "\n"));
+    free(tail);
+}
+
+char *launch_result_explain(const struct launch_result *result)
+{
+    const struct result *run = &result->run;
+    const size_t count = result->children.count;
+    struct text text = {0};
+    text_add(&text, "%-10s job %s, after %s%s%s\n", OUTCOME_NAMES[run->outcome], result->job_id,
+             label_time(run->time_ns).text, result->reason ? ": " : "",
+             result->reason ? result->reason : "");
+    if (!result->reason && !run->scenario) return text_take(&text);
+    for (size_t i = 0; i < MIN(count, CHILDREN_SHOWN); i++)
+        explain_child(&text, &result->children.items[i]);
+    if (count > CHILDREN_SHOWN)
+        text_add(&text, "  and %zu more, which --json lists\n", count - CHILDREN_SHOWN);
+    explain_tail(&text, result);
+    explain_expectations(&text, run);
+    if (run->scenario) text_add(&text, "%s\n", run->passed ? "passed" : "failed");
+    return text_take(&text);
+}
