@@ -9,7 +9,6 @@
 #define FAULT(field) offsetof(struct fault, field)
 
 const char *const CLOCK_NAMES[] = {"virtual", "wall", NULL};
-const char *const DATA_FORMAT_NAMES[] = {"detected", "csv", "libsvm", "slots", NULL};
 
 const struct section_kind SECTION_KINDS[] = {
     {"run", NULL, "The run as a whole."},

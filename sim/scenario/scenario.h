@@ -2,6 +2,7 @@
  * other file yet; sim/plan/plan.h does that. */
 #pragma once
 
+#include "sim/scenario/data_settings.h"
 #include "sim/scenario/distribution.h"
 #include "sim/scenario/document.h"
 #include "sim/scenario/fault_kinds.h"
@@ -14,10 +15,6 @@ enum { NODES_MAX = 4000000, FAULTS_MAX = 10000, LIST_MAX = 15 };
 #define COUNT_WORD UINT32_MAX
 
 enum clock { CLOCK_VIRTUAL, CLOCK_WALL };
-enum data_format { FORMAT_DETECTED, FORMAT_CSV, FORMAT_LIBSVM, FORMAT_SLOTS };
-enum header_choice { HEADER_DETECTED, HEADER_YES, HEADER_NO };
-enum decimal_mark { DECIMAL_DETECTED, DECIMAL_POINT, DECIMAL_COMMA };
-enum synthetic { SYNTHETIC_UNIFORM, SYNTHETIC_TEACHER };
 
 enum direction { DIRECTION_OUT, DIRECTION_IN, DIRECTION_BOTH };
 
@@ -68,24 +65,6 @@ struct node_override {
 struct count_list {
     uint32_t count;
     uint32_t items[LIST_MAX];
-};
-
-struct data_settings {
-    char *file; /* Like every path here, absolute or NULL. */
-    char *test_file;
-    enum data_format format;
-    enum header_choice header;
-    enum decimal_mark decimal;
-    char *label;
-    char *ignore;
-    bool standardize;
-    bool shuffle;
-    enum synthetic synthetic;
-    uint64_t seed;
-    uint32_t rows;
-    uint32_t features;
-    uint32_t slots;
-    uint32_t classes;
 };
 
 enum task_choice { TASK_DETECTED, TASK_REGRESSION, TASK_CLASSIFICATION };
@@ -159,5 +138,5 @@ static inline bool fault_acts_on_messages(const struct fault *fault)
     return FAULT_TRAITS[fault->kind].acts_on_messages;
 }
 
-/* Each ends with NULL. */
-extern const char *const CLOCK_NAMES[], *const DATA_FORMAT_NAMES[];
+/* Ends with NULL. */
+extern const char *const CLOCK_NAMES[];

@@ -1,6 +1,6 @@
 """What a release gave, and every later version must: summaries, traces and built plugins.
 
-PSIM_REWRITE=1 rewrites the files in tests/release from this build, to be reviewed as a diff."""
+`make pins` rewrites the files in tests/release from this build, to be reviewed as a diff."""
 import json
 import os
 import subprocess
