@@ -181,8 +181,8 @@ void window_exchange_run(struct window_exchange *exchange, struct outlook *outlo
         termination_observe(exchange->termination, &stamped->observation);
         if (exchange->run->sink)
             exchange->run->sink->take(exchange->run->sink, &stamped->observation, 1);
-        else if (stamped->observation.kind == OBS_SNAPSHOT)
-            payload_release(stamped->observation.payload);
+        else
+            observation_release(&stamped->observation);
     }
     begin_packets(exchange);
 }

@@ -88,12 +88,12 @@ bool wire_get_message(struct wire_reader *reader, const struct workload *workloa
 void wire_put_observation(struct wire_writer *writer, const struct observation *observation)
 {
     wire_put(writer, observation, sizeof *observation);
-    if (observation->kind == OBS_SNAPSHOT) put_payload(writer, observation->payload);
+    if (observation_has_payload(observation)) put_payload(writer, observation->payload);
 }
 
 bool wire_get_observation(struct wire_reader *reader, struct observation *observation)
 {
     if (!wire_get(reader, observation, sizeof *observation) || observation->kind >= OBS_KINDS)
         return false;
-    return observation->kind != OBS_SNAPSHOT || get_payload(reader, &observation->payload);
+    return !observation_has_payload(observation) || get_payload(reader, &observation->payload);
 }

@@ -166,6 +166,14 @@ OUT_OF_LINE static void observe_rare(struct activities *activities,
         begin(activities, observation, DOING_FINISHED);
         break;
     case OBS_GAVE_UP: give_up(activities, observation); break;
+    case OBS_AWAITING:
+        begin(activities,
+              &(struct observation){.time_ns = observation->time_ns,
+                                    .until_ns = NEVER,
+                                    .node = node,
+                                    .peer = observation->peer},
+              DOING_BLOCKED);
+        break;
     case OBS_PARKED: note_parked(activities, observation); break;
     case OBS_CARRIED: note_transfer(activities, observation); break;
     case OBS_DROPPED:

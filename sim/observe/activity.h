@@ -62,7 +62,8 @@ struct activities {
     (OBS_BIT(OBS_STARTED) | OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_PAUSED) | OBS_BIT(OBS_RESUMED) | \
      OBS_BIT(OBS_FINISHED) | OBS_BIT(OBS_GAVE_UP) | OBS_BIT(OBS_STEP) | OBS_BIT(OBS_WORKING) |  \
      OBS_BIT(OBS_WAITING) | OBS_BIT(OBS_BLOCKED) | OBS_BIT(OBS_IDLE) | OBS_BIT(OBS_PARKED) |    \
-     OBS_BIT(OBS_DROPPED) | OBS_BIT(OBS_DELAYED) | OBS_BIT(OBS_CARRIED) | OBS_BIT(OBS_RECOVERING))
+     OBS_BIT(OBS_DROPPED) | OBS_BIT(OBS_DELAYED) | OBS_BIT(OBS_CARRIED) |                       \
+     OBS_BIT(OBS_RECOVERING) | OBS_BIT(OBS_AWAITING))
 
 struct activities activities_make(const struct description *description,
                                   struct listener *listeners);

@@ -27,7 +27,7 @@ struct checks {
     uint64_t kinds; /* The OBS_BITs that `observe` wants. */
     /* Optional. Time has reached that of an observation, which nobody has seen yet. */
     void (*advance)(struct checks *checks, int64_t now_ns);
-    /* The activities have seen it already. With OBS_SNAPSHOT in `kinds`, it owns the payload. */
+    /* The activities have seen it already. It owns any payload. */
     void (*observe)(struct checks *checks, const struct observation *observation);
     void (*close)(struct checks *checks, struct verdict verdict);
     /* After the last observation. Returns a hash of the final parameters. */

@@ -11,8 +11,7 @@ static void drop_action(const struct action *action)
     if (action->kind == ACTION_SEND) payload_release(action->message.payload);
     if (action->kind == ACTION_WORK && action->work.task)
         action->work.task->destroy(action->work.task);
-    if (action->kind == ACTION_OBSERVE && action->observation.kind == OBS_SNAPSHOT)
-        payload_release(action->observation.payload);
+    if (action->kind == ACTION_OBSERVE) observation_release(&action->observation);
 }
 
 void faults_drop_deferred(struct node_faults *all)

@@ -240,8 +240,7 @@ void world_free(struct world *world)
         free(machine->link);
     }
     for (size_t i = 0; i < world->observations.count; i++)
-        if (world->observations.items[i].kind == OBS_SNAPSHOT)
-            payload_release(world->observations.items[i].payload);
+        observation_release(&world->observations.items[i]);
     free(world->observations.items);
     free(world->machines);
     for (size_t i = 0; i < 2 * (size_t)world->workload->hubs; i++) free(world->hub_arrivals[i]);

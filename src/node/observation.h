@@ -63,6 +63,17 @@ enum observation_kind {
     OBS_DELIVERED,   /* a message; bytes */
     OBS_CARRIED,     /* duration_ns: how long a transfer kept the link busy; is_incoming */
 
+    /* Collective jobs; see src/collective/operation.h. A call is an `operation`, a `sequence` and
+     * a `peer`. A collective's sequence is its group's; any other is the node's own choice, to tell
+     * its unfinished calls apart. The peer is NO_NODE unless the call is for one other node. */
+    OBS_DEFINED,   /* payload: a group or an operation */
+    OBS_ENTERED,   /* a call */
+    OBS_AWAITING,  /* a call that it has entered: it does nothing else until that is complete */
+    OBS_COMPLETED, /* a call */
+    OBS_FAILED,    /* a call; failure */
+    OBS_STANDING,  /* Outside any call: standing; operation: an OP_NONE that says where, or 0 */
+    OBS_REPLICA,   /* operation: an OP_REPLICA; step: after which; hash */
+
     OBS_KINDS,
 };
 
@@ -82,8 +93,12 @@ _Static_assert(OBS_KINDS <= 64, "sets of kinds fit a word");
      OBS_BIT(OBS_COMPUTED) | OBS_BIT(OBS_CANCELLED) | OBS_BIT(OBS_APPLIED) |                  \
      OBS_BIT(OBS_DISCARDED) | OBS_BIT(OBS_UPDATED) | OBS_BIT(OBS_SAVED) | OBS_BIT(OBS_ARRIVED))
 
-/* These depend on what is recorded or traced, so the digest leaves them out. */
-#define OPTIONAL_KINDS (OBS_BIT(OBS_SNAPSHOT) | OBS_BIT(OBS_SENT) | OBS_BIT(OBS_DELIVERED))
+/* These own a payload. */
+#define PAYLOAD_KINDS (OBS_BIT(OBS_SNAPSHOT) | OBS_BIT(OBS_DEFINED))
+
+/* These depend on what is recorded or traced, or may be repeated at will, so the digest leaves them
+ * out. */
+#define OPTIONAL_KINDS (PAYLOAD_KINDS | OBS_BIT(OBS_SENT) | OBS_BIT(OBS_DELIVERED))
 
 /* Where one node waits for others. A barrier's phase can be used as one. */
 enum wait_point {
@@ -115,6 +130,22 @@ enum misuse {
     MISUSE_CREATE_FAILED,
 };
 
+/* Why a call ended without completing. */
+enum call_failure {
+    FAILURE_TIMEOUT,
+    FAILURE_PEER_LOST,
+    FAILURE_MISMATCH, /* The framework found that the ranks disagree. */
+};
+
+/* What is known of a rank that is in no call. Its end is still an OBS_FINISHED or OBS_CRASHED. */
+enum rank_standing {
+    STANDING_RUNNING,    /* Only where it is. */
+    STANDING_BLOCKED,    /* It has stopped using the CPU. */
+    STANDING_SPINNING,   /* It uses the CPU, and gets nowhere. */
+    STANDING_RAISED,     /* An error ends it; fault: the one that made it raise */
+    STANDING_UNRECORDED, /* Its calls were not recorded, so it may be in any. */
+};
+
 /* No padding, and the members of a union have one size: the digest hashes these bytes. */
 struct observation {
     int64_t time_ns;
@@ -127,6 +158,7 @@ struct observation {
         int64_t bytes;
         int64_t amount;
         int64_t contributors_hash;
+        uint64_t operation;
         struct payload *payload; /* Owned by the observation. */
     };
     uint32_t node;
@@ -138,6 +170,7 @@ struct observation {
         uint32_t generation;
         uint32_t is_fatal;
         uint32_t is_incoming;
+        uint32_t hash;
     };
     union {
         uint32_t serial;
@@ -150,10 +183,12 @@ struct observation {
         uint8_t work;    /* enum duration_kind */
         uint8_t request; /* A kind of message. */
         uint8_t message_type;
-        uint8_t point;  /* enum wait_point */
-        uint8_t misuse; /* enum misuse */
-        uint8_t figure; /* enum profile_figure */
-        uint8_t reason; /* enum snapshot_reason */
+        uint8_t point;    /* enum wait_point */
+        uint8_t misuse;   /* enum misuse */
+        uint8_t figure;   /* enum profile_figure */
+        uint8_t reason;   /* enum snapshot_reason */
+        uint8_t failure;  /* enum call_failure */
+        uint8_t standing; /* enum rank_standing */
     };
 };
 
@@ -162,6 +197,16 @@ _Static_assert(sizeof(struct observation) == 40, "observations have no padding")
 static inline bool observation_is(const struct observation *observation, uint64_t kinds)
 {
     return kinds >> observation->kind & 1;
+}
+
+static inline bool observation_has_payload(const struct observation *observation)
+{
+    return observation_is(observation, PAYLOAD_KINDS);
+}
+
+static inline void observation_release(const struct observation *observation)
+{
+    if (observation_has_payload(observation)) payload_release(observation->payload);
 }
 
 static inline bool wait_point_is_barrier(enum wait_point point)

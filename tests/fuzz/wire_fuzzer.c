@@ -20,7 +20,7 @@ static bool echo_observation(struct wire_reader *reader, struct wire_writer *wri
     struct observation observation;
     if (!wire_get_observation(reader, &observation)) return false;
     wire_put_observation(writer, &observation);
-    if (observation.kind == OBS_SNAPSHOT) payload_release(observation.payload);
+    observation_release(&observation);
     return true;
 }
 

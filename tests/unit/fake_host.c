@@ -35,7 +35,7 @@ static void keep_work(struct host *host, const struct work *work)
 static void count_observation(struct host *host, const struct observation *observation)
 {
     fake_host_of(host)->observed[observation->kind]++;
-    if (observation->kind == OBS_SNAPSHOT) payload_release(observation->payload);
+    observation_release(observation);
 }
 
 static uint32_t next_serial(struct host *host)

@@ -62,6 +62,7 @@ struct frame {
 static inline struct payload **frame_payload(struct frame *frame)
 {
     if (frame->kind == FRAME_MESSAGE) return &frame->event.message.payload;
-    if (frame->kind != FRAME_OBSERVATION || frame->observation.kind != OBS_SNAPSHOT) return NULL;
+    if (frame->kind != FRAME_OBSERVATION || !observation_has_payload(&frame->observation))
+        return NULL;
     return &frame->observation.payload;
 }

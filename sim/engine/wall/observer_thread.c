@@ -84,7 +84,7 @@ void observer_thread_add(struct observer_thread *observer_thread,
     struct observation_batch *batch = observer_thread->open;
     struct observation added = *observation;
     batch->bytes += sizeof added;
-    if (added.kind == OBS_SNAPSHOT && added.payload) {
+    if (observation_has_payload(&added) && added.payload) {
         batch->bytes += payload_bytes(&added.payload->shape);
         /* Two threads cannot count references to one payload. */
         if (added.payload->references > 1)

@@ -32,7 +32,7 @@ static void pass_observations(struct world *world)
         }
         struct frame frame = {FRAME_OBSERVATION, 0, .observation = *observation};
         (world->saw_lifecycle ? transport_send : transport_send_later)(engine->transport, &frame);
-        if (observation->kind == OBS_SNAPSHOT) payload_release(observation->payload);
+        observation_release(observation);
     }
     world->observations.count = 0;
     world->saw_lifecycle = false;
