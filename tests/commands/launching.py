@@ -11,7 +11,7 @@ from conftest import wait_until
 
 FOREVER = "exec sleep 600"
 INHERITED = re.compile(
-    r"PADDLE_|POD_|FLAGS_|\w+_VISIBLE_DEVICES|PORT_RANGE|DISTRIBUTED_|https?_proxy")
+    r"PADDLE_|POD_|FLAGS_|\w+_VISIBLE_DEVICES|PORT_RANGE|DISTRIBUTED_|https?_proxy|OMP_NUM")
 
 
 def shell(script):
@@ -44,10 +44,12 @@ class Launcher:
     def start(self, *words, ranks=None, **variables):
         inherited = {name: value for name, value in self.psim.environment(ranks).items()
                      if not INHERITED.match(name)}
+        # The machine's own GPUs are hidden, unless a test unsets this with None.
+        environment = {**inherited, "CUDA_VISIBLE_DEVICES": "", **variables}
         self.started.append(subprocess.Popen(
             self.psim.command("launch", *words, ranks=ranks), cwd=self.folder, text=True,
-            env={**inherited, **variables}, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE))
+            env={name: value for name, value in environment.items() if value is not None},
+            stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
         return self.started[-1]
 
     @staticmethod

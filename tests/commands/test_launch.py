@@ -1,6 +1,8 @@
 """`psim launch` on one node: flags, environment, logs and supervision."""
 import os
 import signal
+import socket
+import subprocess
 import sys
 
 import pytest
@@ -50,7 +52,7 @@ def test_collective_environment(launch):
 
 def test_heter_environment(launch):
     launch("--server_num=1", "--worker_num=2", "--heter_worker_num=2;1",
-           "--heter_devices=gpu;cpu", "--devices=4,6", "env")
+           "--heter_devices=gpu;cpu", "--devices=4,6", "env", CUDA_VISIBLE_DEVICES=None)
     first, second, last, server, trainer, _ = launch.environments()
 
     def endpoints(*nodes):
@@ -104,6 +106,10 @@ def test_no_shell_steps_in_for_a_file_that_is_no_program(launch):
 @pytest.mark.parametrize("words, complaint", [
     ("--master etcd://127.0.0.1:1 true", "--master: etcd is not supported"),
     ("--auto_tuner_json t.json true", "--auto_tuner_json is not supported"),
+    ("--run_mode ipu true", "--run_mode: ipu is not supported"),
+    ("--tee 3 true", "--tee is not supported"),
+    ("--standalone --nnodes 2 true", "--standalone: it is for one node"),
+    ("--rdzv-backend etcd true", "--rdzv_backend: "),
     ("--sever_num 2 true", "did you mean --server_num?"),
     ("--nnodes", "--nnodes needs a value"),
     ("--nnodes two true", "--nnodes: 'two' is not a whole number"),
@@ -189,3 +195,95 @@ def test_no_process_outlives_the_launcher(launch, sent, status):
     process.send_signal(sent) if sent else launch.psim.write("end", "")
     launch.finish(process, status)
     wait_until(lambda: not any(map(is_alive, pids)))
+
+
+def stand_in_driver(launch, status, count):
+    source = launch.psim.write("driver/cuda.c", f"""
+        int cuInit(unsigned flags) {{ return {status}; }}
+        int cuDeviceGetCount(int *count) {{ *count = {count}; return 0; }}""")
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", source.with_name("libcuda.so.1"), source],
+                   check=True)
+    return {"LD_LIBRARY_PATH": f"{source.parent}:{os.environ.get('LD_LIBRARY_PATH', '')}",
+            "CUDA_VISIBLE_DEVICES": None}
+
+
+def devices_of(launch, kind):
+    return [(node.get(f"FLAGS_selected_{kind}s"), node.get("PADDLE_DISTRI_BACKEND"))
+            for node in launch.environments()]
+
+
+@pytest.mark.parametrize("status, flags, devices, words", [
+    (0, [], [("0", None), ("1", None), ("2", None)], "found 3 gpus"),
+    (0, ["--nproc-per-node=gpu"], [("0", None), ("1", None), ("2", None)], "found 3 gpus"),
+    (0, ["--nproc_per_node=4"], [(gpu, None) for gpu in "0120"], "found 3 gpus"),
+    (0, ["--selected_gpus=2,1"], [("2", None), ("1", None)], ""),
+    (100, [], [(None, "gloo")], ""),
+    (999, [], [(None, "gloo")], "the GPU driver does not answer"),
+])
+def test_gpus_are_counted_by_their_driver(launch, status, flags, devices, words):
+    assert words in launch(*flags, "env", **stand_in_driver(launch, status, 3)).stderr
+    assert devices_of(launch, "gpu") == devices
+
+
+@pytest.mark.parametrize("visible, devices", [("4,5,6", "012"), (None, "01")])
+def test_custom_devices_are_listed_or_counted_by_paddle(launch, visible, devices):
+    launch.psim.write("paddle.py", "class device:\n"
+                      "    get_available_custom_device = lambda: ['npu:0', 'mlu:0', 'npu:1']\n")
+    launch("env", PADDLE_XCCL_BACKEND="npu", NPU_VISIBLE_DEVICES=visible)
+    assert devices_of(launch, "npu") == [(device, "xccl") for device in devices]
+
+
+def test_custom_devices_that_cannot_be_counted_do_not_become_cpus(launch):
+    errors = launch("--python=false", "true", PADDLE_XCCL_BACKEND="npu", status=3).stderr
+    assert "list them in NPU_VISIBLE_DEVICES" in errors
+
+
+def test_rpc_mode(launch):
+    launch("--run_mode=rpc", "--nproc_per_node=2", "env")
+    found = launch.environments()
+    assert len({node["PADDLE_MASTER_ENDPOINT"] for node in found}) == 1
+    assert len({node["PADDLE_WORKER_ENDPOINT"] for node in found}) == 2
+
+
+def test_a_list_of_trainers_too_long_for_a_variable_is_left_out(launch):
+    hosts = ",".join(f"127.0.{i // 250}.{2 + i % 250}" for i in range(1000))
+    launch("--host=127.0.0.2", "--ips", hosts, "--nproc_per_node=8", "env")
+    assert [(node["WORLD_SIZE"], "PADDLE_TRAINER_ENDPOINTS" in node)
+            for node in launch.environments()] == [("8000", False)] * 8
+
+
+def test_a_list_that_cannot_be_left_out_is_refused_by_name(launch):
+    hosts = ",".join(["127.0.0.2"] + ["127.100.100.100"] * 7000)
+    errors = launch("--host=127.0.0.2", "--servers=127.0.0.2:1", "--workers", hosts,
+                    "--heter_workers=127.0.0.2:2", "--elastic_timeout=1", "true", status=2).stderr
+    assert "too large: PADDLE_PREVIOUS_HETER_TRAINER_IP_PORT_LIST would take" in errors
+
+
+def test_torchruns_flags_and_variables(launch):
+    port = str(free_port())
+    launch.psim.write("package/train.py", "import os; os.system('env')")
+    launch("--nproc-per-node", "2", "--master-addr=localhost", "--master-port", port,
+           "--node-rank=0", "--rdzv-id=j", "--python", sys.executable, "-m", "package.train")
+    found = launch.environments()
+    assert len(found) == 2
+    for rank, node in enumerate(found):
+        expected = {"RANK": str(rank), "LOCAL_RANK": str(rank), "WORLD_SIZE": "2",
+                    "LOCAL_WORLD_SIZE": "2", "GROUP_RANK": "0", "MASTER_ADDR": "localhost",
+                    "MASTER_PORT": port, "TORCHELASTIC_RUN_ID": "j", "OMP_NUM_THREADS": "1"}
+        assert {name: node.get(name) for name in expected} == expected
+
+
+def test_torchruns_restarts_are_counted(launch):
+    assert launch.summary("--standalone", "--max-restarts=4",
+                          *shell("[ $TORCHELASTIC_RESTART_COUNT = 2 ]"))["restarts"] == 2
+
+
+def test_rank_zeros_port_is_busy(launch):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        errors = launch(f"--master-port={other.getsockname()[1]}", "true", status=3).stderr
+    assert "another program already listens" in errors
+
+
+def test_torchruns_flags_leave_paddles_abbreviations_alone(launch):
+    launch("--nproc=2", "--mas=127.0.0.1:1", "--sta=7", "--ra=0", "--max=1", "env")
+    assert ["OMP_NUM_THREADS" in node for node in launch.environments()] == [False, False]

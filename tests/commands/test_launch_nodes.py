@@ -167,3 +167,54 @@ def test_the_command_for_the_others_leaves_out_what_is_this_nodes_own(launch):
     errors = launch("--host", "127.0.0.1", "--nnodes=2", "--rank=0", "--elastic_timeout=1",
                     "echo", "--rank", "7", status=3).stderr
     assert " --nnodes=2 --elastic_timeout=1 echo --rank 7\n" in errors and "--host" not in errors
+
+
+@pytest.mark.parametrize("failing, late", [(0, 1), (1, 0), (0, 0)])
+@pytest.mark.parametrize("lists", ["--ips=127.0.0.2,127.0.0.3 --start_port=PORT",
+                                   "--servers=127.0.0.2:PORT --trainers=127.0.0.2:1,127.0.0.3:2"])
+def test_with_lists_a_failure_stops_every_node(launch, lists, failing, late):
+    words = ["--json", *lists.replace("PORT", str(free_port())).split(),
+             *shell(f'echo 1 >up; [ "$PADDLE_TRAINER_ID" = {failing} ] || {FOREVER}; exit 7')]
+    processes = {1 - late: launch.start(f"--host=127.0.0.{3 - late}", *words)}
+    launch.await_number("up")
+    processes[late] = launch.start(f"--host=127.0.0.{2 + late}", *words)
+    for node, process in processes.items():
+        done = launch.finish(process, 7)
+        assert f"node {node} of 2" in done.stderr
+        assert children(json.loads(done.stdout), "status")[f"trainer:{1 - failing}"] == 143
+
+
+def test_with_lists_a_node_of_servers_stops_when_the_trainers_have(launch):
+    lists = [f"--servers=127.0.0.2:{free_port()}", "--trainers=127.0.0.3:1", "--grace=0"]
+    servers = launch.start("--host=127.0.0.2", *lists, *shell(f"echo 1 >up; {FOREVER}"))
+    launch.await_number("up")
+    launch("--host=127.0.0.3", *lists, "sleep", "0.2")
+    launch.finish(servers)
+
+
+def test_a_busy_master_port_is_called_that(launch):
+    with socket.create_server(("127.0.0.1", 0)) as other:
+        errors = launch(f"--master=127.0.0.1:{other.getsockname()[1]}", "--nnodes=2",
+                        "--elastic_timeout=1", "true", status=3).stderr
+    assert "is in use by a program that is no launcher" in errors
+
+
+def test_torchruns_nodes(launch):
+    port = str(free_port())
+    for process in [launch.start("--nnodes=2", f"--node-rank={rank}", "--nproc-per-node=2",
+                                 "--master-addr=127.0.0.1", "--master-port", port, "env")
+                    for rank in (1, 0)]:
+        launch.finish(process)
+    assert sorted((node["RANK"], node["GROUP_RANK"], node["LOCAL_RANK"], node["MASTER_PORT"])
+                  for node in launch.environments()) == [
+        (str(rank), str(rank // 2), str(rank % 2), port) for rank in range(4)]
+
+
+def test_under_mpirun_children_get_their_grace_and_no_more(launch):
+    process = launch.start("--grace=2500ms", *shell(
+        "trap 'sleep 1.5; echo 1 >>saved$RANK' TERM; echo $$ >pid$RANK; "
+        "while :; do sleep 0.05; done"), ranks=2)
+    pids = [launch.await_number(f"pid{rank}") for rank in range(2)]
+    process.terminate()
+    wait_until(lambda: not any(map(is_alive, pids)))
+    assert [(launch.folder / f"saved{rank}").read_text() for rank in range(2)] == ["1\n"] * 2

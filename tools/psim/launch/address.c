@@ -74,6 +74,20 @@ bool host_is_local(const char *host)
     return fd >= 0;
 }
 
+bool endpoint_is_taken(const struct endpoint *endpoint)
+{
+    struct sockaddr_in address;
+    if (!endpoint_resolve(endpoint, &address)) return false;
+    const int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0) return false;
+    /* So that the closed connections of an earlier job do not count. */
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    const bool is_taken =
+        bind(fd, (struct sockaddr *)&address, sizeof address) != 0 && errno == EADDRINUSE;
+    close(fd);
+    return is_taken;
+}
+
 /* Connecting a datagram socket only looks the route up: nothing is sent. */
 static bool find_route(const struct sockaddr_in *peer, struct sockaddr_in *own)
 {

@@ -17,6 +17,9 @@ bool host_is_well_formed(const char *host);
 bool endpoint_parse(const char *text, struct endpoint *endpoint);
 bool endpoint_resolve(const struct endpoint *endpoint, struct sockaddr_in *address);
 
+/* Whether it is this machine's, and a program listens there. */
+bool endpoint_is_taken(const struct endpoint *endpoint);
+
 bool host_is_local(const char *host);
 /* This machine's address as `peer` sees it, or without `peer`, as the network does. */
 char *host_outward(const struct sockaddr_in *peer);

@@ -17,6 +17,8 @@ struct board {
     void (*close)(struct board *board);
     int64_t pace_ns;
     bool is_host; /* Of the store. It can become so until the store has first answered. */
+    /* Until the store has first answered: its port is taken, or what answers there is no store. */
+    bool is_port_busy;
     /* Set by the user: whether all have come, and how many of them have fallen silent since. */
     bool has_met;
     uint32_t lost_count;
@@ -25,6 +27,8 @@ struct board {
 /* Also for a launcher that is alone. Every rank sees the same objects, in the same order. */
 struct board *mpi_board_open(struct ranks ranks);
 
-/* Hosts the store if its address is this machine's and free. NULL after an error. */
+/* Hosts the store if it `may_host`, and the address is this machine's and free. NULL after an
+ * error. */
 struct board *http_board_open(struct event_loop *loop, const struct settings *settings,
-                              const struct sockaddr_in *master, struct problems *problems);
+                              const struct sockaddr_in *master, bool may_host,
+                              struct problems *problems);

@@ -33,6 +33,7 @@ struct child child_create(struct launch *launch, uint32_t node, struct problems 
     char *tag = text_format(
         "%s%u", launch->settings.is_collective ? "" : tags[cluster_role(&roster->cluster, node)],
         roster->members.items[node].local_index);
+    environment_check(launch, node, problems);
     const int64_t start_ns = late_start_ns(launch->scenario, node);
     const struct child child = {
         .launch = launch,
@@ -64,7 +65,8 @@ static void start(struct child *child, int64_t now_ns)
     environment_inherit(&environment);
     subreaper_destroy(child->subreaper);
     child->subreaper = subreaper_start(launch->loop, strings_terminated(&launch->command),
-                                       strings_terminated(&environment), child->log.fd);
+                                       strings_terminated(&environment), child->log.fd,
+                                       launch->settings.orphan_grace_ns);
     if (child->subreaper)
         journal_tell(&launch->journal, now_ns, "%s started, pid %d", child->name.text,
                      child->subreaper->program);

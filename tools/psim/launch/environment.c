@@ -5,6 +5,9 @@
 
 #define SET(...) VECTOR_PUSH(*environment, text_format(__VA_ARGS__))
 
+/* Linux passes no longer entry. Paddle leaves the trainers' list out a little before that. */
+enum { ENTRY_MAX = (128 << 10) - 1, TRAINER_LIST_MAX = 120 << 10 };
+
 /* The endpoints of the stages from `first` up to and excluding `end`. */
 static void set_endpoints(struct strings *environment, const char *name,
                           const struct roster *roster, uint32_t first, uint32_t end)
@@ -17,6 +20,31 @@ static void set_endpoints(struct strings *environment, const char *name,
         free(list);
     }
     VECTOR_PUSH(*environment, text_take(&entry));
+}
+
+static void set_torchrun(struct strings *environment, const struct launch *launch, uint32_t node)
+{
+    const struct roster *roster = &launch->roster;
+    const char *master = roster->collective_master;
+    const int host_length = (int)strcspn(master, ":");
+    SET("MASTER_ADDR=%.*s", host_length, master);
+    SET("MASTER_PORT=%s", master + host_length + (master[host_length] != '\0'));
+    SET("RANK=%u", node);
+    SET("WORLD_SIZE=%u", roster->cluster.trainers);
+    SET("LOCAL_RANK=%u", roster->members.items[node].local_index);
+    SET("LOCAL_WORLD_SIZE=%u", roster->local_count);
+    SET("GROUP_RANK=%u", roster->pod);
+    SET("GROUP_WORLD_SIZE=%u", roster->hosts);
+    SET("ROLE_NAME=default");
+    SET("ROLE_RANK=%u", node);
+    SET("ROLE_WORLD_SIZE=%u", roster->cluster.trainers);
+    SET("TORCHELASTIC_RUN_ID=%s", launch->settings.job_id);
+    SET("TORCHELASTIC_RESTART_COUNT=%u", launch->restarts);
+    SET("TORCHELASTIC_MAX_RESTARTS=%u", launch->settings.restarts);
+    SET("TORCHELASTIC_USE_AGENT_STORE=False");
+    /* Paddle's launcher does not, so neither does a command line of Paddle's. */
+    if (launch->settings.is_torchrun && roster->local_count > 1 && !getenv("OMP_NUM_THREADS"))
+        SET("OMP_NUM_THREADS=1");
 }
 
 static void set_collective(struct strings *environment, const struct launch *launch, uint32_t node)
@@ -33,6 +61,12 @@ static void set_collective(struct strings *environment, const struct launch *lau
     SET("PADDLE_NNODES=%u", roster->hosts);
     SET("PADDLE_CURRENT_ENDPOINT=%s", roster->endpoints[STAGE_TRAINERS].items[node]);
     SET("PADDLE_AUTO_CLUSTER=0");
+    if (launch->settings.is_rpc) {
+        SET("PADDLE_MASTER_ENDPOINT=%s", roster->collective_master);
+        SET("PADDLE_WORKER_ENDPOINT=%s", roster->endpoints[STAGE_TRAINERS].items[node]);
+    }
+    set_torchrun(environment, launch, node);
+    if (devices->is_custom && devices->selected.count > 0) SET("PADDLE_DISTRI_BACKEND=xccl");
     char *all = strings_join(&devices->selected);
     if (devices->selected.count == 0)
         SET("PADDLE_DISTRI_BACKEND=gloo");
@@ -111,12 +145,27 @@ struct strings environment_of_node(const struct launch *launch, uint32_t node)
     SET("PADDLE_TRAINERS_NUM=%u", roster->cluster.trainers);
     set_endpoints(environment, "PADDLE_TRAINER_ENDPOINTS", roster, STAGE_TRAINERS,
                   STAGE_FIRST_HETERS);
+    if (strlen(entries.items[entries.count - 1]) >= TRAINER_LIST_MAX)
+        free(entries.items[--entries.count]);
     if (member->stage == STAGE_TRAINERS)
         SET("PADDLE_TRAINER_ID=%u", cluster_index(&roster->cluster, node));
     (launch->settings.is_collective ? set_collective : set_ps)(environment, launch, node);
     if (launch->settings.is_legacy) set_legacy(environment, launch, member);
     if (roster->cluster.heters > 0) set_pipeline(environment, launch, member->stage);
     return entries;
+}
+
+void environment_check(const struct launch *launch, uint32_t node, struct problems *problems)
+{
+    struct strings entries = environment_of_node(launch, node);
+    for (size_t i = 0; i < entries.count; i++)
+        if (strlen(entries.items[i]) > ENTRY_MAX)
+            problems_error(problems, (struct place){0},
+                           "the job is too large: %.*s would take %zu bytes, and Linux allows a "
+                           "variable %d",
+                           (int)strcspn(entries.items[i], "="), entries.items[i],
+                           strlen(entries.items[i]), ENTRY_MAX);
+    strings_free(&entries);
 }
 
 static bool begins(const char *text, const char *start)
@@ -136,7 +185,7 @@ void environment_inherit(struct strings *environment)
     const size_t set_count = environment->count;
     for (char **entry = environ; *entry; entry++) {
         const size_t length = strcspn(*entry, "=");
-        bool is_left_out = is_from_mpirun(*entry);
+        bool is_left_out = is_from_mpirun(*entry) || begins(*entry, "PADDLE_TRAINER_ENDPOINTS=");
         for (size_t i = 0; i < set_count; i++)
             is_left_out |= strncmp(environment->items[i], *entry, length + 1) == 0;
         /* A proxy would come between the processes; Paddle sets it aside under this name. */

@@ -26,6 +26,14 @@ static const struct spelling {
     {"--workers", FLAG_TRAINERS, true},
     {"--worker_num", FLAG_TRAINER_NUM, true},
     {"--http_port", FLAG_GLOO_PORT, true},
+    {"--selected_gpus", FLAG_DEVICES},
+    {"--cluster_node_ips", FLAG_IPS},
+    {"--node_ip", FLAG_HOST},
+    {"--started_port", FLAG_START_PORT},
+    {"--node_rank", FLAG_RANK},
+    {"--rdzv_endpoint", FLAG_MASTER},
+    {"--rdzv_id", FLAG_JOB_ID},
+    {"--module", FLAG_MODULE},
     /* Beginnings that are enough for Paddle, which lacks psim's own flags. */
     {"--g", FLAG_GLOO_PORT},
     {"--i", FLAG_IPS},
@@ -47,6 +55,13 @@ static const struct {
     {"--elastic_server", NULL, "etcd master"},
     {"--coordinators", NULL, "federated learning"},
     {"--coordinator_num", NULL, "federated learning"},
+    {"--use_paddlecloud", NULL, "PaddleCloud mode; it reads PADDLE_TRAINER_ENDPOINTS"},
+    {"--backend", NULL, "choice of back end; set PADDLE_DISTRI_BACKEND"},
+    {"--scale", NULL, "etcd master"},
+    {"--force", NULL, "etcd master"},
+    {"--rdzv_conf", NULL, "settings for the rendezvous but --elastic_timeout"},
+    {"--redirects", NULL, "choice of logs; each process has one in --log_dir"},
+    {"--tee", NULL, "choice of logs; each process has one in --log_dir"},
 };
 
 static void refuse_feature(const char *name, const char *feature, struct problems *problems)
@@ -75,7 +90,47 @@ static struct spelling find_spelling(const char *name)
     return (struct spelling){0};
 }
 
-static void read_flags(struct launch_words *read, struct problems *problems)
+enum launch_flag launch_flag_of(const char *word)
+{
+    char *name = text_copy_part(word, strcspn(word, "="));
+    const struct spelling spelling = find_spelling(name);
+    free(name);
+    return spelling.name ? spelling.flag : LAUNCH_FLAG_COUNT;
+}
+
+/* A beginning need only be unique among Paddle's flags, as it is for Paddle. NULL if it is not. */
+static const struct flag *find_flag(const struct option_syntax *syntax, const char *name)
+{
+    const struct flag *begun = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < FLAG_TABLES_MAX; i++)
+        for (const struct flag *flag = syntax->tables[i]; flag->name; flag++) {
+            if (strcmp(flag->name, name) == 0) return flag;
+            if (flag->may_be_shortened && strncmp(flag->name, name, strlen(name)) == 0)
+                begun = flag, count++;
+        }
+    return count == 1 ? begun : NULL;
+}
+
+/* Fills in `all`. */
+static void spell_out(struct launch_words *read, const struct option_syntax *syntax, char **words)
+{
+    while (*words && words[0][0] == '-' && strlen(*words) > 1 && strcmp(*words, "--") != 0) {
+        const size_t length = strcspn(*words, "=");
+        char *name = text_copy_part(*words, length);
+        for (char *c = name + strspn(name, "-"); *c; c++)
+            if (*c == '-') *c = '_', read->has_torchrun_flag = true;
+        const struct flag *flag = find_flag(syntax, name);
+        VECTOR_PUSH(read->all, text_format("%s%s", flag ? flag->name : name, *words + length));
+        const bool value_follows = flag && flag->value && !words[0][length] && words[1];
+        if (value_follows) VECTOR_PUSH(read->all, text_copy(words[1]));
+        words += 1 + value_follows;
+        free(name);
+    }
+    while (*words) VECTOR_PUSH(read->all, text_copy(*words++));
+}
+
+static void read_flags(struct launch_words *read, char **words, struct problems *problems)
 {
     struct flag aliases[COUNT_OF(ALIASES) + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(ALIASES); i++)
@@ -83,7 +138,8 @@ static void read_flags(struct launch_words *read, struct problems *problems)
     const struct option_syntax syntax = {
         "launch", {LAUNCH_FLAGS, aliases, SCENARIO_FLAGS}, refuse_unsupported};
     struct option_uses uses = {0};
-    read->program = options_parse(&syntax, read->all, &uses, NULL, problems);
+    spell_out(read, &syntax, words);
+    read->program = options_parse(&syntax, strings_terminated(&read->all), &uses, NULL, problems);
     for (size_t i = 0; i < uses.count; i++) {
         const struct spelling spelling = find_spelling(uses.items[i].name);
         if (spelling.name)
@@ -93,6 +149,8 @@ static void read_flags(struct launch_words *read, struct problems *problems)
         read->has_legacy_flag |= spelling.is_legacy;
     }
     free(uses.items);
+    for (enum launch_flag flag = FLAG_STANDALONE; flag <= FLAG_MAX_RESTARTS; flag++)
+        read->has_torchrun_flag |= read->flags[flag].value != NULL;
 }
 
 static void read_twin(struct given *given, const char *twin, struct problems *problems)
@@ -107,9 +165,9 @@ static void read_twin(struct given *given, const char *twin, struct problems *pr
 
 struct launch_words launch_words_read(char **words, struct problems *problems)
 {
-    struct launch_words read = {.all = words};
+    struct launch_words read = {0};
     const size_t errors = problems->error_count;
-    read_flags(&read, problems);
+    read_flags(&read, words, problems);
     if (problems->error_count > errors) return read;
     if (!read.program[0])
         problems_error(problems, (struct place){0},
@@ -122,6 +180,12 @@ struct launch_words launch_words_read(char **words, struct problems *problems)
         if (UNSUPPORTED[i].twin && getenv(UNSUPPORTED[i].twin))
             refuse_feature(UNSUPPORTED[i].twin, UNSUPPORTED[i].feature, problems);
     return read;
+}
+
+void launch_words_free(struct launch_words *words)
+{
+    invocation_free(&words->scenario);
+    strings_free(&words->all);
 }
 
 const char *reader_text(struct flag_reader reader, enum launch_flag flag)

@@ -2,17 +2,18 @@
 #pragma once
 
 #include "tools/psim/cli/command.h"
+#include "tools/psim/launch/string_list.h"
 
 /* X(identifier, flag, value, environment twin, meaning). Paddle's come first, and as in Paddle, a
- * beginning of one will do. */
+ * beginning of one will do. As in torchrun, - may stand for _. */
 #define FOR_EACH_LAUNCH_FLAG(X)                                                                    \
     X(MASTER, "--master", "IP:PORT", "PADDLE_MASTER", "where the launchers of several nodes meet") \
     X(NNODES, "--nnodes", "N", "PADDLE_NNODES", "the number of nodes (1); also --np")              \
-    X(RANK, "--rank", "N", "PADDLE_RANK", "this node's place among them (any)")                    \
+    X(RANK, "--rank", "N", "PADDLE_RANK", "this node's place among them (any); also --node_rank")  \
     X(SORT_IP, "--sort_ip", "BOOL", "PADDLE_SORT_IP", "order the nodes by address (false)")        \
     X(HOST, "--host", "IP", "POD_IP", "this node's address (detected)")                            \
     X(RUN_MODE, "--run_mode", "MODE", "PADDLE_RUN_MODE",                                           \
-      "collective, ps or ps-heter (by the flags)")                                                 \
+      "collective, rpc, ps or ps-heter (by the flags)")                                            \
     X(JOB_ID, "--job_id", "NAME", "PADDLE_JOB_ID", "names the job and its logs (default)")         \
     X(LOG_DIR, "--log_dir", "FOLDER", "PADDLE_LOG_DIR", "where the logs go (log)")                 \
     X(LOG_LEVEL, "--log_level", "LEVEL", "PADDLE_LOG_LEVEL",                                       \
@@ -48,6 +49,15 @@
     X(LEGACY, "--legacy", "BOOL", NULL, "ps: the environment of Paddle's older launcher")          \
     X(GPU_LOG, "--enable_gpu_log", "BOOL", NULL, "no effect: no GPU log is kept")                  \
     X(PYTHON, "--python", "PROGRAM", NULL, "what runs a .py program (python3)")                    \
+    X(MODULE, "-m", NULL, NULL, "the program is a Python module")                                  \
+    X(NO_PYTHON, "--no_python", NULL, NULL, "execute even a .py program directly")                 \
+    X(STANDALONE, "--standalone", NULL, NULL, "torchrun: one node, on a free port")                \
+    X(MASTER_ADDR, "--master_addr", "HOST", NULL, "torchrun: where rank 0 listens (127.0.0.1)")    \
+    X(MASTER_PORT, "--master_port", "PORT", NULL,                                                  \
+      "torchrun: its port; launchers meet at the next")                                            \
+    X(RDZV_BACKEND, "--rdzv_backend", "KIND", NULL,                                                \
+      "torchrun: c10d or static; --rdzv_endpoint is --master")                                     \
+    X(MAX_RESTARTS, "--max_restarts", "N", NULL, "torchrun: restart a failed job of one node (0)") \
     X(GRACE, "--grace", "DURATION", NULL, "from SIGTERM to SIGKILL (3s; 30s after a signal)")      \
     X(SCENARIO, "--scenario", "FILE", NULL,                                                        \
       "apply its faults, late starts, time limit and [expect]")                                    \
@@ -66,15 +76,20 @@ struct given {
 };
 
 struct launch_words {
-    char **all;
+    struct strings all; /* With each flag's name in full. */
     struct given flags[LAUNCH_FLAG_COUNT];
     bool has_legacy_flag;       /* One that only Paddle's older launcher has. */
+    bool has_torchrun_flag;     /* Spelt as only torchrun does. */
     char **program;             /* With its arguments. */
     struct invocation scenario; /* SCENARIO_FLAGS, as a workspace wants them. */
 };
 
-/* As in Paddle, a twin in the environment overrides its flag. Free `scenario` when done. */
+/* As in Paddle, a twin in the environment overrides its flag. */
 struct launch_words launch_words_read(char **words, struct problems *problems);
+void launch_words_free(struct launch_words *words);
+
+/* The flag that a word of `all` gives, or LAUNCH_FLAG_COUNT. */
+enum launch_flag launch_flag_of(const char *word);
 
 /* Reads the values, and blames errors on where each came from. */
 struct flag_reader {

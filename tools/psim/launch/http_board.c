@@ -23,8 +23,10 @@ struct http_board {
 
     enum { ROUND_NONE, ROUND_POST, ROUND_GET } round;
     int64_t next_round_ns;
+    bool may_host;
     bool is_asking;
     bool was_answered; /* Ever. */
+    bool has_listed;   /* Ever, as only a store does. */
     int status;        /* Of the last answer; 0 if there was none. */
     json_t *answer;
     char *path; /* Of the note last posted. */
@@ -36,10 +38,11 @@ static void on_answer(struct evhttp_request *request, void *context)
     struct http_board *http = context;
     http->is_asking = false;
     http->status = request ? evhttp_request_get_response_code(request) : 0;
+    if (http->status == HTTP_OK) http->was_answered = true;
+    if (http->status != 0 && !http->has_listed && !http->store) http->board.is_port_busy = true;
     if (http->status != HTTP_OK) return;
     struct evbuffer *body = evhttp_request_get_input_buffer(request);
     const size_t size = evbuffer_get_length(body);
-    http->was_answered = true;
     http->answer = size > 0 ? json_loadb((char *)evbuffer_pullup(body, -1), size, 0, NULL) : NULL;
 }
 
@@ -69,9 +72,10 @@ static void ask(struct http_board *http, enum evhttp_cmd_type method, const char
 
 static void try_to_host(struct http_board *http)
 {
-    if (http->store || http->was_answered) return;
+    if (http->store || http->was_answered || !http->may_host) return;
     http->store = store_open(http->loop, &http->master);
     http->board.is_host = http->store != NULL;
+    http->board.is_port_busy = !http->store && (http->board.is_port_busy || errno == EADDRINUSE);
 }
 
 static void post(struct http_board *http, const char *topic, const char *key, const json_t *note)
@@ -120,6 +124,8 @@ static json_t *exchange(struct board *board, const char *topic, const char *key,
         notes = parse_listing(http->answer, prefix);
         http->round = ROUND_NONE;
         http->next_round_ns = monotonic_ns() + board->pace_ns;
+        http->has_listed |= json_object_size(notes) > 0;
+        if (http->has_listed) board->is_port_busy = false;
         try_to_host(http);
     }
     free(prefix);
@@ -174,7 +180,8 @@ static char *as_path(const char *name)
 }
 
 struct board *http_board_open(struct event_loop *loop, const struct settings *settings,
-                              const struct sockaddr_in *master, struct problems *problems)
+                              const struct sockaddr_in *master, bool may_host,
+                              struct problems *problems)
 {
     struct http_board *http = NEW(struct http_board);
     /* The store's work grows with the square of the pods. */
@@ -182,8 +189,9 @@ struct board *http_board_open(struct event_loop *loop, const struct settings *se
     http->loop = loop;
     http->settings = settings;
     http->master = *master;
+    http->may_host = may_host;
     try_to_host(http);
-    if (!http->store && errno != EADDRINUSE && errno != EADDRNOTAVAIL) {
+    if (may_host && !http->store && errno != EADDRINUSE && errno != EADDRNOTAVAIL) {
         problems_environment(problems, (struct place){0}, "cannot listen on %s:%u: %s",
                              settings->master.host, settings->master.port, strerror(errno));
         free(http);

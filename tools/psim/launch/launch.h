@@ -15,5 +15,6 @@ struct launch {
     struct event_loop *loop;
     struct board *board;
     struct roster roster;
+    uint32_t restarts;         /* Of the whole job, so far. */
     struct scenario *scenario; /* NULL without --scenario. */
 };

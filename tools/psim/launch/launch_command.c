@@ -46,13 +46,9 @@ static void resolve_master(const struct endpoint *master, struct sockaddr_in *ad
 /* How many words a flag takes up that is about this node alone; 0 for any other word. */
 static size_t count_own_words(const char *word)
 {
-    static const enum launch_flag own[] = {FLAG_RANK, FLAG_HOST};
-    for (size_t i = 0; i < COUNT_OF(own); i++) {
-        const char *name = LAUNCH_FLAGS[own[i]].name;
-        const size_t length = strcspn(word, "=");
-        if (length == strlen(name) && strncmp(word, name, length) == 0) return word[length] ? 1 : 2;
-    }
-    return 0;
+    const enum launch_flag flag = launch_flag_of(word);
+    if (flag != FLAG_RANK && flag != FLAG_HOST) return 0;
+    return strchr(word, '=') ? 1 : 2;
 }
 
 /* Without --master, this launcher is the master, and the user starts the others. */
@@ -65,7 +61,7 @@ static void invite(struct settings *settings, const char *host, const struct lau
     ports_release(&ports);
     struct text line = {0};
     text_add(&line, "psim launch --master %s:%u", host, settings->master.port);
-    for (char **each = words->all; *each; each++) {
+    for (char **each = words->all.items; *each; each++) {
         const size_t own = each < words->program ? count_own_words(*each) : 0;
         if (own > 0) {
             each += own - 1;
@@ -95,11 +91,48 @@ static json_t *prepare_meeting(struct launch *launch, const struct launch_words 
         resolve_master(&settings->master, &master, problems);
     }
     if (problems->error_count == 0)
-        launch->board = uses_store ? http_board_open(launch->loop, settings, &master, problems)
-                                   : mpi_board_open(launch->ranks);
+        launch->board = uses_store
+                            ? http_board_open(launch->loop, settings, &master, true, problems)
+                            : mpi_board_open(launch->ranks);
     json_t *offer = offer_create(settings, launch->name, host, ports, problems);
     free(host);
     return offer;
+}
+
+/* Pods that only share lists need no meeting, but a failure on one must still reach the others. All
+ * derive one port from the lists, above those that Linux hands out. */
+static void open_board_of_lists(struct launch *launch, struct problems *problems)
+{
+    enum { FIRST_PORT = 61000, PORTS = 4500 };
+    struct settings *settings = &launch->settings;
+    struct roster *roster = &launch->roster;
+    if (settings->master.port == 0) {
+        uint64_t hash = 0;
+        for (size_t i = 0; i < roster->members.count; i++) {
+            const struct endpoint *endpoint = &roster->members.items[i].endpoint;
+            hash =
+                XXH3_64bits_withSeed(endpoint->host, strlen(endpoint->host), hash + endpoint->port);
+        }
+        settings->master = roster->members.items[0].endpoint;
+        settings->master.port = (uint16_t)(FIRST_PORT + hash % PORTS);
+    }
+    settings->pods = roster->pods;
+    struct sockaddr_in address;
+    if (!endpoint_resolve(&settings->master, &address) ||
+        (roster->pod == 0 && endpoint_is_taken(&settings->master))) {
+        problems_warning(
+            problems, (struct place){0},
+            "the launchers cannot talk at %s:%u, so a failure on another node will not "
+            "stop this one",
+            settings->master.host, settings->master.port);
+        roster->is_all_psim = false;
+        return;
+    }
+    launch->board->close(launch->board);
+    launch->board = http_board_open(launch->loop, settings, &address, roster->pod == 0, problems);
+    if (launch->board) launch->board->has_met = true;
+    journal_tell(&launch->journal, 0, "the nodes tell each other of failures at %s:%u",
+                 settings->master.host, settings->master.port);
 }
 
 /* Like ranks_report, and keeps the problems in the log too. */
@@ -130,6 +163,8 @@ static int meet(struct launch *launch, const struct launch_words *words)
             rendezvous_hold(launch->loop, launch->board, settings, launch->ranks, offer, &problems);
         if (meeting.offers)
             launch->roster = roster_create(settings, meeting.offers, meeting.pod, &problems);
+        if (problems.error_count == 0 && !settings->meets && launch->roster.pods > 1)
+            open_board_of_lists(launch, &problems);
         status = report(launch, &problems);
         if (status == EXIT_PASSED && !meeting.offers)
             status = status_of_signal(launch->loop->signal);
@@ -170,6 +205,10 @@ static int run_job(struct launch *launch, const struct workspace *workspace,
         problems_free(&problems);
         journal_tell(&launch->journal, 0, "node %u of %u; logs in %s.*", launch->roster.pod,
                      launch->roster.pods, launch->journal.stem);
+        const struct devices *devices = &launch->settings.devices;
+        if (devices->were_counted && devices->labels.count > 0)
+            journal_tell(&launch->journal, 0, "found %zu %s%s", devices->labels.count,
+                         devices->kind, plural(devices->labels.count));
     }
     const struct launch_end launch_end = supervise(launch, &problems);
     int status = report(launch, &problems);
@@ -216,8 +255,11 @@ static int run(const struct invocation *invocation)
         launch.settings =
             settings_read(&words, launch.ranks.count,
                           scenario_fit_wish(document, &wished) ? &wished : NULL, &problems);
+        const enum program_kind kind = words.flags[FLAG_MODULE].value      ? PROGRAM_MODULE
+                                       : words.flags[FLAG_NO_PYTHON].value ? PROGRAM_EXECUTABLE
+                                                                           : PROGRAM_BY_NAME;
         launch.command =
-            program_command(words.program, reader_text(reader, FLAG_PYTHON), &problems);
+            program_command(words.program, kind, reader_text(reader, FLAG_PYTHON), &problems);
     }
     int status = report(&launch, &problems);
     if (status == EXIT_PASSED) status = meet(&launch, &words);
@@ -225,14 +267,14 @@ static int run(const struct invocation *invocation)
     launch_free(&launch);
     document_destroy(document);
     workspace_close(&workspace);
-    invocation_free(&words.scenario);
+    launch_words_free(&words);
     return status;
 }
 
 const struct command launch_command = {
     .name = "launch",
     .operands = "PROGRAM [ARGS...]",
-    .summary = "Start a real job as paddle.distributed.launch does, and put faults into it.",
+    .summary = "Start a real job as Paddle's launcher or torchrun does, and put faults into it.",
     .details =
         "A .py program runs under Python; any other is executed directly. Paddle's environment\n"
         "twins, such as PADDLE_NNODES, override their flags. Under mpirun each rank is a node.\n"

@@ -74,23 +74,25 @@ static int64_t time_after(int64_t fault_ns, int64_t exit_ns)
 static void list_children(struct launch_result *result, const struct roster *roster,
                           const json_t *notes)
 {
-    size_t *taken = NEW_ARRAY(size_t, json_array_size(notes));
-    for (size_t node = 0; node < roster->members.count; node++) {
-        const uint32_t pod = roster->members.items[node].pod;
-        const size_t place = json_array_size(notes) > 1 ? pod : 0;
-        if (place >= json_array_size(notes) || (json_array_size(notes) == 1 && pod != roster->pod))
-            continue;
-        const json_t *told = json_array_get(
-            json_object_get(json_array_get(notes, place), "children"), taken[place]++);
+    json_t *by_name = json_object();
+    for (size_t pod = 0; pod < json_array_size(notes); pod++) {
+        const json_t *told = json_object_get(json_array_get(notes, pod), "children");
+        for (size_t i = 0; i < json_array_size(told); i++)
+            json_object_set(by_name, json_text_at(json_array_get(told, i), "node"),
+                            json_array_get(told, i));
+    }
+    for (uint32_t node = 0; node < roster->members.count; node++) {
         struct child_entry child;
         fields_clear(CHILD_FIELDS, &child);
-        fields_from_json(CHILD_FIELDS, &child, told, &roster->cluster);
+        fields_from_json(CHILD_FIELDS, &child,
+                         json_object_get(by_name, node_label(&roster->cluster, node).text),
+                         &roster->cluster);
         if (child.node && child.state)
             VECTOR_PUSH(result->children, child);
         else
             fields_free(CHILD_FIELDS, &child);
     }
-    free(taken);
+    json_decref(by_name);
 }
 
 static void time_exits(struct launch_result *result, const json_t *notes)
@@ -109,8 +111,10 @@ static void time_exits(struct launch_result *result, const json_t *notes)
 }
 
 /* A fault has no count if it has not fired here and may have on a pod that cannot be heard. */
-static void list_faults(struct result *run, const struct launch *launch, const json_t *notes)
+static void list_faults(struct launch_result *result, const struct launch *launch,
+                        const json_t *notes)
 {
+    struct result *run = &result->run;
     for (size_t i = 0; i < launch->scenario->faults.count; i++) {
         const struct fault *fault = &launch->scenario->faults.items[i];
         int64_t fired = 0;
@@ -121,7 +125,7 @@ static void list_faults(struct result *run, const struct launch *launch, const j
         FOR_EACH_NODE (node, &fault->nodes)
             is_all_here &= launch->roster.members.items[node].pod == launch->roster.pod;
         const bool is_known =
-            fired > 0 || is_all_here || json_array_size(notes) == launch->roster.hosts;
+            fired > 0 || is_all_here || result->children.count == launch->roster.members.count;
         VECTOR_PUSH(run->faults, (struct fault_entry){text_copy(fault->name), NO_WORD, NO_COUNT,
                                                       is_known ? fired : NO_COUNT});
     }
@@ -161,7 +165,7 @@ struct launch_result *launch_result_create(const struct launch *launch,
     if (!scenario) return result;
     run->scenario = text_copy(scenario->document->path);
     run->seed = (int64_t)scenario->seed;
-    list_faults(run, launch, end->notes);
+    list_faults(result, launch, end->notes);
     judgement_pass(scenario, &(struct judged){run, value_of(result)});
     return result;
 }

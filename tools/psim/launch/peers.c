@@ -18,7 +18,11 @@ json_t *cause_create(const char *outcome, int status, const char *node, char *re
 struct peers peers_create(struct launch *launch)
 {
     const uint32_t count = launch->roster.is_all_psim ? launch->roster.pods : 1;
-    return (struct peers){launch, count, NEW_ARRAY(struct pod_peer, count)};
+    return (struct peers){.launch = launch,
+                          .count = count,
+                          .own = count > 1 ? launch->roster.pod : 0,
+                          .is_on_board = count > 1 && launch->settings.meets,
+                          .list = NEW_ARRAY(struct pod_peer, count)};
 }
 
 void peers_free(struct peers *peers)
@@ -41,24 +45,53 @@ static void hear(struct pod_peer *peer, json_t *note, int64_t now_ns)
     *peer = (struct pod_peer){json_incref(note), now_ns};
 }
 
+static bool says(const struct pod_peer *peer, const char *field, bool value)
+{
+    return peer->note && json_is_true(json_object_get(peer->note, field)) == value;
+}
+
+static bool is_silent(const struct peers *peers, uint32_t pod, int64_t now_ns)
+{
+    return now_ns - peers->list[pod].heard_ns >= peers->launch->settings.silence_limit_ns;
+}
+
+static bool is_stranger(const struct peers *peers, uint32_t pod)
+{
+    return !peers->launch->settings.meets && !peers->list[pod].note && pod != peers->own;
+}
+
+/* The first pod of a list takes the board with it, and does not wait for a pod it has not heard. */
+static void go_on_alone_if_left(struct peers *peers, int64_t now_ns)
+{
+    if (peers->launch->settings.meets || !says(&peers->list[0], "ended", true) ||
+        !is_silent(peers, peers->own, now_ns))
+        return;
+    peers->is_on_board = false;
+    for (uint32_t i = 0; i < peers->count; i++) {
+        if (says(&peers->list[i], "ended", true)) continue;
+        json_decref(peers->list[i].note);
+        peers->list[i].note = NULL;
+    }
+}
+
 void peers_exchange(struct peers *peers, json_t *note, int64_t now_ns)
 {
     struct board *board = peers->launch->board;
     json_put(note, "beat", json_count(peers->beat++));
-    json_t *notes = NULL;
-    if (peers->count == 1)
-        hear(&peers->list[0], note, now_ns);
-    else
-        notes = board->exchange(board, "state", key_of(peers->launch->roster.pod).text, note);
+    json_t *notes =
+        peers->count > 1 ? board->exchange(board, "state", key_of(peers->own).text, note) : NULL;
     for (uint32_t i = 0; notes && i < peers->count; i++)
         hear(&peers->list[i], json_object_get(notes, key_of(i).text), now_ns);
+    peers->is_on_board |= notes != NULL;
+    go_on_alone_if_left(peers, now_ns);
+    if (!peers->is_on_board) hear(&peers->list[peers->own], note, now_ns);
     json_decref(notes);
     json_decref(note);
 }
 
-static bool says(const struct pod_peer *peer, const char *field, bool value)
+bool peers_have_heard(const struct peers *peers, uint32_t pod)
 {
-    return peer->note && json_is_true(json_object_get(peer->note, field)) == value;
+    return pod == peers->launch->roster.pod || (peers->count > 1 && peers->list[pod].note);
 }
 
 bool peers_any(const struct peers *peers, const char *field, bool value)
@@ -71,7 +104,7 @@ bool peers_any(const struct peers *peers, const char *field, bool value)
 bool peers_all(const struct peers *peers, const char *field, bool value)
 {
     for (uint32_t i = 0; i < peers->count; i++)
-        if (!says(&peers->list[i], field, value)) return false;
+        if (!says(&peers->list[i], field, value) && !is_stranger(peers, i)) return false;
     return true;
 }
 
@@ -87,21 +120,17 @@ json_t *peers_first_cause(const struct peers *peers)
     return first;
 }
 
-static bool is_silent(const struct peers *peers, uint32_t pod, int64_t now_ns)
-{
-    return now_ns - peers->list[pod].heard_ns >= peers->launch->settings.silence_limit_ns;
-}
-
 static bool is_lost(const struct peers *peers, uint32_t pod, int64_t now_ns)
 {
-    return peers->count > 1 && is_silent(peers, pod, now_ns) &&
+    return peers->is_on_board && !is_stranger(peers, pod) && is_silent(peers, pod, now_ns) &&
            !says(&peers->list[pod], "ended", true);
 }
 
 uint32_t peers_count_lost(const struct peers *peers, int64_t now_ns)
 {
     uint32_t count = 0;
-    for (uint32_t pod = 0; pod < peers->count; pod++) count += is_lost(peers, pod, now_ns);
+    for (uint32_t pod = 0; pod < peers->count; pod++)
+        count += is_lost(peers, pod, now_ns) || is_stranger(peers, pod);
     return count;
 }
 
@@ -124,7 +153,14 @@ json_t *peers_find_silence(const struct peers *peers, int64_t now_ns)
 
 bool peers_are_over(const struct peers *peers, int64_t now_ns)
 {
-    for (uint32_t pod = 0; pod < peers->count; pod++)
-        if (!says(&peers->list[pod], "ended", true) && !is_lost(peers, pod, now_ns)) return false;
+    /* News of an early failure is kept for pods that may still be on their way. */
+    const bool awaits_strangers = peers_first_cause(peers) && peers->launch->loop->signal == 0 &&
+                                  now_ns < peers->launch->settings.silence_limit_ns;
+    for (uint32_t pod = 0; pod < peers->count; pod++) {
+        const bool is_over = is_stranger(peers, pod) ? !awaits_strangers
+                                                     : says(&peers->list[pod], "ended", true) ||
+                                                           is_lost(peers, pod, now_ns);
+        if (!is_over) return false;
+    }
     return true;
 }

@@ -16,7 +16,9 @@ struct pod_peer {
 
 struct peers {
     struct launch *launch;
-    uint32_t count; /* With this pod; 1 if the others cannot be heard. */
+    uint32_t count;   /* With this pod; 1 if the others cannot be heard. */
+    uint32_t own;     /* This pod's place in `list`. */
+    bool is_on_board; /* Otherwise this pod hears only itself. */
     struct pod_peer *list;
     uint64_t beat;
 };
@@ -30,6 +32,10 @@ void peers_free(struct peers *peers);
 /* Offers `note` to the board, and takes what the board has. Takes over `note`. */
 void peers_exchange(struct peers *peers, json_t *note, int64_t now_ns);
 
+/* Pods that only share lists start without each other, and one that Paddle's launcher runs is never
+ * heard. So there a pod counts from its first note on. */
+bool peers_have_heard(const struct peers *peers, uint32_t pod);
+
 /* Whether some pod has said so. */
 bool peers_any(const struct peers *peers, const char *field, bool value);
 /* Whether every pod has said so. */
@@ -39,7 +45,7 @@ json_t *peers_first_cause(const struct peers *peers);
 
 /* A cause if some other pod has been silent for too long, and otherwise NULL. */
 json_t *peers_find_silence(const struct peers *peers, int64_t now_ns);
-/* How many pods have fallen silent before they ended. */
+/* How many pods have fallen silent before they ended, or were never heard. */
 uint32_t peers_count_lost(const struct peers *peers, int64_t now_ns);
 /* Whether there is nothing more to hear: each pod has ended or is lost. */
 bool peers_are_over(const struct peers *peers, int64_t now_ns);

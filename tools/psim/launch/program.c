@@ -40,14 +40,21 @@ static void report_missing(const char *name, struct problems *problems)
         problems_error(problems, place, "is not on the PATH");
 }
 
-struct strings program_command(char **program, const char *python, struct problems *problems)
+char *program_find_python(const char *python)
+{
+    char *executable = find_executable(python ? python : "python3");
+    return executable || python ? executable : find_executable("python");
+}
+
+struct strings program_command(char **program, enum program_kind kind, const char *python,
+                               struct problems *problems)
 {
     const char *extension = strrchr(program[0], '.');
-    const bool is_script = extension && strcmp(extension, ".py") == 0;
-    const char *name = !is_script ? program[0] : python ? python : "python3";
-    char *executable = find_executable(name);
-    if (!executable && is_script && !python) executable = find_executable("python");
-    if (!executable) report_missing(name, problems);
+    const bool is_script = kind == PROGRAM_BY_NAME && extension && strcmp(extension, ".py") == 0;
+    const bool is_python = is_script || kind == PROGRAM_MODULE;
+    char *executable = is_python ? program_find_python(python) : find_executable(program[0]);
+    if (!executable)
+        report_missing(!is_python ? program[0] : python ? python : "python3", problems);
     if (is_script && obstacle(program[0], R_OK) != 0)
         problems_error(problems, (struct place){program[0], 0}, "cannot be read: %s",
                        strerror(obstacle(program[0], R_OK)));
@@ -55,7 +62,8 @@ struct strings program_command(char **program, const char *python, struct proble
     struct strings command = {0};
     VECTOR_PUSH(command, executable);
     /* Unbuffered, so that the log of a killed process is whole. */
-    if (is_script) VECTOR_PUSH(command, text_copy("-u"));
-    for (char **word = program + !is_script; *word; word++) VECTOR_PUSH(command, text_copy(*word));
+    if (is_python) VECTOR_PUSH(command, text_copy("-u"));
+    if (kind == PROGRAM_MODULE) VECTOR_PUSH(command, text_copy("-m"));
+    for (char **word = program + !is_python; *word; word++) VECTOR_PUSH(command, text_copy(*word));
     return command;
 }

@@ -8,6 +8,9 @@
 
 enum { PODS_SHOWN = 32 };
 
+/* A launcher that has the master's port answers well within this. */
+static const int64_t BUSY_PORT_LIMIT_NS = 10 * SECOND;
+
 struct guest {
     const char *key;
     json_t *offer;
@@ -86,13 +89,20 @@ static char *describe_guests(json_t *notes)
     return text_take(&text);
 }
 
-static void give_up(const struct settings *settings, json_t *notes, struct problems *problems)
+static void give_up(const struct board *board, const struct settings *settings, json_t *notes,
+                    struct problems *problems)
 {
     const struct endpoint *master = &settings->master;
     const struct label waited = label_duration(settings->rendezvous_limit_ns);
     const size_t count = json_object_size(notes);
     char *guests = count > 0 ? describe_guests(notes) : NULL;
-    if (count == 0)
+    if (board->is_port_busy)
+        problems_environment(
+            problems, (struct place){0},
+            "the master's port, %s:%u, is in use by a program that is no launcher; "
+            "stop that, or give every node another port",
+            master->host, master->port);
+    else if (count == 0)
         problems_environment(problems, (struct place){0},
                              "gave up after %s: no master answered at %s:%u", waited.text,
                              master->host, master->port);
@@ -123,6 +133,7 @@ struct meeting rendezvous_hold(struct event_loop *loop, struct board *board,
                                const json_t *offer, struct problems *problems)
 {
     const int64_t deadline_ns = time_add(monotonic_ns(), settings->rendezvous_limit_ns);
+    int64_t free_ns = monotonic_ns(); /* When the port was last not seen to be busy. */
     const size_t expected = settings->meets ? settings->pods : 1;
     json_t *notes = NULL;
     char *key = NULL;
@@ -133,6 +144,8 @@ struct meeting rendezvous_hold(struct event_loop *loop, struct board *board,
         json_t *news = board->exchange(board, "info", key, offer);
         if (news) json_decref(notes), notes = news;
         if (json_object_size(notes) >= expected) break;
+        if (!board->is_port_busy) free_ns = monotonic_ns();
+        if (monotonic_ns() - free_ns > BUSY_PORT_LIMIT_NS) break;
         loop_wait(loop, board->pace_ns);
     }
     struct meeting meeting = {0};
@@ -140,7 +153,7 @@ struct meeting rendezvous_hold(struct event_loop *loop, struct board *board,
     if (board->has_met)
         meeting = seat(notes, key, settings->sorts_by_address, problems);
     else if (loop->signal == 0)
-        give_up(settings, notes, problems);
+        give_up(board, settings, notes, problems);
     json_decref(notes);
     free(key);
     return meeting;

@@ -4,6 +4,9 @@
 
 #include <string.h>
 
+/* Of a listed process that no pod has offered. */
+enum { POD_UNKNOWN = PODS_MAX };
+
 static struct label stage_key(uint32_t stage)
 {
     struct label key = {"servers"};
@@ -152,6 +155,38 @@ static void count_members(struct roster *roster)
     strings_free(&hosts);
 }
 
+/* Pods that hold no meeting are numbered by the lists, which each of them has. */
+static void number_listed_pods(struct roster *roster)
+{
+    struct strings hosts = {0};
+    uint32_t own = UINT32_MAX;
+    for (size_t i = 0; i < roster->members.count; i++) {
+        struct member *member = &roster->members.items[i];
+        const uint32_t place = (uint32_t)strings_find(&hosts, member->endpoint.host);
+        if (place == hosts.count) VECTOR_PUSH(hosts, text_copy(member->endpoint.host));
+        if (member->pod != POD_UNKNOWN) own = MIN(own, place);
+        member->pod = member->pod == POD_UNKNOWN ? place : own;
+    }
+    roster->pod = own;
+    roster->pods = (uint32_t)hosts.count;
+    strings_free(&hosts);
+}
+
+static char *find_collective_master(const struct roster *roster, const struct settings *settings,
+                                    const json_t *offers, struct problems *problems)
+{
+    const struct strings *listed = &settings->stages[STAGE_TRAINERS].listed;
+    const struct endpoint *asked = &settings->rank_zero;
+    if (asked->port == 0)
+        return text_copy(listed->count > 0 ? listed->items[0]
+                                           : json_text_at(offers, "0.candidate"));
+    if (roster->pod == 0 && endpoint_is_taken(asked))
+        problems_environment(problems, (struct place){0},
+                             "--master_port: another program already listens at %s:%u", asked->host,
+                             asked->port);
+    return text_format("%s:%u", asked->host, asked->port);
+}
+
 static void check_members(const struct roster *roster, const struct settings *settings,
                           struct problems *problems)
 {
@@ -182,9 +217,9 @@ struct roster roster_create(const struct settings *settings, const json_t *offer
     for (uint32_t i = 0; i < roster.pods; i++)
         roster.is_all_psim &= json_object_get(json_array_get(offers, i), "psim") != NULL;
 
+    if (problems->error_count == 0 && roster.hosts > roster.pods) number_listed_pods(&roster);
     const struct strings *listed = &settings->stages[STAGE_TRAINERS].listed;
-    roster.collective_master =
-        text_copy(listed->count > 0 ? listed->items[0] : json_text_at(offers, "0.candidate"));
+    roster.collective_master = find_collective_master(&roster, settings, offers, problems);
     roster.gloo_port =
         settings->gloo_port > 0 && (roster.is_all_psim || listed->count > 0)
             ? settings->gloo_port

@@ -6,11 +6,9 @@
 
 #include <jansson.h>
 
-enum { POD_UNKNOWN = PODS_MAX };
-
 struct member {
     uint32_t stage;
-    uint32_t pod;         /* POD_UNKNOWN if it is listed and no pod that came has offered it. */
+    uint32_t pod;
     uint32_t local_index; /* Among its pod's of the same role; set for this pod's only. */
     struct endpoint endpoint;
 };
@@ -19,9 +17,10 @@ struct roster {
     struct cluster cluster;
     VECTOR(struct member) members; /* By node number. */
     struct strings endpoints[STAGES_MAX];
-    uint32_t pod;   /* This launcher's place among those that came. */
-    uint32_t pods;  /* That came. */
-    uint32_t hosts; /* All pods, including those that are only listed. */
+    uint32_t pod;  /* This launcher's place. */
+    uint32_t pods; /* That came to the meeting; without one, the hosts that the lists name. */
+    uint32_t
+        hosts; /* The same, with this machine counted once even if it is listed by two names. */
     uint32_t local_count;
     bool is_all_psim; /* Otherwise some pod is Paddle's, and tells nothing after the meeting. */
     char *collective_master;

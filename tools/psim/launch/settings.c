@@ -6,7 +6,12 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { COUNT_MAX = 1000000, PADDLE_MASTER_PORT = 6768 };
+enum {
+    COUNT_MAX = 1000000,
+    PADDLE_MASTER_PORT = 6768,
+    TORCHRUN_MASTER_PORT = 29500,
+    TORCHRUN_RDZV_PORT = 29400
+};
 
 /* The id begins the logs' names, so with a slash it could lead out of their folder. */
 static const char *read_job_id(struct flag_reader reader)
@@ -53,10 +58,37 @@ static void read_master(struct settings *settings, struct flag_reader reader)
 {
     const char *text = reader_text(reader, FLAG_MASTER);
     if (!text) return;
-    if (strncmp(text, "etcd://", 7) == 0)
+    const bool is_rdzv = strcmp(reader.words->flags[FLAG_MASTER].origin, "--rdzv_endpoint") == 0;
+    const char *port = strchr(text, ':');
+    if (is_rdzv && port && strcmp(port, ":0") == 0) return; /* Any free one. */
+    if (is_rdzv && host_is_well_formed(text)) {
+        snprintf(settings->master.host, sizeof settings->master.host, "%s", text);
+        settings->master.port = TORCHRUN_RDZV_PORT;
+    } else if (strncmp(text, "etcd://", 7) == 0)
         reader_refuse(reader, FLAG_MASTER, "etcd is not supported; give one node's IP:PORT");
     else if (!endpoint_parse(text, &settings->master))
         reader_refuse(reader, FLAG_MASTER, "'%.80s' is not IP:PORT", text);
+}
+
+/* Rank 0 takes the port that the user names, so the launchers meet at the next. */
+static void read_torchrun_master(struct settings *settings, struct flag_reader reader)
+{
+    const char *host = reader_text(reader, FLAG_MASTER_ADDR);
+    reader_word(reader, FLAG_RDZV_BACKEND, (const char *const[]){"c10d", "static", NULL}, 0);
+    if (reader.words->flags[FLAG_STANDALONE].value) {
+        if (settings->pods > 1) reader_refuse(reader, FLAG_STANDALONE, "it is for one node");
+        return;
+    }
+    if (!host && !reader_text(reader, FLAG_MASTER_PORT)) return;
+    if (host && !host_is_well_formed(host))
+        reader_refuse(reader, FLAG_MASTER_ADDR, "'%.80s' is not an IPv4 address or a name", host);
+    snprintf(settings->rank_zero.host, sizeof settings->rank_zero.host, "%s",
+             host ? host : LOOPBACK);
+    settings->rank_zero.port =
+        (uint16_t)reader_number(reader, FLAG_MASTER_PORT, 1, UINT16_MAX - 1, TORCHRUN_MASTER_PORT);
+    if (settings->master.port > 0 || settings->pods == 1) return;
+    settings->master = settings->rank_zero;
+    settings->master.port++;
 }
 
 /* Cluster schedulers set these. The first endpoint is the master, and each host is a pod. */
@@ -91,6 +123,7 @@ static void read_pods(struct settings *settings, struct flag_reader reader, uint
 {
     settings->pods = read_pod_count(reader);
     read_master(settings, reader);
+    read_torchrun_master(settings, reader);
     read_scheduled_pods(settings, "PADDLE_TRAINER_ENDPOINTS", reader.problems);
     read_scheduled_pods(settings, "DISTRIBUTED_TRAINER_ENDPOINTS", reader.problems);
     settings->host = reader_text(reader, FLAG_HOST);
@@ -115,8 +148,10 @@ static void read_pods(struct settings *settings, struct flag_reader reader, uint
 
 static void read_supervision(struct settings *settings, struct flag_reader reader)
 {
-    const bool is_elastic = reader_number(reader, FLAG_ELASTIC_LEVEL, -1, 2, -1) > 0;
-    const int restarts = reader_number(reader, FLAG_MAX_RESTART, 0, COUNT_MAX, 3);
+    const int asked = reader_number(reader, FLAG_MAX_RESTARTS, 0, COUNT_MAX, 0);
+    const bool is_elastic = reader_number(reader, FLAG_ELASTIC_LEVEL, -1, 2, -1) > 0 || asked > 0;
+    const int restarts =
+        reader_number(reader, FLAG_MAX_RESTART, 0, COUNT_MAX, asked > 0 ? asked : 3);
     settings->restarts = is_elastic ? (uint32_t)restarts : 0;
     settings->stops_on_crash =
         reader_word(reader, FLAG_ON_CRASH, (const char *const[]){"wait", "stop", NULL}, is_elastic);
@@ -135,10 +170,12 @@ struct settings settings_read(const struct launch_words *words, uint32_t ranks,
                               const struct cluster *wished, struct problems *problems)
 {
     const struct flag_reader reader = {words, problems};
-    struct settings settings = {0};
+    struct settings settings = {.is_torchrun = words->has_torchrun_flag};
     read_output(&settings, reader);
     read_pods(&settings, reader, ranks);
     read_supervision(&settings, reader);
+    /* mpirun kills its ranks about 2 s after a signal, whatever they still have to wait for. */
+    if (getenv("OMPI_COMM_WORLD_SIZE")) settings.orphan_grace_ns = settings.signal_grace_ns;
     settings_read_shape(&settings, reader, settings.pods == 1 ? wished : NULL);
 
     const bool is_listed = settings.stages[STAGE_TRAINERS].listed.count > 0;
@@ -156,6 +193,5 @@ struct settings settings_read(const struct launch_words *words, uint32_t ranks,
 void settings_free(struct settings *settings)
 {
     for (size_t i = 0; i < STAGES_MAX; i++) strings_free(&settings->stages[i].listed);
-    strings_free(&settings->devices.labels);
-    strings_free(&settings->devices.selected);
+    devices_free(&settings->devices);
 }

@@ -4,8 +4,7 @@
 
 #include "src/ps/protocol/job.h"
 #include "tools/psim/launch/address.h"
-#include "tools/psim/launch/flags.h"
-#include "tools/psim/launch/string_list.h"
+#include "tools/psim/launch/devices.h"
 
 enum { PODS_MAX = 1024, CHILDREN_MAX = 1024, JOB_ID_MAX = 128 };
 
@@ -18,12 +17,6 @@ struct stage_settings {
     const char *device;
 };
 
-struct devices {
-    const char *kind;        /* "cpu", "gpu" and so on. */
-    struct strings labels;   /* Those to use, as the driver names them. */
-    struct strings selected; /* Their places among the visible ones. */
-};
-
 struct settings {
     const char *job_id;
     const char *log_folder;
@@ -31,7 +24,9 @@ struct settings {
     bool wants_json;
 
     bool is_collective;
+    bool is_rpc; /* A collective job with two more variables. */
     bool is_legacy;
+    bool is_torchrun;
     uint32_t stage_count;
     struct stage_settings stages[STAGES_MAX];
     struct devices devices;
@@ -39,10 +34,11 @@ struct settings {
     uint16_t gloo_port; /* 0 for a free one. */
 
     uint32_t pods;
-    bool meets;             /* Whether the pods talk to each other. With lists they need not. */
-    struct endpoint master; /* Port 0 if there is none. */
-    const char *host;       /* NULL unless it was given. */
-    int rank;               /* -1 for any. */
+    bool meets;                /* Whether the pods wait for each other. With lists they need not. */
+    struct endpoint master;    /* Port 0 if there is none. */
+    struct endpoint rank_zero; /* By torchrun's flags. Port 0 for a free one. */
+    const char *host;          /* NULL unless it was given. */
+    int rank;                  /* -1 for any. */
     bool sorts_by_address;
     int64_t rendezvous_limit_ns;
     int64_t silence_limit_ns;
@@ -51,6 +47,7 @@ struct settings {
     bool stops_on_crash;
     int64_t grace_ns;
     int64_t signal_grace_ns;
+    int64_t orphan_grace_ns; /* Once the launcher has been killed. */
 };
 
 /* `wished` is a scenario's [cluster], or NULL: the shape of a lone pod whose flags give none. */

@@ -3,47 +3,9 @@
 #include "tools/psim/launch/settings.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum { PADDLE_START_PORT = 6070, PADDLE_WORKER_PORT = 6170, PADDLE_GLOO_PORT = 6767 };
-
-/* Returns the visible devices, or NULL if nothing limits them. */
-static const char *find_visible_devices(struct devices *devices, struct flag_reader reader)
-{
-    static const char *const variables[][2] = {{"XPULINK_VISIBLE_DEVICES", "xpu"},
-                                               {"XPU_VISIBLE_DEVICES", "xpu"},
-                                               {"CUDA_VISIBLE_DEVICES", "gpu"}};
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *visible = getenv(variables[i][0]);
-        if (!visible || strcmp(visible, "all") == 0) continue;
-        devices->kind = variables[i][1];
-        return strcmp(visible, "-1") == 0 ? "" : visible;
-    }
-    const char *origin = reader.words->flags[FLAG_DEVICES].origin;
-    devices->kind = !origin                 ? "cpu"
-                    : strstr(origin, "xpu") ? "xpu"
-                    : strstr(origin, "npu") ? "npu"
-                                            : "gpu";
-    return NULL;
-}
-
-static void read_devices(struct devices *devices, struct flag_reader reader)
-{
-    const char *limit = find_visible_devices(devices, reader);
-    const char *chosen = reader_text(reader, FLAG_DEVICES);
-    struct strings visible = strings_split(limit, ',');
-    devices->labels = strings_split(chosen ? chosen : limit, ',');
-    for (size_t i = 0; i < devices->labels.count; i++) {
-        const char *label = devices->labels.items[i];
-        const size_t place =
-            limit ? strings_find(&visible, label)
-                  : (size_t)reader_parse(reader, FLAG_DEVICES, label, 0, CHILDREN_MAX);
-        if (limit && place == visible.count)
-            reader_refuse(reader, FLAG_DEVICES,
-                          "'%.40s' is not among the visible devices, '%.200s'", label, limit);
-        VECTOR_PUSH(devices->selected, text_format("%zu", chosen ? place : i));
-    }
-    strings_free(&visible);
-}
 
 static bool is_listed_before(const struct settings *settings, const char *endpoint)
 {
@@ -63,14 +25,31 @@ static void list_endpoint(struct settings *settings, uint32_t stage, char *endpo
     VECTOR_PUSH(settings->stages[stage].listed, endpoint);
 }
 
-static void read_collective(struct settings *settings, struct flag_reader reader, uint32_t fallback)
+/* One for each device, unless the user has said how many in a flag or a scenario. */
+static int read_process_count(const struct devices *devices, struct flag_reader reader,
+                              const struct cluster *wished)
 {
-    const size_t devices = settings->devices.labels.count;
-    const int count = reader_number(reader, FLAG_NPROC, 1, CHILDREN_MAX,
-                                    (int)(devices > 0 ? MIN(devices, CHILDREN_MAX) : fallback));
-    if (devices > 0 && (size_t)count > devices)
-        reader_refuse(reader, FLAG_NPROC, "%d processes are more than the %zu device%s", count,
-                      devices, plural(devices));
+    const int found = (int)MIN(devices->labels.count, CHILDREN_MAX);
+    const char *text = reader_text(reader, FLAG_NPROC);
+    if (!text && wished && (found == 0 || devices->were_counted)) return (int)wished->trainers;
+    if (!text) return MAX(found, 1);
+    if (strcmp(text, "cpu") == 0 || (strcmp(text, "auto") == 0 && found == 0))
+        return (int)sysconf(_SC_NPROCESSORS_ONLN);
+    if (strcmp(text, "gpu") == 0 || strcmp(text, "auto") == 0) {
+        if (found == 0) reader_refuse(reader, FLAG_NPROC, "no GPU is visible");
+        return MAX(found, 1);
+    }
+    const int count = reader_parse(reader, FLAG_NPROC, text, 1, CHILDREN_MAX);
+    if (found > 0 && count > found && !devices->were_counted && !reader.words->has_torchrun_flag)
+        reader_refuse(reader, FLAG_NPROC, "%d processes are more than the %d device%s", count,
+                      found, plural((uint64_t)found));
+    return count;
+}
+
+static void read_collective(struct settings *settings, struct flag_reader reader,
+                            const struct cluster *wished)
+{
+    const int count = read_process_count(&settings->devices, reader, wished);
     settings->stages[STAGE_TRAINERS].count = (uint32_t)count;
     if (settings->master.port > 0) return;
 
@@ -180,8 +159,14 @@ static void read_ps(struct settings *settings, struct flag_reader reader, struct
 void settings_read_shape(struct settings *settings, struct flag_reader reader,
                          const struct cluster *wished)
 {
-    enum { COLLECTIVE, PS, PS_HETER, UNSAID };
-    static const char *const modes[] = {"collective", "ps", "ps-heter", NULL};
+    enum { COLLECTIVE, PS, PS_HETER, RPC, UNSAID };
+    static const char *const modes[] = {"collective", "ps", "ps-heter", "rpc", NULL};
+    const char *asked = reader_text(reader, FLAG_RUN_MODE);
+    if (asked && strcmp(asked, "ipu") == 0) {
+        reader_refuse(reader, FLAG_RUN_MODE,
+                      "ipu is not supported: psim launch does not run poprun");
+        return;
+    }
     int mode = reader_word(reader, FLAG_RUN_MODE, modes, UNSAID);
     for (enum launch_flag flag = FLAG_SERVER_NUM; flag <= FLAG_HETER_DEVICES; flag++)
         if (reader_text(reader, flag) && mode != PS_HETER) mode = PS;
@@ -190,11 +175,12 @@ void settings_read_shape(struct settings *settings, struct flag_reader reader,
 
     struct cluster fallback = wished ? *wished : (struct cluster){.trainers = 1};
     if (mode == PS_HETER) fallback.heters = MAX(fallback.heters, 1);
-    settings->is_collective = mode == COLLECTIVE || mode == UNSAID;
+    settings->is_collective = mode == COLLECTIVE || mode == RPC || mode == UNSAID;
+    settings->is_rpc = mode == RPC;
     settings->stage_count = STAGE_FIRST_HETERS;
-    read_devices(&settings->devices, reader);
+    settings->devices = devices_find(reader);
     if (settings->is_collective)
-        read_collective(settings, reader, fallback.trainers);
+        read_collective(settings, reader, wished);
     else
         read_ps(settings, reader, fallback);
 

@@ -84,17 +84,31 @@ static void reap(pid_t *program)
     if (pid < 0) _exit(0);
 }
 
-static _Noreturn void keep(pid_t program, int deaths)
+/* A second SIGTERM could cut short what the program does about the first. */
+static void terminate_once(pid_t program, bool was_terminated)
 {
-    for (bool is_killing = false;;) {
-        struct pollfd fds[] = {{deaths, POLLIN}, {is_killing ? -1 : LINE_FD, POLLIN}};
-        poll(fds, COUNT_OF(fds), is_killing ? KILL_AGAIN_MS : -1);
+    if (!was_terminated) signal_family(program, SIGTERM);
+    signal_family(program, SIGCONT);
+}
+
+static _Noreturn void keep(pid_t program, int deaths, int64_t grace_ns)
+{
+    int64_t kill_ns = NEVER;
+    for (bool was_terminated = false;;) {
+        const bool is_ending = kill_ns != NEVER;
+        struct pollfd fds[] = {{deaths, POLLIN}, {is_ending ? -1 : LINE_FD, POLLIN}};
+        poll(fds, COUNT_OF(fds), is_ending ? KILL_AGAIN_MS : -1);
         struct signalfd_siginfo death;
         while (read(deaths, &death, sizeof death) > 0) continue;
         int signal = 0;
-        if (fds[1].revents && !receive_number(LINE_FD, &signal)) signal = SIGKILL;
-        is_killing |= signal == SIGKILL;
-        if (is_killing || signal > 0) signal_family(program, is_killing ? SIGKILL : signal);
+        if (fds[1].revents && !receive_number(LINE_FD, &signal)) {
+            kill_ns = time_add(monotonic_ns(), MIN(grace_ns, TIME_MAX));
+            if (grace_ns > 0) terminate_once(program, was_terminated);
+        }
+        was_terminated |= signal == SIGTERM;
+        if (signal == SIGKILL) kill_ns = 0;
+        if (monotonic_ns() >= kill_ns) signal = SIGKILL;
+        if (signal > 0) signal_family(program, signal);
         reap(&program);
     }
 }
@@ -115,7 +129,8 @@ static _Noreturn void become_program(char **words, char **environment, pid_t sub
 
 /* All signals are blocked, and stay so. Its own session and name keep it out of the way of what is
  * aimed at the launcher. */
-static _Noreturn void become_subreaper(char **words, char **environment, int line, int log)
+static _Noreturn void become_subreaper(char **words, char **environment, int line, int log,
+                                       int64_t grace_ns)
 {
     setsid();
     prctl(PR_SET_NAME, "subreaper");
@@ -140,7 +155,7 @@ static _Noreturn void become_subreaper(char **words, char **environment, int lin
     send_number(LINE_FD, program > 0 ? program : -errno);
     if (program < 0) _exit(0);
     setpgid(program, program);
-    keep(program, deaths);
+    keep(program, deaths, grace_ns);
 }
 
 /* ---- In the launcher ---- */
@@ -159,7 +174,7 @@ static void on_word(evutil_socket_t line, short what, void *context)
 }
 
 struct subreaper *subreaper_start(struct event_loop *loop, char **words, char **environment,
-                                  int log)
+                                  int log, int64_t grace_ns)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) return NULL;
@@ -168,7 +183,7 @@ struct subreaper *subreaper_start(struct event_loop *loop, char **words, char **
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     const pid_t pid = fork();
-    if (pid == 0) become_subreaper(words, environment, ends[1], log);
+    if (pid == 0) become_subreaper(words, environment, ends[1], log, grace_ns);
     int program = pid < 0 ? -errno : -ECHILD;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     close(ends[1]);
@@ -194,6 +209,7 @@ void subreaper_signal(struct subreaper *subreaper, int signal)
 void subreaper_destroy(struct subreaper *subreaper)
 {
     if (!subreaper) return;
+    subreaper_signal(subreaper, SIGKILL);
     event_free(subreaper->listener);
     close(subreaper->line);
     while (waitpid(subreaper->pid, NULL, 0) < 0 && errno == EINTR) continue;

@@ -19,9 +19,10 @@ struct subreaper {
     struct event *listener;
 };
 
-/* `words[0]` is a path. Output goes to `log`. NULL, with errno set, if no process can be made. */
+/* `words[0]` is a path. Output goes to `log`. NULL, with errno set, if no process can be made.
+ * With a `grace_ns`, the line's closing brings SIGTERM first, unless that has been sent already. */
 struct subreaper *subreaper_start(struct event_loop *loop, char **words, char **environment,
-                                  int log);
+                                  int log, int64_t grace_ns);
 void subreaper_signal(struct subreaper *subreaper, int signal);
 /* Kills what is left, and waits for it. */
 void subreaper_destroy(struct subreaper *subreaper);

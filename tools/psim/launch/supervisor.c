@@ -20,7 +20,6 @@ struct supervisor {
     int64_t now_ns;
     int64_t deadline_ns; /* Of the servers' time to finish, and when stopping, of the grace. */
     json_t *cause;       /* This pod's own, or NULL. */
-    uint32_t restarts;
 };
 
 /* The body sees each as `child`. */
@@ -92,9 +91,9 @@ static bool is_work_over(struct supervisor *supervisor)
     const struct roster *roster = &supervisor->launch->roster;
     if (!peers_all(&supervisor->peers, "training", false)) return false;
     bool hears_all_trainers = true;
-    for (size_t i = 0; supervisor->peers.count < roster->hosts && i < roster->members.count; i++)
+    for (size_t i = 0; i < roster->members.count; i++)
         hears_all_trainers &= roster->members.items[i].stage != STAGE_TRAINERS ||
-                              roster->members.items[i].pod == roster->pod;
+                              peers_have_heard(&supervisor->peers, roster->members.items[i].pod);
     if (hears_all_trainers && supervisor->deadline_ns == NEVER)
         supervisor->deadline_ns =
             time_add(supervisor->now_ns, supervisor->launch->settings.grace_ns);
@@ -122,6 +121,10 @@ static void stop_children(struct supervisor *supervisor, const char *reason)
     if (count > 0)
         journal_tell(&launch->journal, supervisor->now_ns, "stopping %zu process%s: %s", count,
                      count == 1 ? "" : "es", reason);
+    if (count > 0 && launch->loop->signal > 0 && launch->settings.orphan_grace_ns > 0)
+        journal_tell(&launch->journal, supervisor->now_ns,
+                     "they have %s to end, even if mpirun returns sooner",
+                     label_duration(launch->settings.orphan_grace_ns).text);
     supervisor->phase = PHASE_STOPPING;
     supervisor->deadline_ns =
         time_add(supervisor->now_ns, launch->loop->signal > 0 ? launch->settings.signal_grace_ns
@@ -141,16 +144,15 @@ static bool will_restart(const struct supervisor *supervisor)
 {
     const struct launch *launch = supervisor->launch;
     return json_is_string(json_object_get(supervisor->cause, "node")) &&
-           launch->roster.hosts == 1 && supervisor->restarts < launch->settings.restarts &&
+           launch->roster.hosts == 1 && launch->restarts < launch->settings.restarts &&
            launch->loop->signal == 0;
 }
 
 static void restart(struct supervisor *supervisor)
 {
     struct launch *launch = supervisor->launch;
-    journal_tell(&launch->journal, supervisor->now_ns, "restart %u of %u: %s",
-                 ++supervisor->restarts, launch->settings.restarts,
-                 json_text_at(supervisor->cause, "reason"));
+    journal_tell(&launch->journal, supervisor->now_ns, "restart %u of %u: %s", ++launch->restarts,
+                 launch->settings.restarts, json_text_at(supervisor->cause, "reason"));
     json_decref(supervisor->cause);
     supervisor->cause = NULL;
     supervisor->phase = PHASE_RUNNING;
@@ -258,11 +260,11 @@ static struct launch_end take_stock(struct supervisor *supervisor)
 {
     struct peers *peers = &supervisor->peers;
     /* The board may be gone, and not have this pod's last note. */
-    struct pod_peer *own = &peers->list[peers->count > 1 ? supervisor->launch->roster.pod : 0];
+    struct pod_peer *own = &peers->list[peers->own];
     json_decref(own->note);
     own->note = write_note(supervisor);
     struct launch_end launch_end = {json_array(), json_incref(peers_first_cause(peers)),
-                                    supervisor->restarts, supervisor->now_ns};
+                                    supervisor->launch->restarts, supervisor->now_ns};
     if (!launch_end.cause) launch_end.cause = peers_find_silence(peers, supervisor->now_ns);
     for (uint32_t i = 0; i < peers->count; i++)
         json_array_append(launch_end.notes,
