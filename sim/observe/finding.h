@@ -11,6 +11,8 @@ enum node_state {
     STATE_CUT_OFF,
     STATE_NOT_STARTED,
     STATE_FINISHED,
+    STATE_STUCK,   /* Blocked or spinning, in no call to another node. */
+    STATE_UNKNOWN, /* There is no evidence of it. */
     NODE_STATES,
 };
 

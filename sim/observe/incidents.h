@@ -14,6 +14,10 @@ enum incident_kind {
     INCIDENT_HANG,
     INCIDENT_DESERTED, /* No trainer is left running, and the job has not completed. */
     INCIDENT_DIVERGED,
+    INCIDENT_MISMATCH,
+    INCIDENT_DEADLOCK,
+    INCIDENT_DRIFT,
+    INCIDENT_PEER_LOST,
     INCIDENT_KINDS,
 };
 

@@ -14,12 +14,15 @@ struct wait_vertex {
     uint32_t root;
     uint32_t next;
     bool is_walked;
+    bool is_in_cycle;
+    uint32_t first_edge; /* Its own edges are in a row. */
 };
 
 /* In a list of those that lead to one vertex. */
 struct wait_edge {
     uint32_t waiter;
     uint32_t previous;
+    uint32_t awaited;
 };
 
 static uint64_t key_of(uint32_t node, uint32_t meeting)
@@ -40,8 +43,11 @@ static uint32_t vertex_for(struct wait_search *search, uint32_t node, uint32_t m
 static void add_edge(struct wait_search *search, uint32_t waiter, uint32_t awaited)
 {
     struct wait_vertex *vertices = search->vertices.items;
-    if (vertices[waiter].first_awaited == NONE) vertices[waiter].first_awaited = awaited;
-    VECTOR_PUSH(search->edges, (struct wait_edge){waiter, vertices[awaited].last_waiter});
+    if (vertices[waiter].first_awaited == NONE) {
+        vertices[waiter].first_awaited = awaited;
+        vertices[waiter].first_edge = (uint32_t)search->edges.count;
+    }
+    VECTOR_PUSH(search->edges, (struct wait_edge){waiter, vertices[awaited].last_waiter, awaited});
     vertices[awaited].last_waiter = (uint32_t)search->edges.count - 1;
 }
 
@@ -105,6 +111,26 @@ static void claim_for_roots(struct wait_search *search, uint32_t *queue, struct 
     free(findings.items);
 }
 
+/* All that `root` has claimed lead to it, so those that it leads to as well are in its cycles. */
+static void list_cycle(struct wait_search *search, uint32_t root, uint32_t *queue,
+                       struct node_list *roots)
+{
+    struct wait_vertex *vertices = search->vertices.items;
+    const struct wait_edge *edges = search->edges.items;
+    size_t count = 0;
+    vertices[queue[count++] = root].is_in_cycle = true;
+    for (size_t i = 0; i < count; i++) {
+        if (vertices[queue[i]].node != NO_NODE) VECTOR_PUSH(*roots, vertices[queue[i]].node);
+        for (uint32_t edge = vertices[queue[i]].first_edge;
+             edge < search->edges.count && edges[edge].waiter == queue[i]; edge++) {
+            struct wait_vertex *awaited = &vertices[edges[edge].awaited];
+            if (awaited->root != root || awaited->is_in_cycle) continue;
+            awaited->is_in_cycle = true;
+            queue[count++] = edges[edge].awaited;
+        }
+    }
+}
+
 /* No root has claimed `start`, so every way from it goes round in a circle. The last node before
  * the circle closes stands for it. */
 static void claim_for_cycle(struct wait_search *search, uint32_t start, uint32_t *queue,
@@ -117,10 +143,11 @@ static void claim_for_cycle(struct wait_search *search, uint32_t start, uint32_t
     uint32_t last = NONE;
     uint32_t at = entry;
     do {
-        if (vertices[at].node != NO_NODE) VECTOR_PUSH(*roots, vertices[last = at].node);
+        if (vertices[at].node != NO_NODE) last = at;
         at = vertices[at].first_awaited;
     } while (at != entry);
     claim_waiters(search, last, queue);
+    list_cycle(search, last, queue, roots);
     search->has_cycle = true;
 }
 

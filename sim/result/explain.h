@@ -7,6 +7,10 @@
 /* What went wrong and why: a heading, and the chain of waits under it. */
 void explain_diagnosis(struct text *text, const struct result *result);
 
+/* The parts of those for a collective job. */
+void explain_ranks(struct text *text, const struct result *result);
+void explain_straggler(struct text *text, const struct result *result);
+
 /* The outcome, the data, the loss, the timing and the bottleneck. */
 void explain_results(struct text *text, const struct result *result);
 

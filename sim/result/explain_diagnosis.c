@@ -221,6 +221,10 @@ void explain_diagnosis(struct text *text, const struct result *result)
 {
     const struct incident_report *incident = result->incident;
     if (!incident) return;
+    if (incident->ranks.count > 0) {
+        explain_ranks(text, result);
+        return;
+    }
     add_heading(text, result);
     if (incident->arrived)
         text_add(text, "  arrived  %s (first at %s)\n", incident->arrived,

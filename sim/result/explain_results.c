@@ -148,7 +148,8 @@ void explain_results(struct text *text, const struct result *result)
     add_steps(text, result);
     add_gradients(text, result->gradients);
     add_time_split(text, result);
-    add_bottleneck(text, result);
+    (result->bottleneck && result->bottleneck->times_late > 0 ? explain_straggler
+                                                              : add_bottleneck)(text, result);
     add_profiles(text, result);
 }
 

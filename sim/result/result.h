@@ -59,11 +59,23 @@ struct diagnosis_link {
     int64_t message_step, message_time_ns;
     int work; /* enum duration_kind */
     int64_t until_ns, late_by_ns;
+    char *operation, *group, *group_description;
+    int64_t sequence;
+    uint32_t peer;
+    char *terms, *detail, *source, *stack, *after;
+    bool left_behind, spinning;
 };
 
 struct other_cause {
     char *nodes;
     struct diagnosis_link cause;
+};
+
+struct rank_group {
+    char *nodes;
+    int64_t count;
+    bool guilty;
+    struct diagnosis_link stand;
 };
 
 enum incident_reason {
@@ -91,6 +103,10 @@ struct incident_report {
     int64_t links_skipped, ungrouped;
     VECTOR(struct other_cause) other_causes;
     char *holds;
+    struct diagnosis_link *call;
+    VECTOR(struct rank_group) ranks; /* Only a collective job has the list. */
+    int64_t ranks_left_out;
+    char *undecided, *suspects, *parted_at, *parted_how, *cause;
 };
 
 struct fault_entry {
@@ -141,6 +157,9 @@ struct bottleneck {
     int kind; /* enum bottleneck_kind */
     uint32_t node;
     double share;
+    /* Of a straggler in a collective job; `times_late` is 0 or has no value for any other. */
+    int64_t per_step_ns, late_by_ns, times_late;
+    char *stragglers;
 };
 
 struct expectation {
@@ -194,6 +213,7 @@ struct result {
     struct timeout_entries barrier_timeouts, heartbeat_timeouts, barrier_warnings;
     VECTOR(uint32_t) missing;
     int64_t missing_count;
+    VECTOR(uint32_t) culprits;
     struct incident_report *incident;
     VECTOR(struct diagnosis_link) diagnosis;
     VECTOR(struct fault_entry) faults;
@@ -204,10 +224,12 @@ struct result {
 };
 
 extern const struct field RESULT_FIELDS[], LINK_FIELDS[], INCIDENT_FIELDS[], NODE_FIELDS[],
-    FAULT_FIELDS[], EXPECTATION_FIELDS[], CUT_FIELDS[];
+    FAULT_FIELDS[], EXPECTATION_FIELDS[], CUT_FIELDS[], BOTTLENECK_FIELDS[];
 
 /* By enum duration_kind. */
 extern const char *const WORK_NAMES[];
+/* By enum incident_kind. */
+extern const char *const INCIDENT_NAMES[];
 
 /* With no value in any field. */
 struct result *result_new(void);

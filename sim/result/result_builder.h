@@ -24,3 +24,4 @@ struct cut_lists *result_cut_lists(struct result *result);
 
 /* result_incidents.c */
 void result_add_incidents(struct result *result, const struct observer *observer);
+struct diagnosis_link result_link(const struct observer *observer, const struct finding *finding);

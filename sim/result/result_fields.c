@@ -10,7 +10,8 @@ static const char *const STATE_NAMES[] = {
     [STATE_COMPUTING] = "computing", [STATE_WAITING] = "waiting",
     [STATE_CRASHED] = "crashed",     [STATE_PAUSED] = "paused",
     [STATE_CUT_OFF] = "cut_off",     [STATE_NOT_STARTED] = "not_started",
-    [STATE_FINISHED] = "finished",   NULL};
+    [STATE_FINISHED] = "finished",   [STATE_STUCK] = "stuck",
+    [STATE_UNKNOWN] = "unknown",     NULL};
 ASSERT_ROWS(STATE_NAMES, NODE_STATES + 1);
 
 const char *const WORK_NAMES[] = {
@@ -18,11 +19,13 @@ const char *const WORK_NAMES[] = {
     [DURATION_RESTORE] = "restore", [DURATION_WAKEUP] = "wakeup", NULL};
 ASSERT_ROWS(WORK_NAMES, DURATION_KINDS + 1);
 
-static const char *const INCIDENT_NAMES[] = {
-    [INCIDENT_NONE] = "none",         [INCIDENT_WARNING] = "warning",
-    [INCIDENT_TIMEOUT] = "timeout",   [INCIDENT_GAVE_UP] = "gave_up",
-    [INCIDENT_HANG] = "hang",         [INCIDENT_DESERTED] = "deserted",
-    [INCIDENT_DIVERGED] = "diverged", NULL};
+const char *const INCIDENT_NAMES[] = {
+    [INCIDENT_NONE] = "none",           [INCIDENT_WARNING] = "warning",
+    [INCIDENT_TIMEOUT] = "timeout",     [INCIDENT_GAVE_UP] = "gave_up",
+    [INCIDENT_HANG] = "hang",           [INCIDENT_DESERTED] = "deserted",
+    [INCIDENT_DIVERGED] = "diverged",   [INCIDENT_MISMATCH] = "mismatch",
+    [INCIDENT_DEADLOCK] = "deadlock",   [INCIDENT_DRIFT] = "drift",
+    [INCIDENT_PEER_LOST] = "peer_lost", NULL};
 ASSERT_ROWS(INCIDENT_NAMES, INCIDENT_KINDS + 1);
 
 static const char *const REASON_NAMES[] = {
@@ -46,6 +49,11 @@ ASSERT_ROWS(BOTTLENECK_NAMES, BOTTLENECK_KINDS + 1);
 static bool is_heter(const void *node)
 {
     return ((const struct node_entry *)node)->is_heter;
+}
+
+static bool is_measured(const void *bottleneck)
+{
+    return ((const struct bottleneck *)bottleneck)->times_late > 0;
 }
 
 /* clang-format off */
@@ -121,11 +129,17 @@ static const struct field GRADIENT_FIELDS[] = {
 #undef FIELD_OWNER
 
 #define FIELD_OWNER struct bottleneck
-static const struct field BOTTLENECK_FIELDS[] = {
+const struct field BOTTLENECK_FIELDS[] = {
     PLAIN_FIELD(WORD, kind, "What it is; `messages` are lost or delayed ones.",
                 .words = BOTTLENECK_NAMES),
     PLAIN_FIELD(NODE, node, "The node, if one is to blame."),
     PLAIN_FIELD(FIGURE, share, "Of the run's time."),
+    TIME_FIELD(per_step, "How long a straggler keeps a collective job waiting in each step.",
+               OPTIONAL, .applies = is_measured),
+    TIME_FIELD(late_by, "How long it does so each time that it is late.", OPTIONAL,
+               .applies = is_measured),
+    PLAIN_FIELD(COUNT, times_late, "How often that is.", OPTIONAL, .applies = is_measured),
+    PLAIN_FIELD(TEXT, stragglers, "All of them, if there are several.", OPTIONAL),
     {0},
 };
 #undef FIELD_OWNER
@@ -213,6 +227,19 @@ const struct field LINK_FIELDS[] = {
     PLAIN_FIELD(WORD, work, "What a busy node is doing.", OPTIONAL, .words = WORK_NAMES),
     TIME_FIELD(until, "When the node would have gone on by itself.", OPTIONAL),
     TIME_FIELD(late_by, "How long after the incident that is.", OPTIONAL),
+    PLAIN_FIELD(TEXT, operation, "The call that a rank is in, such as `all_reduce`.", OPTIONAL),
+    PLAIN_FIELD(TEXT, group, "The name of its process group.", OPTIONAL),
+    PLAIN_FIELD(TEXT, group_description, "What the job calls that group.", OPTIONAL),
+    PLAIN_FIELD(COUNT, sequence, "Which of the group's collectives it is, from 1.", OPTIONAL),
+    PLAIN_FIELD(NODE, peer, "The other end of a send or recv.", OPTIONAL),
+    PLAIN_FIELD(TEXT, terms, "Its size, type, reduction and root.", OPTIONAL),
+    PLAIN_FIELD(FLAG, left_behind, "Those that it met in the call have finished it.", OPTIONAL),
+    PLAIN_FIELD(TEXT, detail, "The keys, ranks or parameter in question, or the error.", OPTIONAL),
+    PLAIN_FIELD(TEXT, source, "`FILE:LINE` of the innermost frame of the user's own code.",
+                OPTIONAL),
+    PLAIN_FIELD(TEXT, stack, "A frame a line, the innermost last.", OPTIONAL),
+    PLAIN_FIELD(TEXT, after, "The last call of a rank that is in none.", OPTIONAL),
+    PLAIN_FIELD(FLAG, spinning, "A rank that is stuck still uses the CPU.", OPTIONAL),
     {0},
 };
 #undef FIELD_OWNER
@@ -221,6 +248,17 @@ const struct field LINK_FIELDS[] = {
 static const struct field OTHER_CAUSE_FIELDS[] = {
     PLAIN_FIELD(TEXT, nodes, "Missing nodes with one reason."),
     PLAIN_FIELD(STRUCT, cause, "That reason, as a link of the diagnosis.",
+                WITH_MEMBERS(struct diagnosis_link, LINK_FIELDS)),
+    {0},
+};
+#undef FIELD_OWNER
+
+#define FIELD_OWNER struct rank_group
+static const struct field RANK_GROUP_FIELDS[] = {
+    PLAIN_FIELD(TEXT, nodes, "Ranks that are alike."),
+    PLAIN_FIELD(COUNT, count, "How many."),
+    PLAIN_FIELD(FLAG, guilty, "Whether they are culprits."),
+    PLAIN_FIELD(STRUCT, stand, "What is true of them all, as a link of the diagnosis.",
                 WITH_MEMBERS(struct diagnosis_link, LINK_FIELDS)),
     {0},
 };
@@ -251,6 +289,19 @@ const struct field INCIDENT_FIELDS[] = {
     PLAIN_FIELD(LIST, other_causes, "Missing `nodes` that had another `cause`, which is a link.",
                 OPTIONAL, WITH_ITEMS(struct other_cause, OTHER_CAUSE_FIELDS)),
     PLAIN_FIELD(TEXT, holds, "The parameters that went down with a server.", OPTIONAL),
+    PLAIN_FIELD(OBJECT, call, "In a collective job: the call that `node` was in, as a link.",
+                OPTIONAL, WITH_MEMBERS(struct diagnosis_link, LINK_FIELDS)),
+    PLAIN_FIELD(LIST, ranks, "Where its ranks stood, in groups of `nodes`, the culprits first.",
+                OPTIONAL, WITH_ITEMS(struct rank_group, RANK_GROUP_FIELDS)),
+    PLAIN_FIELD(COUNT, ranks_left_out, "Ranks that stood in yet other places.", OPTIONAL),
+    PLAIN_FIELD(TEXT, undecided, "Why no culprit can be named. `culprits` is then absent.",
+                OPTIONAL),
+    PLAIN_FIELD(TEXT, suspects, "Those who cannot be cleared, in that case.", OPTIONAL),
+    PLAIN_FIELD(TEXT, parted_at,
+                "For a script: `FILE:LINE` of the branch at which the culprit left the others.",
+                OPTIONAL),
+    PLAIN_FIELD(TEXT, parted_how, "What it did there.", OPTIONAL),
+    PLAIN_FIELD(TEXT, cause, "What made it do so.", OPTIONAL),
     {0},
 };
 #undef FIELD_OWNER
@@ -340,6 +391,10 @@ const struct field RESULT_FIELDS[] = {
     PLAIN_FIELD(LIST, missing, "Whom the first timeout, or the hang, waited for: the first 100.",
                 WITH_VALUES(uint32_t, NODE)),
     PLAIN_FIELD(COUNT, missing_count, "How many they are."),
+    PLAIN_FIELD(LIST, culprits,
+                "The nodes at the roots of the incident's waits. Of a lost message, the trainer at "
+                "one end.",
+                OPTIONAL, WITH_VALUES(uint32_t, NODE)),
     PLAIN_FIELD(OBJECT, incident, "What ended the job, or else its first trouble.",
                 WITH_MEMBERS(struct incident_report, INCIDENT_FIELDS)),
     PLAIN_FIELD(LIST, diagnosis, "The chain of waits behind the incident. The root cause is last.",

@@ -31,8 +31,7 @@ static char *name_nodes(const struct observer *observer, const struct node_set *
                           : NULL;
 }
 
-static struct diagnosis_link describe_finding(const struct observer *observer,
-                                              const struct finding *finding)
+struct diagnosis_link result_link(const struct observer *observer, const struct finding *finding)
 {
     struct diagnosis_link link;
     fields_clear(LINK_FIELDS, &link);
@@ -82,7 +81,7 @@ static void add_groups(struct incident_report *report, const struct observer *ob
     for (uint32_t i = 1; i < diagnosis->group_count; i++)
         VECTOR_PUSH(report->other_causes,
                     (struct other_cause){name_nodes(observer, &diagnosis->groups[i].nodes),
-                                         describe_finding(observer, &diagnosis->groups[i].root)});
+                                         result_link(observer, &diagnosis->groups[i].root)});
 }
 
 static struct incident_report *describe_chief(const struct observer *observer)
@@ -133,7 +132,7 @@ void result_add_incidents(struct result *result, const struct observer *observer
     /* The chain comes last, so that the root cause ends the list. */
     const struct diagnosis *diagnosis = &incidents->diagnosis;
     for (uint32_t i = 0; i < diagnosis->other_count; i++)
-        VECTOR_PUSH(result->diagnosis, describe_finding(observer, &diagnosis->others[i]));
+        VECTOR_PUSH(result->diagnosis, result_link(observer, &diagnosis->others[i]));
     for (uint32_t i = 0; i < diagnosis->length; i++)
-        VECTOR_PUSH(result->diagnosis, describe_finding(observer, &diagnosis->chain[i]));
+        VECTOR_PUSH(result->diagnosis, result_link(observer, &diagnosis->chain[i]));
 }

@@ -19,7 +19,6 @@ const char *const OPERATION_NAMES[] = {[OP_ALL_REDUCE] = "all_reduce",
                                        [OP_UNKNOWN] = "collective",
                                        [OP_WAIT] = "wait",
                                        [OP_STORE_WAIT] = "store_wait",
-                                       [OP_STORE_SET] = "store_set",
                                        [OP_REPLICA] = "replica",
                                        [OP_NONE] = "none",
                                        NULL};

@@ -25,7 +25,6 @@ enum operation_kind {
     OP_UNKNOWN,    /* A collective that the evidence does not describe. It agrees with any. */
     OP_WAIT,       /* The evidence says only that it waited: for `peer`, or else for someone. */
     OP_STORE_WAIT, /* detail: the keys that are not there. */
-    OP_STORE_SET,  /* detail: the key. It is complete once it has been entered. */
     OP_REPLICA,    /* For OBS_REPLICA; detail: the parameter. */
     OP_NONE,       /* For OBS_STANDING: a place in the program; detail: what was raised. */
     OPERATION_KINDS,
