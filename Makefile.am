@@ -27,6 +27,16 @@ CLEANFILES += psim.1
 psim.1: psim$(EXEEXT)
 	$(AM_V_GEN)./psim help all --format man >$@.tmp && mv $@.tmp $@
 
+bashcompletiondir = $(datadir)/bash-completion/completions
+zshcompletiondir = $(datadir)/zsh/site-functions
+nodist_bashcompletion_DATA = completion/psim
+nodist_zshcompletion_DATA = completion/_psim
+CLEANFILES += completion/psim completion/_psim
+completion/psim: psim$(EXEEXT)
+	$(AM_V_GEN)$(MKDIR_P) completion && ./psim help bash >$@.tmp && mv $@.tmp $@
+completion/_psim: psim$(EXEEXT)
+	$(AM_V_GEN)$(MKDIR_P) completion && ./psim help zsh >$@.tmp && mv $@.tmp $@
+
 .PHONY: reference
 reference: psim$(EXEEXT)
 	./psim help commands --format markdown >$(srcdir)/docs/commands.md

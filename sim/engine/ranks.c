@@ -98,6 +98,11 @@ enum exit_status ranks_report(struct ranks ranks, struct problems *problems)
     return (enum exit_status)worst.status;
 }
 
+void ranks_share(struct ranks ranks, void *bytes, size_t size)
+{
+    if (has_company(ranks)) MPI_Bcast(bytes, (int)size, MPI_BYTE, 0, ranks.comm);
+}
+
 bool ranks_agree(struct ranks ranks, uint64_t value)
 {
     uint64_t bits[2] = {value, ~value};

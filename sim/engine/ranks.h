@@ -35,5 +35,8 @@ void ranks_idle(struct ranks ranks);
  * with that status, so each is seen once. Empties `problems`. */
 enum exit_status ranks_report(struct ranks ranks, struct problems *problems);
 
+/* Gives every rank the bytes of rank 0. */
+void ranks_share(struct ranks ranks, void *bytes, size_t size);
+
 /* Whether `value` is the same on every rank. */
 bool ranks_agree(struct ranks ranks, uint64_t value);

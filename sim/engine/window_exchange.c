@@ -76,7 +76,7 @@ void window_exchange_export(struct window_exchange *exchange, const struct event
     wire_put_message(&partner->packet, event, &partner->last_payload);
     partner->message_count++;
     exchange->exported.next_ns = MIN(exchange->exported.next_ns, event->key.time_ns);
-    exchange->exported.liveness.pending += event->keeps_alive;
+    exchange->exported.liveness.pending += event_keeps_alive(event);
 }
 
 void window_exchange_stamp(struct window_exchange *exchange, struct event_key key)

@@ -6,7 +6,8 @@
 struct envelope {
     struct event_key key;
     uint16_t type;
-    uint16_t keeps_alive;
+    uint8_t vitality;
+    uint8_t is_background;
     uint16_t is_delayed;
     uint16_t repeats_payload;
 };
@@ -50,7 +51,8 @@ static bool get_payload(struct wire_reader *reader, struct payload **payload)
 void wire_put_message(struct wire_writer *writer, const struct event *event, struct payload **last)
 {
     struct payload *payload = event->message.payload;
-    const struct envelope envelope = {event->key, event->type, event->keeps_alive,
+    const struct envelope envelope = {event->key,        event->type,
+                                      event->vitality,   event->is_background,
                                       event->is_delayed, payload && payload == *last};
     wire_put(writer, &envelope, sizeof envelope);
     wire_put(writer, &event->message, offsetof(struct message, payload));
@@ -79,7 +81,8 @@ bool wire_get_message(struct wire_reader *reader, const struct workload *workloa
     *event = (struct event){.key = envelope.key,
                             .node = message.to,
                             .type = (uint8_t)envelope.type,
-                            .keeps_alive = envelope.keeps_alive,
+                            .vitality = envelope.vitality,
+                            .is_background = envelope.is_background,
                             .is_delayed = envelope.is_delayed,
                             .message = message};
     return true;

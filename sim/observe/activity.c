@@ -174,10 +174,17 @@ OUT_OF_LINE static void observe_rare(struct activities *activities,
                                     .peer = observation->peer},
               DOING_BLOCKED);
         break;
+    case OBS_FAULT_BEGAN:
+        if (description_fault(activities->description, observation->fault)->kind == FAULT_LEAVE)
+            history_of(activities, node)->left_by = observation->fault;
+        break;
     case OBS_PARKED: note_parked(activities, observation); break;
     case OBS_CARRIED: note_transfer(activities, observation); break;
     case OBS_DROPPED:
-    case OBS_DELAYED: message_faults_note(&activities->message_faults, observation); break;
+    case OBS_DELAYED:
+        message_faults_note(&activities->message_faults,
+                            message_fault_of(&activities->description->cluster, observation));
+        break;
     default: begin(activities, observation, DOING_NOTHING);
     }
 }

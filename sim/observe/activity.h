@@ -43,6 +43,7 @@ struct history {
     int64_t link_busy_ns[2]; /* Out, in. */
     int64_t link_free_ns[2]; /* When it will have carried all that has queued for it. */
     uint16_t crashed_by;     /* Its last crash, even if it has restarted since. */
+    uint16_t left_by;        /* The fault that had it end early. */
     uint32_t crashed_step;
     int64_t crashed_ns;
 };
@@ -63,7 +64,7 @@ struct activities {
      OBS_BIT(OBS_FINISHED) | OBS_BIT(OBS_GAVE_UP) | OBS_BIT(OBS_STEP) | OBS_BIT(OBS_WORKING) |  \
      OBS_BIT(OBS_WAITING) | OBS_BIT(OBS_BLOCKED) | OBS_BIT(OBS_IDLE) | OBS_BIT(OBS_PARKED) |    \
      OBS_BIT(OBS_DROPPED) | OBS_BIT(OBS_DELAYED) | OBS_BIT(OBS_CARRIED) |                       \
-     OBS_BIT(OBS_RECOVERING) | OBS_BIT(OBS_AWAITING))
+     OBS_BIT(OBS_RECOVERING) | OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_AWAITING))
 
 struct activities activities_make(const struct description *description,
                                   struct listener *listeners);

@@ -62,10 +62,20 @@ static void break_ties(struct diagnosis *diagnosis)
     }
 }
 
+static struct node_set list_culprits(const struct wait_search *search)
+{
+    struct node_list culprits = {0};
+    FOR_EACH_NODE (node, &search->roots) {
+        const struct finding root = examine(search, node);
+        VECTOR_PUSH(culprits, root.message_fault.fault > 0 ? root.message_fault.culprit : node);
+    }
+    return node_set_from_list(&culprits);
+}
+
 struct diagnosis diagnose(const struct wait_graph *graph, const struct node_set *missing)
 {
     struct wait_search search = wait_search_run(graph, missing);
-    struct diagnosis diagnosis = {.roots = node_set_copy(&search.roots, UINT32_MAX),
+    struct diagnosis diagnosis = {.culprits = list_culprits(&search),
                                   .has_cycle = search.has_cycle};
     FOR_EACH_NODE (node, missing) {
         const struct finding first = examine(&search, node);
@@ -88,6 +98,6 @@ void diagnosis_free(struct diagnosis *diagnosis)
 {
     for (uint32_t i = 0; i < diagnosis->group_count; i++)
         node_set_free(&diagnosis->groups[i].nodes);
-    node_set_free(&diagnosis->roots);
+    node_set_free(&diagnosis->culprits);
     *diagnosis = (struct diagnosis){0};
 }

@@ -26,7 +26,7 @@ struct diagnosis {
     uint32_t group_count;
     uint32_t ungrouped;
 
-    struct node_set roots;
+    struct node_set culprits; /* Those that all the roots stand for. */
     bool has_cycle;
 };
 

@@ -39,7 +39,18 @@ struct finding {
     /* A crash that it has come back from, and is still making up for. */
     uint16_t restarted_by;
     int64_t crashed_ns;
+    /* With neither: a fault that has held it up in this step, and is over. */
+    uint16_t held_up_by;
+    int64_t held_up_ns;
+    bool is_lasting; /* Its fault never ends. */
 };
+
+/* The fault to blame, or 0. */
+static inline uint16_t finding_fault(const struct finding *finding)
+{
+    if (finding->fault > 0) return finding->fault;
+    return finding->restarted_by > 0 ? finding->restarted_by : finding->held_up_by;
+}
 
 /* Whether `a` is the likelier reason for a wait that leads to both. */
 bool finding_is_deeper(const struct finding *a, const struct finding *b);

@@ -1,5 +1,5 @@
 /* incidents.h: the timeouts, warnings and failures of a run, and the diagnosis of the one that
- * matters most: what ended the job, or else the first trouble. */
+ * matters most: what ended the job, or else its costliest trouble. */
 #pragma once
 
 #include "sim/observe/diagnosis.h"
@@ -18,6 +18,7 @@ enum incident_kind {
     INCIDENT_DEADLOCK,
     INCIDENT_DRIFT,
     INCIDENT_PEER_LOST,
+    INCIDENT_LOST_TIME, /* A fault cost the job time, though no limit ran out. */
     INCIDENT_KINDS,
 };
 
@@ -42,14 +43,23 @@ struct incident_list {
     uint64_t count;
 };
 
+/* The first incident that was traced to one fault, or to none. */
+struct diagnosed_incident {
+    uint16_t fault;
+    struct incident incident;
+    struct diagnosis diagnosis;
+};
+
 struct incidents {
 
     struct incident_list barrier_timeouts;
     struct incident_list heartbeat_timeouts;
     struct incident_list barrier_warnings;
 
+    VECTOR(struct diagnosed_incident) survived;
     struct incident chief;
     struct diagnosis diagnosis;
+    uint16_t chief_fault;          /* Of one that the job survived. */
     bool is_final;                 /* `chief` has ended the job. */
     struct node_set first_missing; /* Whom the first timeout, or else `chief`, waited for. */
 };
@@ -60,10 +70,14 @@ void incidents_free(struct incidents *incidents);
 /* Adds a timeout or a warning to its list. */
 void incidents_list(struct incidents *incidents, const struct incident *incident);
 
-/* Makes the incident the chief one, if it outranks that, and diagnoses it from `suspects`. One that
- * `is_final` has ended the job. */
+/* Diagnoses the incident from `suspects`. One that `is_final` has ended the job, and is the chief.
+ */
 void incidents_consider(struct incidents *incidents, const struct incident *incident,
                         const struct node_set *suspects, const struct wait_graph *graph,
                         bool is_final);
 
+/* If nothing ended the job, the first incident that it survived becomes the chief. */
 void incidents_close(struct incidents *incidents);
+
+/* After that: makes another the chief, and takes it over. */
+void incidents_replace_chief(struct incidents *incidents, struct diagnosed_incident *diagnosed);

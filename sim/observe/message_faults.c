@@ -1,25 +1,31 @@
 #include "sim/observe/message_faults.h"
 
 #include "src/base/duration.h"
-#include "src/node/cluster.h"
 
 static uint64_t key_of(uint32_t requester, uint32_t answerer, unsigned kind)
 {
     return ((uint64_t)requester << NODE_INDEX_BITS | answerer) * MESSAGE_KINDS_MAX + kind;
 }
 
-void message_faults_note(struct message_faults *message_faults,
-                         const struct observation *observation)
+struct message_fault message_fault_of(const struct cluster *cluster,
+                                      const struct observation *observation)
 {
+    const bool only_peer_trains = cluster_role(cluster, observation->peer) == ROLE_TRAINER &&
+                                  cluster_role(cluster, observation->node) != ROLE_TRAINER;
     const bool is_incoming = observation->is_incoming;
-    const struct message_fault message_fault = {
+    return (struct message_fault){
         .time_ns = observation->time_ns,
         .until_ns = observation->kind == OBS_DROPPED ? NEVER : observation->until_ns,
         .from = is_incoming ? observation->peer : observation->node,
         .to = is_incoming ? observation->node : observation->peer,
+        .culprit = only_peer_trains ? observation->peer : observation->node,
         .step = observation->step,
         .fault = observation->fault,
         .type = observation->message_type};
+}
+
+void message_faults_note(struct message_faults *message_faults, struct message_fault message_fault)
+{
     const unsigned kind = message_type_kind(message_fault.type);
     int64_t *number = id_map_at(&message_faults->numbers,
                                 message_fault_hit_reply(&message_fault)

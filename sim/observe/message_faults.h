@@ -4,6 +4,7 @@
 
 #include "src/base/id_map.h"
 #include "src/base/memory.h"
+#include "src/node/cluster.h"
 #include "src/node/message.h"
 #include "src/node/observation.h"
 
@@ -12,6 +13,7 @@ struct message_fault {
     int64_t until_ns; /* When a delayed message arrives; NEVER for a lost one. */
     uint32_t from;
     uint32_t to;
+    uint32_t culprit; /* The trainer at one end; with two or none, where the fault struck. */
     uint32_t step;
     uint16_t fault; /* 0 if there has been none. */
     uint8_t type;
@@ -24,8 +26,9 @@ struct message_faults {
 };
 
 /* Of an OBS_DROPPED or OBS_DELAYED. */
-void message_faults_note(struct message_faults *message_faults,
-                         const struct observation *observation);
+struct message_fault message_fault_of(const struct cluster *cluster,
+                                      const struct observation *observation);
+void message_faults_note(struct message_faults *message_faults, struct message_fault message_fault);
 const struct message_fault *message_faults_find(const struct message_faults *message_faults,
                                                 uint32_t requester, uint32_t answerer,
                                                 unsigned kind);

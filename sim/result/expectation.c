@@ -72,8 +72,8 @@ static void check_claim(const struct scenario *scenario, const struct entry *ent
         parse_word(claim.word, &OUTCOME_NAMES[OUTCOME_OPEN + 1], &(int){0}, why);
     else if (strcmp(entry->key, "same_parameters_as") == 0)
         parse_word(entry->value, twins, &(int){0}, why);
-    else if (strcmp(entry->key, "missing") == 0 && claim.kind == CLAIM_WORD &&
-             !text_equal(claim.word, "none"))
+    else if ((strcmp(entry->key, "missing") == 0 || strcmp(entry->key, "culprits") == 0) &&
+             claim.kind == CLAIM_WORD && !text_equal(claim.word, "none"))
         node_set_parse(entry->value, &scenario->job.cluster, &nodes, why);
     node_set_free(&nodes);
 }

@@ -70,6 +70,22 @@ static void head_hang(struct text *text, const struct result *result)
                                                      : "the job makes no progress");
 }
 
+static void head_lost_time(struct text *text, const struct result *result)
+{
+    const struct diagnosis_link *cause = result_root_cause(result);
+    text_add(text, "lost time");
+    for (size_t i = 0; cause && cause->fault && i < result->costs.count; i++) {
+        const struct cost_entry *cost = &result->costs.items[i];
+        if (!cost->what || strncmp(cost->what, "fault ", 6) != 0 ||
+            strcmp(cost->what + 6, cause->fault) != 0)
+            continue;
+        const int64_t unit_ns = duration_unit(result->time_ns);
+        text_add(text, ": [%s] cost the trainers %s of their %s", cost->what,
+                 label_duration_in(cost->lost_ns, unit_ns).text,
+                 label_duration_in(result->time_ns, unit_ns).text);
+    }
+}
+
 static void add_heading(struct text *text, const struct result *result)
 {
     const struct incident_report *incident = result->incident;
@@ -88,6 +104,7 @@ static void add_heading(struct text *text, const struct result *result)
             label_time(incident->time_ns).text, incident->step, NAME(incident->node),
             incident->staleness);
         break;
+    case INCIDENT_LOST_TIME: head_lost_time(text, result); break;
     default: head_timeout(text, result);
     }
     text_add(text, "\n");
@@ -161,7 +178,10 @@ static void add_state(struct text *text, const struct result *result,
     else if (link->state == STATE_NOT_STARTED)
         text_add(text, link->until_ns != NEVER ? " has not started yet" : " never started");
     else if (link->state == STATE_FINISHED)
-        text_add(text, " finished at %s, after step %" PRId64, since.text, link->step);
+        text_add(text,
+                 link->fault ? " left at %s, in step %" PRId64
+                             : " finished at %s, after step %" PRId64,
+                 since.text, link->step);
     else if (link->work == DURATION_COMPUTE)
         text_add(text, " has been computing step %" PRId64 " since %s", link->step, since.text);
     else if (link->work != NO_WORD)
@@ -178,10 +198,13 @@ static void add_link(struct text *text, const struct result *result,
     const bool has_restarted = link->restarted_after_ns != NEVER;
     if (has_restarted)
         text_add(text, ", having crashed at %s", label_time(link->restarted_after_ns).text);
+    const bool was_held_up = link->held_up_ns != NEVER;
+    if (was_held_up)
+        text_add(text, ", having been held up for %s", label_duration(link->held_up_ns).text);
     if (link->fault)
         text_add(text, ", %sby [fault %s] (%s:%" PRId64 ")",
-                 link->work != NO_WORD && !has_restarted ? "slowed " : "", link->fault,
-                 result->scenario, link->line);
+                 link->work != NO_WORD && !has_restarted && !was_held_up ? "slowed " : "",
+                 link->fault, result->scenario, link->line);
     text_add(text, "\n");
 }
 
@@ -211,10 +234,24 @@ static void add_chain(struct text *text, const struct result *result)
         text_add(text, i + 1 < count ? "  because  " : "  cause    ");
         add_link(text, result, &links[i]);
     }
-    add_lateness(text, &links[count - 1]);
+    if (incident->kind != INCIDENT_LOST_TIME) add_lateness(text, &links[count - 1]);
     if (incident->holds) text_add(text, "  lost     the parameters it held: %s\n", incident->holds);
-    if (incident->alike && strcmp(incident->alike, NAME(links[first].node)) != 0)
+    if (incident->kind != INCIDENT_LOST_TIME && incident->alike &&
+        strcmp(incident->alike, NAME(links[first].node)) != 0)
         text_add(text, "  alike    %s\n", incident->alike);
+}
+
+static void add_culprits(struct text *text, const struct result *result)
+{
+    enum { RANGES_SHOWN = 6 };
+    struct node_list list = {0};
+    for (size_t i = 0; i < result->culprits.count; i++)
+        if (result->culprits.items[i] != NO_NODE) VECTOR_PUSH(list, result->culprits.items[i]);
+    struct node_set culprits = node_set_from_list(&list);
+    char *names = node_set_print(&culprits, &result->cluster, RANGES_SHOWN);
+    if (culprits.count > 0) text_add(text, "  culprits %s\n", names);
+    free(names);
+    node_set_free(&culprits);
 }
 
 void explain_diagnosis(struct text *text, const struct result *result)
@@ -231,7 +268,6 @@ void explain_diagnosis(struct text *text, const struct result *result)
                  label_time(incident->opened_ns).text);
     if (incident->missing) text_add(text, "  missing  %s\n", incident->missing);
     add_chain(text, result);
-
     for (size_t i = 0; i < incident->other_causes.count; i++) {
         const struct other_cause *other = &incident->other_causes.items[i];
         text_add(text, "  also     ");
@@ -241,4 +277,5 @@ void explain_diagnosis(struct text *text, const struct result *result)
     }
     if (incident->ungrouped > 0)
         text_add(text, "  also     %" PRId64 " more, for other reasons\n", incident->ungrouped);
+    add_culprits(text, result);
 }

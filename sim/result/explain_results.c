@@ -5,7 +5,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { VIOLATIONS_SHOWN = 5, PROFILES_SHOWN = 4 };
+enum { VIOLATIONS_SHOWN = 5, PROFILES_SHOWN = 4, COSTS_SHOWN = 4 };
+static const double LEAST_SHARE_SHOWN = 0.01;
 
 static void add_count(struct text *text, int64_t count, const char *noun)
 {
@@ -46,9 +47,11 @@ static void add_steps(struct text *text, const struct result *result)
 {
     const struct step_times *steps = result->step_time;
     if (!steps || result->updates < 2) return;
-    text_add(text, "step time  mean %s, p99 %s, max %s",
-             label_duration(time_from_double(steps->mean * (double)SECOND)).text,
-             label_duration(steps->p99_ns).text, label_duration(steps->max_ns).text);
+    const int64_t mean_ns = time_from_double(steps->mean * (double)SECOND);
+    const int64_t unit_ns = duration_unit(mean_ns);
+    text_add(text, "step time  mean %s, p99 %s, max %s", label_duration_in(mean_ns, unit_ns).text,
+             label_duration_in(steps->p99_ns, unit_ns).text,
+             label_duration_in(steps->max_ns, unit_ns).text);
     if (result->staleness && result->staleness->max > 0)
         text_add(text, "; staleness mean %.3g, max %" PRId64, result->staleness->mean,
                  result->staleness->max);
@@ -73,22 +76,41 @@ static void add_gradients(struct text *text, const struct gradient_counts *gradi
     text_add(text, "\n");
 }
 
-static void add_use(struct text *text, int64_t ns, const char *use)
+static void add_use(struct text *text, int64_t ns, int64_t unit_ns, const char *use)
 {
-    if (ns > 0 && ns != NEVER) text_add(text, ", %s %s", label_duration(ns).text, use);
+    if (ns > 0 && ns != NEVER) text_add(text, ", %s %s", label_duration_in(ns, unit_ns).text, use);
 }
 
 static void add_time_split(struct text *text, const struct result *result)
 {
     const struct time_uses *split = result->time_split;
     if (!split || split->useful_ns == result->time_ns) return;
-    text_add(text, "time       %s useful", label_duration(split->useful_ns).text);
-    add_use(text, split->saving_ns, "saving");
-    add_use(text, split->detecting_ns, "detecting");
-    add_use(text, split->restarting_ns, "restarting");
-    add_use(text, split->redone_ns, "redone");
+    const int64_t unit_ns = duration_unit(result->time_ns);
+    text_add(text, "time       %s useful", label_duration_in(split->useful_ns, unit_ns).text);
+    add_use(text, split->stalled_ns, unit_ns, "stalled");
+    add_use(text, split->saving_ns, unit_ns, "saving");
+    add_use(text, split->detecting_ns, unit_ns, "detecting");
+    add_use(text, split->restarting_ns, unit_ns, "restarting");
+    add_use(text, split->redone_ns, unit_ns, "redone");
     const int64_t undone = result->updates_rolled_back;
     if (undone > 0) text_add(text, " (%" PRId64 " update%s)", undone, plural((uint64_t)undone));
+    text_add(text, "\n");
+}
+
+static void add_goodput(struct text *text, const struct result *result)
+{
+    if (!isfinite(result->goodput)) return;
+    text_add(text, "goodput    %s", label_share(result->goodput).text);
+    if (isfinite(result->samples_per_second))
+        text_add(text, result->samples_per_second < 1000 ? ", %.4g samples/s" : ", %.0f samples/s",
+                 result->samples_per_second);
+    for (size_t i = 0; i < MIN(result->costs.count, COSTS_SHOWN); i++) {
+        const struct cost_entry *cost = &result->costs.items[i];
+        if (cost->share < LEAST_SHARE_SHOWN || !cost->what) break;
+        const bool is_fault = strncmp(cost->what, "fault ", 6) == 0;
+        text_add(text, "%s%s%s%s %s", i == 0 ? "; lost to " : ", ", is_fault ? "[" : "", cost->what,
+                 is_fault ? "]" : "", label_share(cost->share).text);
+    }
     text_add(text, "\n");
 }
 
@@ -99,11 +121,11 @@ static void add_bottleneck(struct text *text, const struct result *result)
         const char *alone;
     } phrases[] = {
         [BOTTLENECK_COMPUTE] = {NULL, "compute: trainers computed for"},
-        [BOTTLENECK_STRAGGLER] = {", most often last: the barrier stood waiting for",
-                                  "uneven step times: the barrier stood waiting for"},
+        [BOTTLENECK_STRAGGLER] = {"'s longer steps, which took",
+                                  "uneven step times: waiting for the slowest took"},
         [BOTTLENECK_SERVER] = {"'s own work, which took", NULL},
         [BOTTLENECK_HETER] = {"'s compute, which took", NULL},
-        [BOTTLENECK_BANDWIDTH] = {"'s link, which was busy for", NULL},
+        [BOTTLENECK_BANDWIDTH] = {"'s link: transfers took", NULL},
         [BOTTLENECK_LATENCY] = {NULL, "the network's round trips, which took"},
         [BOTTLENECK_WAITING] = {NULL, "waiting for other trainers or the barrier, which took"},
         [BOTTLENECK_MESSAGES] = {NULL, "waiting for lost or delayed messages, which took"},
@@ -129,12 +151,14 @@ static void add_profiles(struct text *text, const struct result *result)
 {
     for (size_t i = 0; i < MIN(result->heter_profile.count, PROFILES_SHOWN); i++) {
         const struct profile_entry *profile = &result->heter_profile.items[i];
+        const int64_t unit_ns = duration_unit(profile->span_ns);
         text_add(text,
                  "profile    %s ran %" PRId64
                  " micro-batches in %s: %s computing, %s in its queue\n",
                  node_label(&result->cluster, profile->node).text, profile->micro_batches,
-                 label_duration(profile->span_ns).text, label_duration(profile->computing_ns).text,
-                 label_duration(profile->queued_ns).text);
+                 label_duration_in(profile->span_ns, unit_ns).text,
+                 label_duration_in(profile->computing_ns, unit_ns).text,
+                 label_duration_in(profile->queued_ns, unit_ns).text);
     }
 }
 
@@ -148,6 +172,7 @@ void explain_results(struct text *text, const struct result *result)
     add_steps(text, result);
     add_gradients(text, result->gradients);
     add_time_split(text, result);
+    add_goodput(text, result);
     (result->bottleneck && result->bottleneck->times_late > 0 ? explain_straggler
                                                               : add_bottleneck)(text, result);
     add_profiles(text, result);

@@ -55,6 +55,16 @@ static struct expectation judge_nodes(const struct judged *judged, const struct 
                             json_owned_text(node_set_print(found, cluster, 6)), held);
 }
 
+static struct expectation judge_culprits(const struct judged *judged, const struct entry *entry)
+{
+    struct node_set culprits = {0};
+    for (size_t i = 0; i < judged->result->culprits.count; i++)
+        node_set_append(&culprits, judged->result->culprits.items[i]);
+    const struct expectation expectation = judge_nodes(judged, &culprits, entry);
+    node_set_free(&culprits);
+    return expectation;
+}
+
 static struct expectation judge_twin(const struct judged *judged, const struct entry *entry)
 {
     const bool held =
@@ -70,6 +80,8 @@ static struct expectation judge(const struct judged *judged, const struct entry 
         return judge_twin(judged, entry);
     if (judged->missing && names_nodes && strcmp(entry->key, "missing") == 0)
         return judge_nodes(judged, judged->missing, entry);
+    if (judged->result->culprits.items && names_nodes && strcmp(entry->key, "culprits") == 0)
+        return judge_culprits(judged, entry);
     return expectation_judge(judged->whole, entry->key, entry->value);
 }
 

@@ -26,7 +26,7 @@ struct staleness_figures {
 };
 
 struct time_uses {
-    int64_t useful_ns, saving_ns, detecting_ns, restarting_ns, redone_ns;
+    int64_t useful_ns, saving_ns, detecting_ns, restarting_ns, redone_ns, stalled_ns;
 };
 
 struct timeout_entry {
@@ -48,7 +48,7 @@ struct diagnosis_link {
     int state; /* enum node_state */
     int64_t since_ns, step;
     char *fault;
-    int64_t line, restarted_after_ns;
+    int64_t line, restarted_after_ns, held_up_ns;
     uint32_t waiting_for;
     char *request;
     bool gave_up, in_transit;
@@ -162,6 +162,13 @@ struct bottleneck {
     char *stragglers;
 };
 
+struct cost_entry {
+    char *what;
+    uint32_t node;
+    int64_t lost_ns;
+    double share;
+};
+
 struct expectation {
     char *key, *expected;
     json_t *found; /* Of any type, and only ever printed. */
@@ -204,6 +211,8 @@ struct result {
     struct gradient_counts *gradients;
     VECTOR(char *) warnings;
 
+    double goodput, samples_per_second;
+    VECTOR(struct cost_entry) costs;
     struct bottleneck *bottleneck;
     struct time_uses *time_split;
     int64_t restarts, evictions, checkpoints, rollbacks, updates_rolled_back;

@@ -19,13 +19,19 @@ const char *const WORK_NAMES[] = {
     [DURATION_RESTORE] = "restore", [DURATION_WAKEUP] = "wakeup", NULL};
 ASSERT_ROWS(WORK_NAMES, DURATION_KINDS + 1);
 
-const char *const INCIDENT_NAMES[] = {
-    [INCIDENT_NONE] = "none",           [INCIDENT_WARNING] = "warning",
-    [INCIDENT_TIMEOUT] = "timeout",     [INCIDENT_GAVE_UP] = "gave_up",
-    [INCIDENT_HANG] = "hang",           [INCIDENT_DESERTED] = "deserted",
-    [INCIDENT_DIVERGED] = "diverged",   [INCIDENT_MISMATCH] = "mismatch",
-    [INCIDENT_DEADLOCK] = "deadlock",   [INCIDENT_DRIFT] = "drift",
-    [INCIDENT_PEER_LOST] = "peer_lost", NULL};
+const char *const INCIDENT_NAMES[] = {[INCIDENT_NONE] = "none",
+                                      [INCIDENT_WARNING] = "warning",
+                                      [INCIDENT_TIMEOUT] = "timeout",
+                                      [INCIDENT_GAVE_UP] = "gave_up",
+                                      [INCIDENT_HANG] = "hang",
+                                      [INCIDENT_DESERTED] = "deserted",
+                                      [INCIDENT_DIVERGED] = "diverged",
+                                      [INCIDENT_MISMATCH] = "mismatch",
+                                      [INCIDENT_DEADLOCK] = "deadlock",
+                                      [INCIDENT_DRIFT] = "drift",
+                                      [INCIDENT_PEER_LOST] = "peer_lost",
+                                      [INCIDENT_LOST_TIME] = "lost_time",
+                                      NULL};
 ASSERT_ROWS(INCIDENT_NAMES, INCIDENT_KINDS + 1);
 
 static const char *const REASON_NAMES[] = {
@@ -144,6 +150,18 @@ const struct field BOTTLENECK_FIELDS[] = {
 };
 #undef FIELD_OWNER
 
+#define FIELD_OWNER struct cost_entry
+static const struct field COST_FIELDS[] = {
+    PLAIN_FIELD(TEXT, what,
+                "`fault NAME`, `bandwidth`, `latency`, `jitter`, `straggler`, `update`, "
+                "`checkpoints`, `heter`, `late start`, `finished early`, or other `waiting`."),
+    PLAIN_FIELD(NODE, node, "The node most to blame.", OPTIONAL),
+    TIME_FIELD(lost, "By the mean trainer."),
+    PLAIN_FIELD(FIGURE, share, "Of the trainers' time."),
+    {0},
+};
+#undef FIELD_OWNER
+
 #define FIELD_OWNER struct time_uses
 static const struct field TIME_USE_FIELDS[] = {
     TIME_FIELD(useful, "What none of the others covers."),
@@ -152,6 +170,9 @@ static const struct field TIME_USE_FIELDS[] = {
                "A node that the job needs was dead and unnoticed, or the job was in a wait "
                "that ended in a timeout."),
     TIME_FIELD(restarting, "Such a node was down and due back, or the servers were rolling back."),
+    TIME_FIELD(stalled,
+               "The job stood still for a fault, such as a pause or a lost message, and no other "
+               "part covers it."),
     TIME_FIELD(redone, "It would have been useful, but a rollback undid it."),
     {0},
 };
@@ -225,6 +246,7 @@ const struct field LINK_FIELDS[] = {
     PLAIN_FIELD(COUNT, message_step, "Its step.", OPTIONAL),
     TIME_FIELD(message_time, "When it was hit.", OPTIONAL),
     PLAIN_FIELD(WORD, work, "What a busy node is doing.", OPTIONAL, .words = WORK_NAMES),
+    TIME_FIELD(held_up, "For how long that fault had held the node up in this step.", OPTIONAL),
     TIME_FIELD(until, "When the node would have gone on by itself.", OPTIONAL),
     TIME_FIELD(late_by, "How long after the incident that is.", OPTIONAL),
     PLAIN_FIELD(TEXT, operation, "The call that a rank is in, such as `all_reduce`.", OPTIONAL),
@@ -373,6 +395,17 @@ const struct field RESULT_FIELDS[] = {
                 WITH_MEMBERS(struct step_times, STEP_TIME_FIELDS)),
     PLAIN_FIELD(OBJECT, staleness, "Updates between a gradient's pull and its use.", OPTIONAL,
                 WITH_MEMBERS(struct staleness_figures, STALENESS_FIELDS)),
+    PLAIN_FIELD(FIGURE, goodput,
+                "The compute time of the gradients that were applied and kept, at its length "
+                "without faults, over the trainers' time from each one's planned start to the end. "
+                "With `threads`, over that of all threads.",
+                OPTIONAL),
+    PLAIN_FIELD(FIGURE, samples_per_second,
+                "Their rows, over `time`. With no model, a step has `batch` rows.", OPTIONAL),
+    PLAIN_FIELD(LIST, costs,
+                "What the rest of the trainers' time was lost to, the greatest first. `psim why` "
+                "measures what doing without each would save.",
+                OPTIONAL, WITH_ITEMS(struct cost_entry, COST_FIELDS)),
     PLAIN_FIELD(OBJECT, time_split, "The run's time, by what failures and checkpoints cost it.",
                 OPTIONAL, WITH_MEMBERS(struct time_uses, TIME_USE_FIELDS)),
     PLAIN_FIELD(COUNT, restarts, "Of any node.", OPTIONAL),
@@ -395,7 +428,7 @@ const struct field RESULT_FIELDS[] = {
                 "The nodes at the roots of the incident's waits. Of a lost message, the trainer at "
                 "one end.",
                 OPTIONAL, WITH_VALUES(uint32_t, NODE)),
-    PLAIN_FIELD(OBJECT, incident, "What ended the job, or else its first trouble.",
+    PLAIN_FIELD(OBJECT, incident, "What ended the job, or else its costliest trouble.",
                 WITH_MEMBERS(struct incident_report, INCIDENT_FIELDS)),
     PLAIN_FIELD(LIST, diagnosis, "The chain of waits behind the incident. The root cause is last.",
                 WITH_ITEMS(struct diagnosis_link, LINK_FIELDS)),
@@ -419,7 +452,7 @@ const struct field RESULT_FIELDS[] = {
                 WITH_ITEMS(struct node_entry, NODE_FIELDS)),
     PLAIN_FIELD(LIST, heter_profile, "For each heter, over the steps of `[heter] profile`.",
                 OPTIONAL, WITH_ITEMS(struct profile_entry, PROFILE_FIELDS)),
-    PLAIN_FIELD(OBJECT, bottleneck, "What took the largest share of the run.", OPTIONAL,
+    PLAIN_FIELD(OBJECT, bottleneck, "What adds most to the critical path.", OPTIONAL,
                 WITH_MEMBERS(struct bottleneck, BOTTLENECK_FIELDS)),
     PLAIN_FIELD(OBJECT, cut, "The lists that were shortened.", OPTIONAL,
                 WITH_MEMBERS(struct cut_lists, CUT_FIELDS)),

@@ -39,12 +39,15 @@ struct diagnosis_link result_link(const struct observer *observer, const struct 
     link.state = (int)finding->state;
     link.since_ns = finding->since_ns;
     link.step = finding->step;
-    const uint16_t fault = finding->fault ? finding->fault : finding->restarted_by;
+    const uint16_t fault = finding_fault(finding);
     if (fault > 0) {
         link.fault = text_copy(description_fault(observer->description, fault)->name);
         link.line = description_fault(observer->description, fault)->line;
     }
-    if (fault != finding->fault) link.restarted_after_ns = finding->crashed_ns;
+    if (fault != finding->fault && fault == finding->restarted_by)
+        link.restarted_after_ns = finding->crashed_ns;
+    else if (fault != finding->fault)
+        link.held_up_ns = finding->held_up_ns;
     link.waiting_for = finding->waits_for;
     if (finding->has_request)
         link.request = name_type(observer, message_type_of(finding->request, false));
@@ -128,6 +131,8 @@ void result_add_incidents(struct result *result, const struct observer *observer
     }
     result->missing_count = incidents->first_missing.count;
     result->incident = describe_chief(observer);
+    LIST_OPEN(result->culprits);
+    FOR_EACH_NODE (node, &incidents->diagnosis.culprits) VECTOR_PUSH(result->culprits, node);
 
     /* The chain comes last, so that the root cause ends the list. */
     const struct diagnosis *diagnosis = &incidents->diagnosis;

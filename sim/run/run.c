@@ -1,6 +1,7 @@
 #include "sim/run/run.h"
 
 #include "sim/engine/engine.h"
+#include "sim/plan/trace_survey.h"
 #include "sim/result/judgement.h"
 #include "sim/result/ps/ps_result.h"
 #include "sim/system/clock.h"
@@ -18,6 +19,14 @@ static void forget_violations_from(struct violations *violations, int64_t from_n
     violations->count = kept;
 }
 
+static void warn_of_traces(struct result *result, const struct plan *plan)
+{
+    struct trace_survey survey = trace_survey_make(plan);
+    char *misfit = trace_survey_misfit(&survey, plan->job->cluster.trainers);
+    if (misfit) result_warn(result, misfit);
+    free(survey.file);
+}
+
 static struct result *create_result(const struct plan *plan, const struct engine_run *engine,
                                     const struct ps_run *training)
 {
@@ -31,6 +40,7 @@ static struct result *create_result(const struct plan *plan, const struct engine
         VECTOR_PUSH(result->traces, plan->traces.items[i]->facts);
         fields_unshare(TRACE_FIELDS, &result->traces.items[i]);
     }
+    if (plan->traces.count > 0) warn_of_traces(result, plan);
     result_add_training(result, training);
     return result;
 }

@@ -43,6 +43,9 @@ void distribution_free(struct distribution *distribution);
 /* `index` is the drawing node's number within its role. A trace is replayed by the counter. */
 int64_t distribution_draw(const struct distribution *distribution, struct random *random,
                           uint32_t index);
+/* Of the draws of the node with that `index`. */
+int64_t distribution_mean(const struct distribution *distribution, uint32_t index);
+
 /* No draw is less. */
 int64_t distribution_least(const struct distribution *distribution);
 

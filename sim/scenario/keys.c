@@ -41,7 +41,7 @@ const struct key KEYS[] = {
      .meaning = "Ends the run with the outcome `stopped`."},
     {"run", "stall_limit", VALUE_DURATION, AT(stall_limit_ns),
      "(ten times the longest timeout or deadline, and at least 1h; on the wall clock, twice and 5s)",
-     .least = 1, .meaning = "A job that makes no progress for this long has hung."},
+     .least = 1, .meaning = "A job that gets no further for this long has hung."},
     {"run", "rank_timeout", VALUE_LIMIT, AT(rank_timeout_ns), "10s", .least = 1e8,
      .need = NEEDS_WALL_CLOCK,
      .meaning = "On the wall clock, an MPI rank that is silent for this long has died or frozen, "
@@ -114,7 +114,7 @@ const struct key KEYS[] = {
     {"train", "momentum", VALUE_NUMBER, AT(job.optimizer.momentum), "0.9", .most = 1,
      .need = NEEDS_MOMENTUM, .meaning = "For the momentum optimizer."},
     {"train", "batch", VALUE_COUNT, AT(batch), "24", WORDS("all"), .least = 1, .most = 1e9,
-     .need = NEEDS_MODEL, .meaning = "Rows per trainer and step."},
+     .meaning = "Rows per trainer and step."},
     {"train", "steps", VALUE_COUNT, AT(steps), "(by epochs; 100 with no model)", .least = 1,
      .most = STEPS_MAX, .meaning = "Steps per trainer."},
     {"train", "epochs", VALUE_COUNT, AT(epochs), "1", .least = 1, .most = STEPS_MAX,
@@ -168,6 +168,10 @@ const struct key KEYS[] = {
      .most = NODES_MAX, .need = NEEDS_SYNC, .meaning = "Arrivals that open the send barrier."},
     {"barrier", "late", VALUE_WORD, AT(job.barrier.late), "drop", WORDS("drop", "cancel"),
      .need = NEEDS_QUORUM, .meaning = "Late work is finished and discarded, or abandoned at once."},
+    {"barrier", "finished", VALUE_WORD, AT(job.barrier.finished), "leave",
+     WORDS("leave", "missing"), .need = NEEDS_WAITING,
+     .meaning = "The others go on without a trainer that has ended; or, as in most real "
+                "frameworks, they still wait for it."},
     {"barrier", "kind", VALUE_NAME, AT(barrier_kind), "sound", .need = NEEDS_SYNC,
      .meaning = "sound, paddle_counter, paddle_monitor, or a plugin's barrier."},
     {"barrier", "wakeup", VALUE_DISTRIBUTION, AT(durations[DURATION_WAKEUP]), "0",

@@ -27,6 +27,17 @@ static int64_t default_stall_limit(const struct scenario *scenario)
     return MAX(time_from_double(limit_ns), is_wall ? 5 * SECOND : HOUR);
 }
 
+/* A chunk that its receiver does not take is resent for as long as the stated timeout allows. */
+static void let_ring_wait(struct scenario *scenario)
+{
+    struct job *job = &scenario->job;
+    if (!job_has_ring(job) || !scenario_sets(scenario, "barrier", "timeout") ||
+        scenario_sets(scenario, "rpc", "deadline") || scenario_sets(scenario, "rpc", "retries"))
+        return;
+    const int64_t deadlines = job->barrier.timeout_ns / job->rpc.deadline_ns + 1;
+    job->rpc.retries = (uint32_t)MIN(UINT32_MAX, MAX(job->rpc.retries, deadlines));
+}
+
 static void fill_in_defaults(struct scenario *scenario)
 {
     struct job *job = &scenario->job;
@@ -46,6 +57,7 @@ static void fill_in_defaults(struct scenario *scenario)
     if (!scenario_sets(scenario, "data", "seed")) scenario->data.seed = scenario->seed;
     if (!scenario->model.type && scenario->steps == 0) scenario->steps = 100;
     if (scenario->stall_limit_ns == 0) scenario->stall_limit_ns = default_stall_limit(scenario);
+    let_ring_wait(scenario);
 }
 
 void scenario_yield_to_overrides(struct document *document)
@@ -203,7 +215,7 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
     case NEEDS_GEO: return unless(mode == &geo_mode, "it is for geo mode");
     case NEEDS_SERVERS: return unless(mode->server, "allreduce mode has no servers");
     case NEEDS_THREADS:
-        return unless(mode == &half_async_mode || has_queues,
+        return unless(mode->always_has_threads || has_queues,
                       "it is for half_async mode, and async mode with a [communicator]");
     case NEEDS_QUEUE_MODE:
         return unless(mode->queued_trainer, "it is for async and half_async mode");

@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -213,16 +214,47 @@ struct label label_count(uint64_t count)
     return label;
 }
 
+struct label label_share(double share)
+{
+    struct label label;
+    const bool is_near_an_end = (share > 0 && share < 0.0995) || (share > 0.99 && share < 0.9995);
+    snprintf(label.text, sizeof label.text, "%.*f%%", is_near_an_end, 100 * share);
+    return label;
+}
+
+static int64_t natural_unit(int64_t longest_ns)
+{
+    size_t unit = 0;
+    while (MAX(0, longest_ns) < UNITS[unit].shown_from_ns) unit++;
+    return UNITS[unit].ns;
+}
+
+/* Fractions of a minute are hard to read. */
+int64_t duration_unit(int64_t longest_ns)
+{
+    const int64_t unit_ns = natural_unit(longest_ns);
+    return unit_ns == 60 * SECOND ? SECOND : unit_ns;
+}
+
+struct label label_duration_in(int64_t ns, int64_t unit_ns)
+{
+    size_t unit = 0;
+    while (UNITS[unit].ns > unit_ns) unit++;
+    const double amount = (double)ns / (double)UNITS[unit].ns;
+    struct label label;
+    /* %g would turn to an exponent outside these. */
+    if (ns != 0 && fabs(amount) < 1e-4)
+        snprintf(label.text, sizeof label.text, "<0.0001%s", UNITS[unit].name);
+    else
+        snprintf(label.text, sizeof label.text, fabs(amount) < 1000 ? "%.4g%s" : "%.0f%s", amount,
+                 UNITS[unit].name);
+    return label;
+}
+
 struct label label_duration(int64_t ns)
 {
     if (ns == NEVER || ns <= 0) return label_exact_duration(MAX(ns, 0));
-    size_t unit = 0;
-    while (ns < UNITS[unit].shown_from_ns) unit++;
-    const double amount = (double)ns / (double)UNITS[unit].ns;
-    struct label label;
-    snprintf(label.text, sizeof label.text, amount < 1000 ? "%.4g%s" : "%.0f%s", amount,
-             UNITS[unit].name);
-    return label;
+    return label_duration_in(ns, natural_unit(ns));
 }
 
 struct label label_exact_duration(int64_t ns)

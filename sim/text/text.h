@@ -59,9 +59,16 @@ struct label {
 };
 
 struct label label_count(uint64_t count);
+
+/* "4.2%", "37%", "99.6%". */
+struct label label_share(double share);
 /* In the unit that suits it: "250us", "2.432s", "3h". */
 struct label label_duration(int64_t ns);
-/* The same, with every digit that is needed to read it back. */
+/* For several durations on one line: the unit that suits the longest, and any in that unit. */
+int64_t duration_unit(int64_t longest_ns);
+struct label label_duration_in(int64_t ns, int64_t unit_ns);
+
+/* Like label_duration, with every digit that is needed to read it back. */
 struct label label_exact_duration(int64_t ns);
 /* Seconds since the start of a run, to the millisecond or finer: "0.421s". */
 struct label label_time(int64_t ns);

@@ -20,6 +20,17 @@ enum event_type {
     EVENT_DELIVERY,
 };
 
+/* What an event says of the job's health. A node that joins over and over, or a fault that keeps
+ * coming back to an idle node, must not hide a hang. A message passes its vitality on to the events
+ * that it leads to, until a node gets to a new step. */
+enum vitality {
+    VITALITY_NONE = 0,
+    VITALITY_PENDING = 1, /* While it is pending, the job has not hung. */
+    VITALITY_PROGRESS =
+        2,             /* The same, and at a node that is well, the stall limit counts afresh. */
+    VITALITY_LONG = 3, /* It takes so long that it is progress wherever it happens. */
+};
+
 struct event_key {
     int64_t time_ns;
     uint64_t order; /* Class, then the node that made the event, then that node's own count. */
@@ -29,9 +40,10 @@ struct event {
     struct event_key key;
     struct event *next;
     uint32_t node;
-    uint8_t type;     /* enum event_type */
-    bool keeps_alive; /* While it is pending, the job has not hung. */
-    bool is_delayed;  /* A message that others may overtake. */
+    uint8_t type;       /* enum event_type */
+    uint8_t vitality;   /* enum vitality */
+    bool is_background; /* A resend or a heartbeat, which goes on whether or not the job does. */
+    bool is_delayed;    /* A message that others may overtake. */
     union {
         struct message message; /* Owns a reference to its payload. */
         struct {
@@ -55,6 +67,11 @@ static inline uint64_t event_order(enum event_class class, uint32_t source, uint
 static inline bool key_before(struct event_key a, struct event_key b)
 {
     return (uint64_t)a.time_ns < (uint64_t)b.time_ns + (a.order < b.order);
+}
+
+static inline bool event_keeps_alive(const struct event *event)
+{
+    return event->vitality != VITALITY_NONE && !event->is_background;
 }
 
 static inline bool event_is_message(const struct event *event)

@@ -11,7 +11,7 @@ void faults_schedule(struct world *world, struct machine *machine, enum event_ty
     if (at_ns == NEVER) return;
     struct event *event =
         machine_event(world, machine, type == EVENT_START ? CLASS_WORK : CLASS_FAULT, type, at_ns);
-    event->keeps_alive = type != EVENT_FAULT_BEGIN;
+    if (type != EVENT_FAULT_BEGIN) world_vitalize(world, event);
     event->fault = (uint32_t)(node_fault - machine->node_faults->list);
     world_schedule(world, event);
 }
@@ -58,12 +58,16 @@ void faults_detach(struct machine *machine)
 double faults_slowdown(struct machine *machine)
 {
     double factor = 1;
+    double greatest = -1;
     machine->node_faults->slowed_by = 0;
     for (uint32_t i = 0; i < machine->node_faults->count; i++) {
         const struct node_fault *node_fault = &machine->node_faults->list[i];
         const struct fault_effect *effect = FAULT_EFFECTS[node_fault->fault->kind];
         if (!node_fault->is_active || !effect->stretch) continue;
-        factor *= effect->stretch(node_fault->fault);
+        const double stretch = effect->stretch(node_fault->fault);
+        factor *= stretch;
+        if (stretch <= greatest) continue;
+        greatest = stretch;
         machine->node_faults->slowed_by = node_fault->number;
     }
     return factor;
@@ -103,6 +107,9 @@ static void begin(struct world *world, struct machine *machine, struct node_faul
 {
     const struct fault_effect *effect = FAULT_EFFECTS[node_fault->fault->kind];
     plan_recurrence(world, machine, node_fault);
+    const bool recurs = node_fault->fault->every.recurs;
+    if (recurs && world->now_ns >= machine->node_faults->busy_until_ns)
+        machine_count_repeat(world, machine);
     if (effect->can_begin && !effect->can_begin(machine)) return;
     /* A fault of messages takes its chance, and is counted, at each message. */
     if (!effect->strike && !fault_schedule_hits(&node_fault->schedule)) return;

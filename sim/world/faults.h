@@ -32,12 +32,13 @@ struct action {
 
 struct node_faults {
     const struct node_fault *killer; /* While the node is dying. */
-    uint16_t slowed_by;              /* A fault that stretched the latest draw of work, or 0. */
+    uint16_t slowed_by; /* The fault that most stretched the latest draw of work, or 0. */
     int64_t first_start_ns;
     int64_t starts_ns; /* Any other start in the queue is void. */
     int64_t paused_since_ns;
     int64_t resumes_ns;
-    int64_t frozen_ns; /* All past pauses together. */
+    int64_t busy_until_ns; /* When its work should end. */
+    int64_t frozen_ns;     /* All past pauses together. */
     bool has_left;
     bool must_leave; /* The node has yet to be told. */
     VECTOR(struct action) deferred;

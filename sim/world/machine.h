@@ -19,9 +19,12 @@ struct machine {
     uint32_t incarnation;
     uint32_t step;
     uint32_t furthest_step;
+    uint32_t last_begun; /* Unlike `step`, it outlasts a crash. */
     uint32_t serial;
     uint32_t draws[DURATION_KINDS];
-    uint8_t state; /* enum machine_state */
+    uint8_t state;   /* enum machine_state */
+    uint8_t repeats; /* Of its join, or of a fault while it was idle, since it last got to a new
+                        step. */
     bool is_paused;
     bool is_fault_free; /* It is up, and no fault names it: the usual case, which skips all checks.
                          */
@@ -67,9 +70,30 @@ static inline struct event *machine_event(struct world *world, struct machine *m
         (struct event_key){time_ns, event_order(class, machine->id, machine->events_made++)};
     event->node = machine->id;
     event->type = (uint8_t)type;
-    event->keeps_alive = false;
-    event->is_delayed = false;
+    event->vitality = VITALITY_NONE;
+    event->is_delayed = event->is_background = false;
     return event;
+}
+
+enum { REPEATS_ALLOWED = 3 };
+
+static inline uint8_t machine_vitality(const struct machine *machine)
+{
+    if (machine->repeats == 0) return VITALITY_PROGRESS;
+    return machine->repeats <= REPEATS_ALLOWED ? VITALITY_PENDING : VITALITY_NONE;
+}
+
+static inline void machine_count_repeat(struct world *world, struct machine *machine)
+{
+    if (machine->repeats <= REPEATS_ALLOWED) machine->repeats++;
+    world->vitality = MIN(world->vitality, machine_vitality(machine));
+}
+
+/* Once the event's time is set. */
+static inline void world_vitalize(const struct world *world, struct event *event)
+{
+    const bool is_long = event->key.time_ns - world->now_ns >= world->long_wait_ns;
+    event->vitality = is_long ? VITALITY_LONG : world->vitality;
 }
 
 /* Releases what the event owns, and recycles it. */

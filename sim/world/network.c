@@ -89,6 +89,7 @@ OUT_OF_LINE static void export(struct world *world, struct event *event)
 
 static inline void post(struct world *world, struct event *event)
 {
+    world_vitalize(world, event);
     /* The engine's windows rely on it. */
     ASSERT(event->key.time_ns >= time_add(world->now_ns, world->lookahead_ns));
     if (world->ranks == 1 || world_rank_of(world, event->node) == world->rank)
@@ -134,7 +135,8 @@ static inline struct event *wrap(struct world *world, struct machine *machine,
     struct event *event = machine_event(world, machine, CLASS_MESSAGE, EVENT_ARRIVAL,
                                         time_add(world->now_ns, world->lookahead_ns));
     event->node = message->to;
-    event->keeps_alive = !message->is_repeat && !is_out_of_band(world, message);
+    event->vitality = world->vitality;
+    event->is_background = message->is_repeat || is_out_of_band(world, message);
     event->message = *message;
     payload_retain(message->payload);
     world->messages++;
@@ -167,6 +169,7 @@ static void carry_in(struct world *world, struct machine *machine, struct event 
                                  time_add(world->now_ns, carrying_time(sender, bytes)));
     }
     if (!event->is_delayed) keep_order(world, event, DIRECTION_IN);
+    world_vitalize(world, event);
 }
 
 bool network_receive(struct world *world, struct machine *machine, struct event *event)

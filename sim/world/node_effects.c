@@ -44,6 +44,7 @@ void faults_complete_crash(struct world *world, struct machine *machine)
         machine->incarnation++;
     }
     machine->step = 0;
+    all->busy_until_ns = 0;
     all->must_leave = all->has_left;
     all->starts_ns = is_gone ? NEVER
                              : MAX(all->first_start_ns,

@@ -131,7 +131,7 @@ void machine_release_held(struct world *world, struct machine *machine)
 static struct event *pop(struct world *world)
 {
     struct event *event = event_queue_pop(&world->queue);
-    world->liveness.pending -= event->keeps_alive;
+    world->liveness.pending -= event_keeps_alive(event);
     return event;
 }
 
@@ -152,7 +152,12 @@ void world_run_next(struct world *world, int64_t now_ns)
     struct machine *machine = world_machine(world, event->node);
     ASSERT(now_ns >= world->now_ns);
     world->now_ns = now_ns;
-    if (event->keeps_alive) world->liveness.progress_ns = now_ns;
+    world->vitality = machine_vitality(machine);
+    const uint8_t least = MIN(world->vitality, event->vitality);
+    if ((least == VITALITY_PROGRESS || event->vitality == VITALITY_LONG) && !event->is_background)
+        world->liveness.progress_ns = now_ns;
+    /* The answer to a message that is sent in vain is in vain too. */
+    if (event_is_message(event)) world->vitality = least;
     if (event->type != EVENT_ARRIVAL || !machine->is_fault_free) {
         run_any(world, machine, event);
         return;
@@ -204,6 +209,7 @@ void world_begin(struct world *world)
     const bool has_bandwidth = any_bandwidth(scenario);
     host_install(&world->host);
     world->lookahead_ns = world->plan->lookahead_ns;
+    world->long_wait_ns = scenario->stall_limit_ns / 2;
     if (scenario->latency.kind != DISTRIBUTION_CONSTANT) world->random_latency = &scenario->latency;
     world->hub_arrivals = NEW_ARRAY(int64_t *, 2 * (size_t)workload->hubs);
     for (unsigned kind = 0; kind < workload->protocol->kinds; kind++)
@@ -224,7 +230,7 @@ void world_begin(struct world *world)
         if (setup.start_ns == NEVER) continue;
         struct event *event =
             machine_event(world, machine, CLASS_WORK, EVENT_START, setup.start_ns);
-        event->keeps_alive = true;
+        event->vitality = VITALITY_PROGRESS;
         world_schedule(world, event);
     }
 }

@@ -22,7 +22,7 @@ struct engine_hooks {
 /* What it takes to tell a hang from a long wait. Ranks add up, or take the latest. */
 struct liveness {
     int64_t active_ns;   /* A node did or received anything. */
-    int64_t progress_ns; /* A step, an update, a change of membership, or the end of a wait. */
+    int64_t progress_ns; /* A node got to a new step, or an event that is progress happened. */
     int64_t advance_ns;  /* A node began a step that it had never reached before. */
     uint64_t pending;    /* Events that keep the job alive. */
     uint64_t churn;      /* Grows with restarts, joins and recurring faults. */
@@ -55,6 +55,8 @@ struct world {
     struct machine *current;
     const struct distribution *random_latency; /* NULL if it is constant: the lookahead. */
     int64_t lookahead_ns;
+    uint8_t vitality;     /* The most that the events made now can have. */
+    int64_t long_wait_ns; /* Whatever lasts this long is progress, however often it comes. */
     /* By pair of nodes, where messages could otherwise overtake. */
     int64_t **hub_arrivals; /* Two per hub, each NULL until it is needed. */
     struct id_map last_arrivals;
@@ -74,7 +76,7 @@ void world_skip_next(struct world *world);
 /* Queues an event that the engine has held, or has made with event_queue_take. */
 static inline void world_schedule(struct world *world, struct event *event)
 {
-    world->liveness.pending += event->keeps_alive;
+    world->liveness.pending += event_keeps_alive(event);
     event_queue_push(&world->queue, event);
 }
 

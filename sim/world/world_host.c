@@ -60,6 +60,7 @@ static int64_t draw(struct host *host, enum duration_kind kind)
         random.counter = machine->draws[kind]++;
         ns = machine_draw(machine, distribution, &random);
     }
+    host->unslowed_ns = ns;
     if (!machine->node_faults || kind == DURATION_WAKEUP) return ns;
     const double factor = faults_slowdown(machine);
     return factor == 1 ? ns : time_from_double((double)ns * factor);
@@ -69,7 +70,10 @@ void machine_start_work(struct world *world, struct machine *machine, const stru
 {
     struct event *event = machine_event(world, machine, CLASS_WORK, EVENT_WORK,
                                         time_add(world->now_ns, work->duration_ns));
-    event->keeps_alive = true;
+    world_vitalize(world, event);
+    if (machine->node_faults)
+        machine->node_faults->busy_until_ns =
+            MAX(machine->node_faults->busy_until_ns, event->key.time_ns);
     event->work.task = work->task;
     event->work.frozen_ns = faults_frozen_ns(machine);
     event->work.token = work->token;
@@ -108,13 +112,17 @@ OUT_OF_LINE static void note(struct world *world, struct machine *machine,
     machine_observe(world, machine, observation);
     if (observation_is(observation, ROUTINE_KINDS)) return;
     world->liveness.active_ns = world->now_ns;
-    if (observation->kind == OBS_JOINED || observation->kind == OBS_EVICTED) {
-        world->liveness.progress_ns = world->now_ns;
+    if (observation->kind == OBS_JOINED || observation->kind == OBS_EVICTED)
         world->liveness.churn += CHURN_PER_RESTART;
-    }
+    if (observation->kind == OBS_REJOINING) machine_count_repeat(world, machine);
     if (observation->kind != OBS_STEP) return;
-    world->liveness.progress_ns = world->now_ns;
     machine->step = observation->step;
+    if (machine->step != machine->last_begun) {
+        machine->last_begun = machine->step;
+        machine->repeats = 0;
+        world->vitality = VITALITY_PROGRESS;
+        world->liveness.progress_ns = world->now_ns;
+    }
     if (machine->step > machine->furthest_step) {
         machine->furthest_step = machine->step;
         world->liveness.advance_ns = world->now_ns;

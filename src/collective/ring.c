@@ -1,6 +1,7 @@
 /* allreduce: every trainer keeps all parameters, and gradients are summed around a ring. In hop h
  * trainer i passes chunk i - h to its right; the first N - 1 hops add, and the next N - 1 copy.
- * A trainer that has run out of steps stays in the ring and adds nothing. */
+ * A trainer that has run out of steps stays in the ring and adds nothing, unless the job awaits the
+ * finished: then it ends, and the others wait in vain. */
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
 #include "src/model/payload_sum.h"
@@ -152,7 +153,8 @@ static void computed(struct computation *computation)
 static void begin_step(struct ring *ring)
 {
     struct trainer *trainer = trainer_of(ring);
-    const uint32_t last = ring_size(ring) > 1 ? trainer->node.job->most_steps : trainer->last_step;
+    const bool stays = ring_size(ring) > 1 && !job_awaits_finished(trainer->node.job);
+    const uint32_t last = stays ? trainer->node.job->most_steps : trainer->last_step;
     do {
         if (ring->version >= last) {
             trainer_finish(trainer);

@@ -33,6 +33,7 @@ struct disk;
 struct host {
     /* Read it afresh after each call: a node can be frozen in the middle of an event. */
     int64_t now_ns;
+    int64_t unslowed_ns; /* What the latest `draw` would have given with no fault. */
     /* The host takes its own reference to the payload. */
     void (*send)(struct host *host, const struct message *message);
     /* Asks for a `wake` no later than `at_ns`. A wake uses up all requests made before it. */

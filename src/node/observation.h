@@ -21,6 +21,7 @@ enum observation_kind {
     OBS_LOADED,      /* step: the checkpoint; version; generation */
     OBS_RECOVERED,   /* All shards are back at checkpoint `step`; generation */
     OBS_UNREACHABLE, /* peer: a trainer that could not be told of the rollback */
+    OBS_TRAINED,     /* The parameters have had their first update. */
 
     /* What a node is doing. */
     OBS_STEP,    /* It begins `step`; a trainer, on `version` of `generation`. */
@@ -30,7 +31,7 @@ enum observation_kind {
     OBS_IDLE,
 
     /* Gradients have serial numbers per trainer; `serial` is the last of `count`. */
-    OBS_COMPUTED,  /* step; serial */
+    OBS_COMPUTED,  /* step; serial; duration_ns: as no fault would have it; count: its rows */
     OBS_CANCELLED, /* A step was given up before its gradient existed. */
     OBS_APPLIED,   /* peer; step; serial; count; staleness */
     OBS_DISCARDED, /* peer; step; serial; count */
@@ -85,7 +86,7 @@ _Static_assert(OBS_KINDS <= 64, "sets of kinds fit a word");
     (OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_PAUSED) | OBS_BIT(OBS_FINISHED) | OBS_BIT(OBS_REJOINING) | \
      OBS_BIT(OBS_GAVE_UP) | OBS_BIT(OBS_ABORTED) | OBS_BIT(OBS_DIVERGED) |                         \
      OBS_BIT(OBS_RECOVERING) | OBS_BIT(OBS_LOADED) | OBS_BIT(OBS_RECOVERED) |                      \
-     OBS_BIT(OBS_UNREACHABLE))
+     OBS_BIT(OBS_UNREACHABLE) | OBS_BIT(OBS_TRAINED))
 
 /* These show no life beyond that of the event in which they were made. */
 #define ROUTINE_KINDS                                                                         \

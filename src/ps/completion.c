@@ -23,7 +23,9 @@ struct ps_completion {
     const struct job *job;
     uint32_t generation;
     bool is_recovering;
+    bool has_trained;  /* Some update stands. */
     uint32_t running;  /* Trainers that are running, or due to. */
+    uint32_t recalled; /* Of those. */
     uint32_t finished; /* In the current generation. */
     uint32_t servers_returning;
     uint32_t servers_lost;
@@ -38,6 +40,7 @@ static void count(struct ps_completion *self, uint32_t node, uint32_t change)
         self->servers_lost += state == GONE ? change : 0;
     } else {
         self->running += state == RUNNING || state == RECALLED ? change : 0;
+        self->recalled += state == RECALLED ? change : 0;
         self->finished += state == FINISHED ? change : 0;
     }
 }
@@ -54,12 +57,13 @@ static void set_state(struct ps_completion *self, uint32_t node, enum progress_s
 
 static enum outcome outcome_by_now(const struct ps_completion *self)
 {
-    if (self->running > 0) return OUTCOME_OPEN;
+    /* With a server lost, the word to run again may never come, and could do no good. */
+    if (self->running > (self->servers_lost > 0 ? self->recalled : 0)) return OUTCOME_OPEN;
     /* A rollback that is still to come would call the finished trainers back. */
     const bool may_recall = self->finished > 0 && self->servers_lost == 0;
     if (may_recall && (self->servers_returning > 0 || self->is_recovering)) return OUTCOME_OPEN;
-    const bool is_complete =
-        self->finished == self->job->cluster.trainers || job_is_tolerant(self->job);
+    const bool is_complete = self->finished == self->job->cluster.trainers ||
+                             (job_is_tolerant(self->job) && self->has_trained);
     return may_recall && is_complete ? OUTCOME_COMPLETED : OUTCOME_ABORTED;
 }
 
@@ -104,9 +108,11 @@ static enum outcome observe(struct completion *completion, const struct observat
         break;
     case OBS_ABORTED: return OUTCOME_ABORTED;
     case OBS_DIVERGED: return OUTCOME_DIVERGED;
+    case OBS_TRAINED: self->has_trained = true; break;
     case OBS_RECOVERING: self->is_recovering = true; break;
     case OBS_RECOVERED:
         self->is_recovering = false;
+        self->has_trained = observation->step > 0;
         self->generation = observation->generation;
         recall_finished(self);
         break;

@@ -177,7 +177,7 @@ def test_names_stay_text(psim, browser):
     ("[run]\ntime_limit = 0\n", "Stopped at"),
     ("[train]\nmode = allreduce\n" + CRASH.format(0, 1), "Barrier timeout at"),
     ("[checkpoint]\nevery = 20\n[fault f]\nkind = crash\nnode = server:0\nat = step 50\n"
-     "restart_after = 1s\n", "Completed at"),
+     "restart_after = 1s\n", "Lost time: [fault f]"),
 ])
 def test_every_ending_draws(psim, browser, text, heading):
     browser.open(report(psim, record(psim, "job", text)))

@@ -93,7 +93,7 @@ TEST(a_key_with_no_effect_gets_a_warning_and_the_run_goes_on)
         "[model]\nhidden = 4",
         "[model]\nembedding = 4",
         "[model]\ntask = regression",
-        "[model]\nkind = none\n[train]\nbatch = 2",
+
         "[model]\nkind = none\n[train]\nlearning_rate = 2",
         "[model]\nkind = none\n[data]\nseed = 2",
         MODE("async") "[barrier]\ntimeout = 1s",

@@ -1,6 +1,8 @@
 #include "tools/psim/cli/command.h"
 
 extern const struct command run_command;
+extern const struct command why_command;
+extern const struct command check_command;
 extern const struct command test_command;
 extern const struct command sweep_command;
 extern const struct command explore_command;
@@ -13,7 +15,10 @@ extern const struct command init_command;
 extern const struct command help_command;
 
 /* In the order that help lists them. */
-const struct command *const COMMANDS[] = {&run_command,     &test_command,    &sweep_command,
-                                          &explore_command, &timeout_command, &diff_command,
-                                          &report_command,  &launch_command,  &calibrate_command,
-                                          &init_command,    &help_command,    NULL};
+const struct command *const COMMANDS[] = {&run_command,       &why_command,
+                                          &check_command,     &test_command,
+                                          &sweep_command,     &explore_command,
+                                          &timeout_command,   &diff_command,
+                                          &report_command,    &launch_command,
+                                          &calibrate_command, &init_command,
+                                          &help_command,      NULL};

@@ -41,7 +41,7 @@ static void pass_observations(struct world *world)
 static void export_message(struct world *world, const struct event *event)
 {
     struct wall_engine *engine = world->engine;
-    engine->alive_abroad += event->keeps_alive;
+    engine->alive_abroad += event_keeps_alive(event);
     transport_send(
         engine->transport,
         &(struct frame){FRAME_MESSAGE, world_rank_of(world, event->node), .event = *event});
@@ -74,7 +74,7 @@ static void import_message(struct wall_engine *engine, const struct event *sent)
     struct event *event = event_queue_take(&engine->world->queue);
     *event = *sent;
     engine->imported++;
-    engine->alive_abroad -= event->keeps_alive;
+    engine->alive_abroad -= event_keeps_alive(event);
     world_schedule(engine->world, event);
 }
 

@@ -158,6 +158,9 @@ static void arrive(struct barrier_audit *audit, struct trainer_arrivals *trainer
     audit->arrived[phase]++;
     ASSERT(audit->arrived[phase] <= audit->job->cluster.trainers);
     if (phase != audit->phase) return;
+    audit->first_computed_ns = audit->last_arriver == NO_NODE
+                                   ? trainer->computed_ns
+                                   : MIN(audit->first_computed_ns, trainer->computed_ns);
     audit->last_arriver = arrival->peer;
     audit->last_arrival_ns = arrival->time_ns;
 }
@@ -176,10 +179,27 @@ static void end_round(struct barrier_audit *audit, int64_t now_ns, bool timed_ou
     };
     TELL_LISTENERS(audit->listeners, round, &round);
     /* A round that a timeout or a frozen server has drawn out is not its last arriver's fault. */
-    if (!timed_out && audit->timed_out_ns != now_ns && round.last_arriver != NO_NODE &&
-        was_awake_since(audit, round.first_arrival_ns))
-        audit->trainers[round.last_arriver - audit->job->cluster.servers].kept_waiting_ns +=
-            MAX(0, audit->last_arrival_ns - round.first_arrival_ns);
+    if (timed_out || audit->timed_out_ns == now_ns || round.last_arriver == NO_NODE ||
+        !was_awake_since(audit, round.first_arrival_ns))
+        return;
+    struct trainer_arrivals *last =
+        &audit->trainers[round.last_arriver - audit->job->cluster.servers];
+    int64_t late_ns = audit->last_arrival_ns - round.first_arrival_ns;
+    /* Nor is being last in a link's queue. */
+    if (audit->has_queues)
+        late_ns = audit->phase == PSIM_SEND
+                      ? MIN(late_ns, last->computed_ns - audit->first_computed_ns)
+                      : 0;
+    last->kept_waiting_ns += MAX(0, late_ns);
+}
+
+void barrier_audit_note_work(struct barrier_audit *audit, const struct observation *observation)
+{
+    if (observation->kind == OBS_CARRIED)
+        audit->has_queues = true;
+    else
+        audit->trainers[observation->node - audit->job->cluster.servers].computed_ns =
+            observation->time_ns;
 }
 
 static void time_out(struct barrier_audit *audit, int64_t now_ns)

@@ -11,6 +11,7 @@ struct trainer_arrivals {
     uint32_t arrived[2]; /* By phase. */
     uint32_t released;
     bool is_away;            /* Not a member. */
+    int64_t computed_ns;     /* When it last had a gradient. */
     int64_t kept_waiting_ns; /* How long others have waited at barriers that it reached last. */
 };
 
@@ -28,7 +29,9 @@ struct barrier_audit {
     uint32_t arrived[2]; /* In the fetch phase, those at the next send barrier are early. */
     uint32_t last_arriver;
     int64_t last_arrival_ns;
-    uint32_t timeouts; /* In this round. */
+    int64_t first_computed_ns; /* Of those that have arrived in this round. */
+    bool has_queues;           /* Transfers wait for links. */
+    uint32_t timeouts;         /* In this round. */
 
     /* Each is NEVER while it does not apply. */
     int64_t clock_started_ns;
@@ -53,6 +56,9 @@ struct barrier_audit {
 struct barrier_audit barrier_audit_make(const struct job *job, bool is_real_time,
                                         struct violations *violations, struct listener *listeners);
 void barrier_audit_free(struct barrier_audit *audit);
+/* Of a trainer's OBS_COMPUTED, and of any OBS_CARRIED. */
+void barrier_audit_note_work(struct barrier_audit *audit, const struct observation *observation);
+
 /* Give it server:0's observations alone. */
 void barrier_audit_observe(struct barrier_audit *audit, const struct observation *observation);
 void barrier_audit_close(struct barrier_audit *audit, struct verdict verdict);

@@ -1,6 +1,15 @@
 #include "sim/observe/ps/gradient_ledger.h"
 #include "src/base/fatal.h"
 
+struct older_gradients {
+    VECTOR(struct unsettled_gradient) list; /* Ascending. */
+};
+
+struct saved_account {
+    uint32_t applied;
+    struct effort kept;
+};
+
 struct gradient_ledger gradient_ledger_make(const struct job *job,
                                             const struct description *description,
                                             struct violations *violations)
@@ -14,9 +23,13 @@ struct gradient_ledger gradient_ledger_make(const struct job *job,
 
 void gradient_ledger_free(struct gradient_ledger *ledger)
 {
+    for (uint32_t t = 0; t < ledger->job->cluster.trainers; t++) {
+        if (ledger->accounts[t].older) free(ledger->accounts[t].older->list.items);
+        free(ledger->accounts[t].older);
+    }
     free(ledger->accounts);
-    free(ledger->checkpoints[0].applied);
-    free(ledger->checkpoints[1].applied);
+    free(ledger->checkpoints[0].saved);
+    free(ledger->checkpoints[1].saved);
 }
 
 static struct gradient_account *account_of(const struct gradient_ledger *ledger, uint32_t node)
@@ -58,42 +71,83 @@ static void apply(struct gradient_ledger *ledger, const struct observation *appl
     account->applied += applied->count;
 }
 
+/* True if the gradient is done with: it is one of those received, or older than an applied one. */
+static bool settle(struct gradient_account *account, const struct unsettled_gradient *gradient,
+                   const struct observation *receipt)
+{
+    const bool is_applied = receipt->kind == OBS_APPLIED;
+    if (gradient->serial > receipt->serial) return false;
+    if (gradient->serial + receipt->count <= receipt->serial) return is_applied;
+    account->kept.compute_ns += is_applied ? gradient->compute_ns : 0;
+    account->kept.rows += is_applied ? gradient->rows : 0;
+    return true;
+}
+
+static void settle_all(struct gradient_account *account, const struct observation *receipt)
+{
+    if (account->latest.serial > 0 && settle(account, &account->latest, receipt))
+        account->latest.serial = 0;
+    if (!account->older) return;
+    struct unsettled_gradient *older = account->older->list.items;
+    size_t left = 0;
+    for (size_t i = 0; i < account->older->list.count; i++)
+        if (!settle(account, &older[i], receipt)) older[left++] = older[i];
+    account->older->list.count = left;
+}
+
+static void add_unsettled(struct gradient_account *account, const struct observation *computed)
+{
+    if (account->latest.serial > 0) {
+        if (!account->older) account->older = NEW(struct older_gradients);
+        VECTOR_PUSH(account->older->list, account->latest);
+    }
+    account->latest =
+        (struct unsettled_gradient){computed->serial, computed->count, computed->duration_ns};
+}
+
 static void receive(struct gradient_ledger *ledger, const struct observation *observation)
 {
     struct gradient_account *account = account_of(ledger, observation->peer);
     account->newest_received = MAX(account->newest_received, observation->serial);
     if (observation->kind == OBS_APPLIED) apply(ledger, observation);
     if (observation->kind == OBS_DISCARDED) account->discarded += observation->count;
-    if (observation->kind == OBS_HOLDING) account->held += observation->count;
+    if (observation->kind == OBS_HOLDING)
+        account->held += observation->count;
+    else
+        settle_all(account, observation);
 }
 
 static void save(struct gradient_ledger *ledger, uint32_t number)
 {
     const uint32_t trainers = ledger->job->cluster.trainers;
-    uint32_t *applied = memory_resize(ledger->checkpoints[1].applied, trainers, sizeof *applied);
-    for (uint32_t t = 0; t < trainers; t++) applied[t] = ledger->accounts[t].applied;
+    struct saved_account *saved =
+        memory_resize(ledger->checkpoints[1].saved, trainers, sizeof *saved);
+    for (uint32_t t = 0; t < trainers; t++)
+        saved[t] = (struct saved_account){ledger->accounts[t].applied, ledger->accounts[t].kept};
     ledger->checkpoints[1] = ledger->checkpoints[0];
     ledger->checkpoints[0].number = number;
-    ledger->checkpoints[0].applied = applied;
+    ledger->checkpoints[0].saved = saved;
 }
 
 static void roll_back(struct gradient_ledger *ledger, const struct observation *loaded)
 {
     for (int i = 0; i < 2 && ledger->checkpoints[0].number > loaded->step; i++) {
-        uint32_t *spare = ledger->checkpoints[0].applied;
+        struct saved_account *spare = ledger->checkpoints[0].saved;
         ledger->checkpoints[0] = ledger->checkpoints[1];
         ledger->checkpoints[1].number = 0;
-        ledger->checkpoints[1].applied = spare;
+        ledger->checkpoints[1].saved = spare;
     }
     ledger->version = loaded->version;
     /* A server that froze while saving, and then crashed, has a checkpoint that was never seen. */
     if (ledger->checkpoints[0].number != loaded->step) return;
     for (uint32_t t = 0; t < ledger->job->cluster.trainers; t++) {
         struct gradient_account *account = &ledger->accounts[t];
-        const uint32_t kept = loaded->step > 0 ? ledger->checkpoints[0].applied[t] : 0;
-        ASSERT(kept <= account->applied);
-        account->rolled_back += account->applied - kept;
-        account->applied = kept;
+        const struct saved_account saved =
+            loaded->step > 0 ? ledger->checkpoints[0].saved[t] : (struct saved_account){0};
+        ASSERT(saved.applied <= account->applied);
+        account->rolled_back += account->applied - saved.applied;
+        account->applied = saved.applied;
+        account->kept = saved.kept;
     }
 }
 
@@ -117,6 +171,7 @@ static void observe_trainer(struct gradient_ledger *ledger, const struct observa
     case OBS_COMPUTED:
         ASSERT(observation->serial > account->newest);
         account->newest = observation->serial;
+        add_unsettled(account, observation);
         account->computed++;
         account->since_reset++;
         break;

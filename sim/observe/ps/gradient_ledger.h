@@ -6,7 +6,24 @@
 #include "sim/observe/violations.h"
 #include "src/ps/protocol/job.h"
 
+/* What went into some gradients. */
+struct effort {
+    int64_t compute_ns; /* As no fault would have it. */
+    uint64_t rows;
+};
+
+struct unsettled_gradient {
+    uint32_t serial; /* 0 for none. */
+    uint32_t rows;
+    int64_t compute_ns;
+};
+
 struct gradient_account {
+    struct effort kept; /* Into those that are `applied`. */
+    /* Computed, and neither applied nor discarded. Most trainers never have more than one. */
+    struct unsettled_gradient latest;
+    struct older_gradients *older;
+
     uint32_t computed;
     uint32_t applied;
     uint32_t discarded;
@@ -29,10 +46,10 @@ struct gradient_ledger {
     struct violations *violations;
     struct gradient_account *accounts;
     uint32_t version;
-    /* Each trainer's `applied` at server:0's last two checkpoints, newest first. */
+    /* Each trainer's `applied` and `kept` at server:0's last two checkpoints, newest first. */
     struct {
         uint32_t number;
-        uint32_t *applied;
+        struct saved_account *saved;
     } checkpoints[2];
 };
 

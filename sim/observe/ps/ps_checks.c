@@ -18,13 +18,19 @@ static void observe(struct checks *checks, const struct observation *observation
 {
     struct ps_checks *self = from_base(checks);
     const uint64_t kind = OBS_BIT(observation->kind);
+    const bool is_open = !self->observer->is_closed;
+    if (kind & COST_LEDGER_KINDS && is_open) cost_ledger_observe(&self->ledger, observation);
     if (kind & PS_INCIDENT_KINDS) ps_incidents_observe(&self->incidents, observation);
     if (kind & self->barrier_kinds && observation->node == COORDINATOR)
         barrier_audit_observe(&self->barrier, observation);
+    if (kind & (OBS_BIT(OBS_COMPUTED) | OBS_BIT(OBS_CARRIED)) && self->barrier_kinds)
+        barrier_audit_note_work(&self->barrier, observation);
     if (kind & GRADIENT_LEDGER_KINDS) gradient_ledger_observe(&self->gradients, observation);
     if (kind & self->version_kinds) version_audit_observe(&self->versions, observation);
-    if (kind & TIME_SPLIT_KINDS && !self->observer->is_closed)
+    if (kind & TIME_SPLIT_KINDS && is_open) {
+        cost_ledger_advance(&self->ledger, observation->time_ns);
         time_split_observe(&self->time_split, observation);
+    }
     if (observation->kind == OBS_SNAPSHOT) snapshots_observe(&self->snapshots, observation);
 }
 
@@ -36,12 +42,15 @@ static void close_accounts(struct checks *checks, struct verdict verdict)
     checks->advance = NULL;
     ps_incidents_close(&self->incidents, verdict);
     if (job_has_barrier(self->job)) barrier_audit_close(&self->barrier, verdict);
-    time_split_advance(&self->time_split, verdict.time_ns);
+    cost_ledger_close(&self->ledger, verdict.time_ns);
+    time_split_close(&self->time_split, verdict);
 }
 
 static uint64_t finish(struct checks *checks)
 {
     struct ps_checks *self = from_base(checks);
+    self->costs = costs_of(&self->ledger, self->observer->verdict.time_ns);
+    ps_incidents_choose(&self->incidents, &self->costs, self->observer->verdict);
     gradient_ledger_balance(&self->gradients, self->observer->verdict.time_ns);
     snapshots_finish(&self->snapshots, self->observer->statistics.updated_ns);
     const struct payload *final = self->snapshots.parameters;
@@ -74,6 +83,8 @@ static void destroy(struct checks *checks)
     barrier_audit_free(&self->barrier);
     gradient_ledger_free(&self->gradients);
     version_audit_free(&self->versions);
+    cost_ledger_free(&self->ledger);
+    free(self->costs.accounts);
     time_split_free(&self->time_split);
     ps_incidents_free(&self->incidents);
     snapshots_free(&self->snapshots);
@@ -96,7 +107,8 @@ struct ps_checks *ps_checks_create(struct observer *observer, struct ps_settings
         .version_kinds = VERSION_AUDIT_KINDS | (job_has_bound(job) ? SSP_AUDIT_KINDS : 0),
         .gradients = gradient_ledger_make(job, description, &observer->violations),
         .versions = version_audit_make(job, &observer->violations),
-        .time_split = time_split_make(job),
+        .ledger = cost_ledger_make(job, &observer->activities, settings.latency),
+        .time_split = time_split_make(job, &self->ledger.stalled_ns),
         .incidents = {.incidents = &observer->incidents, .warn_ns = settings.warn_ns},
         .snapshots = snapshots_make(job, observer->listeners, settings.wants_loss),
     };
@@ -106,6 +118,7 @@ struct ps_checks *ps_checks_create(struct observer *observer, struct ps_settings
                           .description = description,
                           .activities = &observer->activities,
                           .versions = &self->versions,
+                          .ledger = &self->ledger,
                           .least_latency_ns = MAX(1, distribution_least(settings.latency)),
                           .is_latency_constant = settings.latency->kind == DISTRIBUTION_CONSTANT};
     if (job_has_barrier(job)) {
@@ -116,7 +129,8 @@ struct ps_checks *ps_checks_create(struct observer *observer, struct ps_settings
         if (settings.warn_ns != NEVER) self->base.advance = warn_if_due;
     }
     self->base.kinds = PS_INCIDENT_KINDS | self->barrier_kinds | GRADIENT_LEDGER_KINDS |
-                       self->version_kinds | TIME_SPLIT_KINDS | OBS_BIT(OBS_SNAPSHOT);
+                       self->version_kinds | COST_LEDGER_KINDS | TIME_SPLIT_KINDS |
+                       OBS_BIT(OBS_SNAPSHOT);
     observer->checks = &self->base;
     return self;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sim/observe/observer.h"
+#include "sim/observe/ps/costs.h"
 #include "sim/observe/ps/gradient_ledger.h"
 #include "sim/observe/ps/ps_incidents.h"
 #include "sim/observe/ps/snapshots.h"
@@ -24,6 +25,8 @@ struct ps_checks {
     struct barrier_audit barrier;
     struct gradient_ledger gradients;
     struct version_audit versions;
+    struct cost_ledger ledger;
+    struct costs costs; /* Once the run is closed. */
     struct time_split time_split;
     struct ps_incidents incidents;
     struct snapshots snapshots;

@@ -2,6 +2,9 @@
 
 #include "src/base/duration.h"
 
+/* A fault that costs less than this share of the trainers' time is no headline. */
+static const double NOTABLE_SHARE = 0.01;
+
 static void consider(struct ps_incidents *self, const struct incident *incident,
                      const struct node_set *suspects, bool is_final)
 {
@@ -140,13 +143,18 @@ static uint32_t longest_waiting(const struct ps_waits *waits)
     return found;
 }
 
-/* Servers that are down; or else the trainers that have not finished. */
+/* Servers that are down for good; or else the trainers that have not finished. */
 static void blame_absentees(struct ps_incidents *self, struct incident *incident)
 {
     const struct cluster *cluster = &self->waits.job->cluster;
     const struct activity *nodes = self->waits.activities->nodes;
-    for (uint32_t node = 0; node < cluster->servers; node++)
-        if (activity_is_down(&nodes[node])) node_set_append(&incident->missing, node);
+    for (uint32_t node = 0; node < cluster->servers; node++) {
+        const bool is_back_in_time = incident->kind == INCIDENT_DESERTED &&
+                                     nodes[node].until_ns != NEVER &&
+                                     nodes[node].doing != DOING_NOT_STARTED;
+        if (activity_is_down(&nodes[node]) && !is_back_in_time)
+            node_set_append(&incident->missing, node);
+    }
     const bool servers_are_up = incident->missing.count == 0;
     for (uint32_t node = cluster->servers;
          servers_are_up && node < cluster->servers + cluster->trainers; node++)
@@ -186,4 +194,53 @@ void ps_incidents_free(struct ps_incidents *self)
 {
     incident_free(&self->latest_timeout);
     ps_waits_free(&self->waits);
+}
+
+static struct diagnosed_incident describe_lost_time(const struct fault_cost *cost)
+{
+    const struct finding *worst = &cost->worst;
+    struct node_list nodes = {memory_copy(cost->nodes.items, cost->nodes.count, sizeof(uint32_t)),
+                              cost->nodes.count};
+    struct diagnosed_incident diagnosed = {.incident = {.kind = INCIDENT_LOST_TIME,
+                                                        .node = worst->node,
+                                                        .step = worst->step,
+                                                        .time_ns = worst->since_ns},
+                                           .diagnosis = {.chain = {*worst},
+                                                         .length = 1,
+                                                         .group_count = 1,
+                                                         .culprits = node_set_from_list(&nodes)}};
+    diagnosed.diagnosis.groups[0].nodes = node_set_copy(&diagnosed.diagnosis.culprits, UINT32_MAX);
+    return diagnosed;
+}
+
+void ps_incidents_choose(struct ps_incidents *self, const struct costs *costs,
+                         struct verdict verdict)
+{
+    struct incidents *incidents = self->incidents;
+    if (verdict.outcome != OUTCOME_COMPLETED && verdict.outcome != OUTCOME_STOPPED) return;
+    const struct fault_cost *faults = self->waits.ledger->faults;
+
+    double most_ns = NOTABLE_SHARE * costs->total_ns;
+    if (incidents->chief.kind != INCIDENT_NONE)
+        most_ns = MAX(most_ns,
+                      costs
+                          ->accounts[incidents->chief_fault ? fault_account(incidents->chief_fault)
+                                                            : ACCOUNT_OTHER_WAITS]
+                          .lost_ns);
+    uint16_t costliest = 0;
+    for (uint16_t fault = 1; fault <= self->waits.description->fault_count; fault++) {
+        if (costs->accounts[fault_account(fault)].lost_ns <= most_ns ||
+            faults[fault - 1].worst_ns == 0)
+            continue;
+        most_ns = costs->accounts[fault_account(fault)].lost_ns;
+        costliest = fault;
+    }
+    if (costliest == 0) return;
+    for (size_t i = 0; i < incidents->survived.count; i++) {
+        if (incidents->survived.items[i].fault != costliest) continue;
+        incidents_replace_chief(incidents, &incidents->survived.items[i]);
+        return;
+    }
+    struct diagnosed_incident lost_time = describe_lost_time(&faults[costliest - 1]);
+    incidents_replace_chief(incidents, &lost_time);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sim/observe/incidents.h"
+#include "sim/observe/ps/costs.h"
 #include "sim/observe/ps/ps_waits.h"
 
 struct ps_incidents {
@@ -24,3 +25,7 @@ void ps_incidents_observe(struct ps_incidents *self, const struct observation *o
 /* Warns of a barrier that has waited too long by `now_ns`. */
 void ps_incidents_check_warning(struct ps_incidents *self, int64_t now_ns);
 void ps_incidents_close(struct ps_incidents *self, struct verdict verdict);
+
+/* Once the costs are known: if the job ran its course, the chief becomes its costliest trouble. */
+void ps_incidents_choose(struct ps_incidents *self, const struct costs *costs,
+                         struct verdict verdict);

@@ -15,9 +15,8 @@ static bool is_down(const struct ps_waits *waits, uint32_t node)
     return activity_is_down(&waits->activities->nodes[node]);
 }
 
-static const struct message_fault *message_fault_of(const struct ps_waits *waits,
-                                                    uint32_t requester, uint32_t answerer,
-                                                    enum message_kind kind)
+static const struct message_fault *last_hit(const struct ps_waits *waits, uint32_t requester,
+                                            uint32_t answerer, enum message_kind kind)
 {
     return message_faults_find(&waits->activities->message_faults, requester, answerer, kind);
 }
@@ -27,7 +26,8 @@ static bool blame_message(const struct ps_waits *waits, struct finding *finding,
                           const struct message_fault *message_fault, int64_t since_ns)
 {
     const bool is_recent = message_fault->fault > 0 && message_fault->time_ns >= since_ns;
-    const bool has_arrived = message_fault->until_ns < waits->now_ns;
+    /* A request that was given up on never had its answer in time, whenever the last copy came. */
+    const bool has_arrived = message_fault->until_ns < waits->now_ns && !finding->has_given_up;
     if (!is_recent || has_arrived) return false;
     if (message_fault->until_ns == NEVER && finding->state != STATE_FINISHED)
         finding->state = STATE_CUT_OFF;
@@ -35,6 +35,9 @@ static bool blame_message(const struct ps_waits *waits, struct finding *finding,
     finding->fault = message_fault->fault;
     finding->until_ns = message_fault->until_ns;
     finding->waits_for = NO_NODE;
+    const struct fault *fault = description_fault(waits->description, message_fault->fault);
+    finding->is_lasting = message_fault->until_ns == NEVER && fault->lasts.ns == NEVER &&
+                          fault->count == COUNT_WORD && fault->probability == 1;
     return true;
 }
 
@@ -90,16 +93,15 @@ static void blame_transit(const struct ps_waits *waits, const struct activity *a
 /* A communicator's requests run in the background, so any of them can be what holds it up. */
 static void examine_queue(const struct ps_waits *waits, struct finding *finding)
 {
-    const struct message_fault *latest =
-        message_fault_of(waits, finding->node, COORDINATOR, MESSAGE_PUSH);
+    const struct message_fault *latest = last_hit(waits, finding->node, COORDINATOR, MESSAGE_PUSH);
     for (uint32_t server = 0; server < waits->job->cluster.servers; server++) {
         if (is_down(waits, server)) {
             finding->waits_for = server;
             return;
         }
         for (int is_pull = 0; is_pull < 2; is_pull++) {
-            const struct message_fault *message_fault = message_fault_of(
-                waits, finding->node, server, is_pull ? MESSAGE_PULL : MESSAGE_PUSH);
+            const struct message_fault *message_fault =
+                last_hit(waits, finding->node, server, is_pull ? MESSAGE_PULL : MESSAGE_PUSH);
             if (message_fault->fault > 0 && message_fault->time_ns >= latest->time_ns)
                 latest = message_fault;
         }
@@ -115,7 +117,7 @@ static void examine_request(const struct ps_waits *waits, const struct activity 
     finding->request = activity->request;
     finding->has_given_up = activity->doing == DOING_GAVE_UP;
     const struct message_fault *message_fault =
-        message_fault_of(waits, finding->node, activity->peer, activity->request);
+        last_hit(waits, finding->node, activity->peer, activity->request);
     /* A lost request is no reason for anything once a repeat of it has got through. */
     const bool has_got_through = activity->doing == DOING_HELD_REQUEST
                                      ? !message_fault_hit_reply(message_fault)
@@ -137,7 +139,7 @@ static void examine_blocked(const struct ps_waits *waits, const struct activity 
 {
     finding->waits_for = activity->peer;
     const struct message_fault *message_fault =
-        message_fault_of(waits, activity->peer, finding->node, MESSAGE_CHUNK);
+        last_hit(waits, activity->peer, finding->node, MESSAGE_CHUNK);
     if (!job_has_ring(waits->job))
         examine_queue(waits, finding);
     else if (!is_down(waits, activity->peer) && !message_fault_hit_reply(message_fault) &&
@@ -151,7 +153,7 @@ static void examine_idle(const struct ps_waits *waits, const struct activity *ac
     if (finding->node == COORDINATOR || finding->node >= waits->job->cluster.servers) return;
     finding->waits_for = COORDINATOR;
     const struct message_fault *message_fault =
-        message_fault_of(waits, COORDINATOR, finding->node, MESSAGE_COMMAND);
+        last_hit(waits, COORDINATOR, finding->node, MESSAGE_COMMAND);
     if (!is_down(waits, COORDINATOR) && !message_fault_hit_reply(message_fault) &&
         (message_fault->step == 0 || message_fault->step >= activity->step))
         blame_message(waits, finding, message_fault, 0);
@@ -160,11 +162,12 @@ static void examine_idle(const struct ps_waits *waits, const struct activity *ac
 static void examine_finished(const struct ps_waits *waits, const struct activity *activity,
                              struct finding *finding)
 {
-    const struct message_fault *farewell =
-        message_fault_of(waits, finding->node, COORDINATOR, MESSAGE_COMPLETE);
+    const struct message_fault *completion =
+        last_hit(waits, finding->node, COORDINATOR, MESSAGE_COMPLETE);
     const struct message_fault *recall =
-        message_fault_of(waits, COORDINATOR, finding->node, MESSAGE_COMMAND);
-    if (!blame_message(waits, finding, farewell, activity->since_ns) &&
+        last_hit(waits, COORDINATOR, finding->node, MESSAGE_COMMAND);
+    finding->fault = activities_history(waits->activities, finding->node)->left_by;
+    if (!blame_message(waits, finding, completion, activity->since_ns) &&
         !message_fault_hit_reply(recall))
         blame_message(waits, finding, recall, activity->since_ns);
 }
@@ -212,8 +215,7 @@ struct finding ps_waits_describe(const struct ps_waits *waits, uint32_t node)
         return finding;
     }
     if (!activity_is_down(activity) && waits->is_about_heartbeats &&
-        blame_message(waits, &finding,
-                      message_fault_of(waits, node, COORDINATOR, MESSAGE_HEARTBEAT), 0))
+        blame_message(waits, &finding, last_hit(waits, node, COORDINATOR, MESSAGE_HEARTBEAT), 0))
         return finding;
     switch (activity->doing) {
     case DOING_NOTHING: examine_idle(waits, activity, &finding); break;
@@ -228,6 +230,11 @@ struct finding ps_waits_describe(const struct ps_waits *waits, uint32_t node)
         finding.work = activity->work;
     }
     add_past(waits, activity, &finding);
+    const struct trouble *trouble = cost_ledger_trouble(waits->ledger, node);
+    if (trouble && finding_fault(&finding) == 0 && trouble->recent_step + 1 >= activity->step) {
+        finding.held_up_by = trouble->recent_fault;
+        finding.held_up_ns = trouble->recent_ns;
+    }
     return finding;
 }
 

@@ -3,6 +3,7 @@
 
 #include "sim/observe/activity.h"
 #include "sim/observe/ps/barrier_audit.h"
+#include "sim/observe/ps/cost_ledger.h"
 #include "sim/observe/ps/version_audit.h"
 #include "sim/observe/wait_graph.h"
 
@@ -13,6 +14,7 @@ struct ps_waits {
     const struct activities *activities;
     const struct barrier_audit *barrier; /* NULL if the mode has none. */
     const struct version_audit *versions;
+    const struct cost_ledger *ledger;
     int64_t least_latency_ns;
     bool is_latency_constant;
 

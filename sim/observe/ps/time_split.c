@@ -3,10 +3,14 @@
 #include "src/base/duration.h"
 #include "src/base/memory.h"
 
-struct time_split time_split_make(const struct job *job)
+#include "src/base/fatal.h"
+#include <string.h>
+
+struct time_split time_split_make(const struct job *job, const int64_t *standstill_ns)
 {
     const uint32_t nodes = cluster_size(&job->cluster);
     return (struct time_split){.job = job,
+                               .standstill_ns = standstill_ns,
                                .holds_up = NEW_ARRAY(uint8_t, nodes),
                                .is_away = NEW_ARRAY(bool, nodes),
                                .holders[TIME_USEFUL] = nodes};
@@ -18,14 +22,54 @@ void time_split_free(struct time_split *split)
     free(split->is_away);
 }
 
-void time_split_advance(struct time_split *split, int64_t now_ns)
+static enum time_use current_use(const struct time_split *split)
 {
-    enum time_use use = split->is_saving ? TIME_SAVING : TIME_USEFUL;
-    if (split->holders[TIME_DETECTING] > 0) use = TIME_DETECTING;
-    if (split->holders[TIME_RESTARTING] > 0 || split->is_recovering) use = TIME_RESTARTING;
-    split->spent_ns[use] += now_ns - split->since_ns;
-    split->since_ns = now_ns;
-    if (use != TIME_USEFUL) split->unsettled_since_ns = now_ns;
+    if (split->holders[TIME_RESTARTING] > 0 || split->is_recovering) return TIME_RESTARTING;
+    if (split->holders[TIME_DETECTING] > 0) return TIME_DETECTING;
+    return split->is_saving ? TIME_SAVING : TIME_USEFUL;
+}
+
+/* What was spent up to now has led to something, or has been written off. */
+static void settle(struct time_split *split)
+{
+    split->unsettled_since_ns = split->since_ns;
+    split->unsettled_stalled_ns = 0;
+}
+
+static void advance(struct time_split *split, int64_t now_ns)
+{
+    const enum time_use use = current_use(split);
+    const int64_t ns = MAX(0, now_ns - split->since_ns);
+    const int64_t stalled_ns = MIN(ns, *split->standstill_ns - split->standstill_seen_ns);
+    split->standstill_seen_ns = *split->standstill_ns;
+    split->spent_ns[use] += ns;
+    split->since_ns += ns;
+    if (use != TIME_USEFUL) {
+        settle(split);
+        return;
+    }
+    split->stalled_ns += stalled_ns;
+    split->unsettled_stalled_ns += stalled_ns;
+}
+
+void time_split_close(struct time_split *split, struct verdict verdict)
+{
+    advance(split, verdict.time_ns);
+    /* Nothing came of the time since the last update. */
+    if (verdict.outcome == OUTCOME_HUNG)
+        split->stalled_ns +=
+            split->since_ns - split->unsettled_since_ns - split->unsettled_stalled_ns;
+    /* The nodes run on for a latency after the end, and that is no part of the run. */
+    int64_t over_ns = split->since_ns - verdict.time_ns;
+    const enum time_use order[] = {current_use(split), TIME_DETECTING, TIME_USEFUL,
+                                   TIME_RESTARTING,    TIME_SAVING,    TIME_REDONE};
+    for (size_t i = 0; i < COUNT_OF(order); i++) {
+        const int64_t ns = MIN(over_ns, split->spent_ns[order[i]]);
+        split->spent_ns[order[i]] -= ns;
+        over_ns -= ns;
+    }
+    ASSERT(over_ns == 0);
+    split->stalled_ns = MIN(split->stalled_ns, split->spent_ns[TIME_USEFUL]);
 }
 
 /* A wait turns out to have been in vain only when it ends. */
@@ -34,7 +78,8 @@ static void write_off(struct time_split *split, int64_t waited_ns)
     const int64_t wasted_ns = MIN(waited_ns, split->since_ns - split->unsettled_since_ns);
     split->spent_ns[TIME_USEFUL] -= wasted_ns;
     split->spent_ns[TIME_DETECTING] += wasted_ns;
-    split->unsettled_since_ns = split->since_ns;
+    split->stalled_ns -= MIN(wasted_ns, split->unsettled_stalled_ns);
+    settle(split);
 }
 
 static void hold_up(struct time_split *split, uint32_t node, enum time_use use)
@@ -57,11 +102,11 @@ static void undo_work_since(struct time_split *split, uint32_t checkpoint)
 {
     for (int i = 0; i < 2 && split->checkpoints[0].number > checkpoint; i++) {
         split->checkpoints[0] = split->checkpoints[1];
-        split->checkpoints[1].number = 0;
-        split->checkpoints[1].useful_ns = 0;
+        memset(&split->checkpoints[1], 0, sizeof split->checkpoints[1]);
     }
     split->spent_ns[TIME_REDONE] += split->spent_ns[TIME_USEFUL] - split->checkpoints[0].useful_ns;
     split->spent_ns[TIME_USEFUL] = split->checkpoints[0].useful_ns;
+    split->stalled_ns = split->checkpoints[0].stalled_ns;
 }
 
 void time_split_observe(struct time_split *split, const struct observation *observation)
@@ -71,7 +116,7 @@ void time_split_observe(struct time_split *split, const struct observation *obse
     const bool is_save = observation->kind == OBS_SAVED ||
                          (observation->kind == OBS_WORKING && observation->work == DURATION_SAVE);
     if (is_save ? !is_coordinator : observation->kind == OBS_WORKING) return;
-    time_split_advance(split, observation->time_ns);
+    advance(split, observation->time_ns);
     switch (observation->kind) {
     case OBS_CRASHED:
         if (is_indispensable(split, node))
@@ -81,7 +126,7 @@ void time_split_observe(struct time_split *split, const struct observation *obse
         hold_up(split, node, TIME_USEFUL);
         split->is_recovering |= node < split->job->cluster.servers && observation->incarnation > 0;
         break;
-    case OBS_UPDATED: split->unsettled_since_ns = observation->time_ns; break;
+    case OBS_UPDATED: settle(split); break;
     case OBS_TIMED_OUT:
         if (observation->point != AT_HEARTBEAT) write_off(split, split->job->barrier.timeout_ns);
         break;
@@ -92,15 +137,16 @@ void time_split_observe(struct time_split *split, const struct observation *obse
     case OBS_WORKING: split->is_saving = true; break;
     case OBS_SAVED:
         split->is_saving = false;
-        split->unsettled_since_ns = observation->time_ns;
+        settle(split);
         split->checkpoints[1] = split->checkpoints[0];
         split->checkpoints[0].number = observation->step;
         split->checkpoints[0].useful_ns = split->spent_ns[TIME_USEFUL];
+        split->checkpoints[0].stalled_ns = split->stalled_ns;
         break;
     case OBS_RECOVERING: split->is_recovering = true; break;
     case OBS_RECOVERED:
         split->is_recovering = split->is_saving = false;
-        split->unsettled_since_ns = observation->time_ns;
+        settle(split);
         undo_work_since(split, observation->step);
         break;
     default:

@@ -3,8 +3,10 @@
  * Time is `restarting` while a node that the job cannot go on without is down and due back, or
  * the servers are rolling back; `detecting` while such a node is down for good and the job has not
  * acted on it, and in any wait that ends in a barrier timeout or a fatal deadline; `saving` while
- * server:0 writes a checkpoint; and otherwise `useful`, or `redone` if a rollback undoes it. */
+ * server:0 writes a checkpoint; and otherwise `useful`, or `redone` if a rollback undoes it. Of the
+ * useful time, that in which the job stood still for a fault is `stalled`. */
 #pragma once
+#include "src/node/verdict.h"
 #include "src/ps/protocol/job.h"
 
 enum time_use { TIME_USEFUL, TIME_SAVING, TIME_DETECTING, TIME_RESTARTING, TIME_REDONE, TIME_USES };
@@ -12,6 +14,10 @@ enum time_use { TIME_USEFUL, TIME_SAVING, TIME_DETECTING, TIME_RESTARTING, TIME_
 struct time_split {
     const struct job *job;
     int64_t spent_ns[TIME_USES];
+    int64_t stalled_ns; /* It is part of TIME_USEFUL. */
+    int64_t unsettled_stalled_ns;
+    const int64_t *standstill_ns; /* The cost ledger's count, which must be up to date. */
+    int64_t standstill_seen_ns;
     int64_t since_ns;
     int64_t unsettled_since_ns;  /* Useful time since then has led to nothing yet. */
     uint8_t *holds_up;           /* Per node: the enum time_use that its absence causes. */
@@ -22,6 +28,7 @@ struct time_split {
     struct {
         uint32_t number;
         int64_t useful_ns;
+        int64_t stalled_ns;
     } checkpoints[2]; /* Newest first. */
 };
 
@@ -31,7 +38,7 @@ struct time_split {
      OBS_BIT(OBS_RECOVERED) | OBS_BIT(OBS_TIMED_OUT) | OBS_BIT(OBS_GAVE_UP) |                   \
      OBS_BIT(OBS_UPDATED))
 
-struct time_split time_split_make(const struct job *job);
+struct time_split time_split_make(const struct job *job, const int64_t *standstill_ns);
 void time_split_free(struct time_split *split);
 void time_split_observe(struct time_split *split, const struct observation *observation);
-void time_split_advance(struct time_split *split, int64_t now_ns);
+void time_split_close(struct time_split *split, struct verdict verdict);

@@ -1,102 +1,113 @@
-/* The resource that was busy, or the wait that lasted, for the largest share of a run. */
+/* The costs of a run in order, and the one that holds it up most. */
 #include "sim/result/ps/ps_result.h"
 
-struct candidate {
+#include "src/base/duration.h"
+#include <string.h>
+
+/* What adds this much to a run is named even where computing takes longer: it can be done away
+ * with, and computing cannot. */
+static const double WORTH_NAMING = 0.29;
+static const double WORTH_LISTING = 0.001;
+enum { COSTS_LISTED = 20 };
+
+static const struct {
+    const char *what; /* As `psim why` has it. NULL for what is no cost. */
     enum bottleneck_kind kind;
-    uint32_t node;
-    int64_t ns;
+    bool is_removable;
+} ACCOUNT_ROWS[] = {
+    [ACCOUNT_COMPUTE] = {NULL, BOTTLENECK_COMPUTE},
+    [ACCOUNT_UNEVEN] = {"jitter", BOTTLENECK_STRAGGLER, true},
+    [ACCOUNT_SERVER] = {"update", BOTTLENECK_SERVER, true},
+    [ACCOUNT_HETER] = {"heter", BOTTLENECK_HETER, true},
+    [ACCOUNT_BANDWIDTH] = {"bandwidth", BOTTLENECK_BANDWIDTH, true},
+    [ACCOUNT_LINK_OR_SERVER] = {NULL, BOTTLENECK_WAITING},
+    [ACCOUNT_LATENCY] = {"latency", BOTTLENECK_LATENCY, true},
+    [ACCOUNT_CHECKPOINTS] = {"checkpoints", BOTTLENECK_CHECKPOINTS, true},
+    [ACCOUNT_LATE_SERVER] = {"late start", BOTTLENECK_FAILURES},
+    [ACCOUNT_OTHER_WAITS] = {"waiting", BOTTLENECK_WAITING},
+    [ACCOUNT_FINISHED] = {"finished early", BOTTLENECK_WAITING},
 };
+ASSERT_ROWS(ACCOUNT_ROWS, ACCOUNTS);
 
-struct survey {
-    struct candidate busiest; /* Of the servers, the heters and the links. */
-    struct candidate outage;  /* Of the servers and the heters. */
-    struct candidate straggler;
-    int64_t kept_waiting_ns;
-    double mean_ns[CATEGORY_ABSENT]; /* Of the trainers. */
-};
-
-static void propose(struct candidate *best, struct candidate candidate)
+static int compare_costs(const void *left, const void *right)
 {
-    if (candidate.ns > best->ns) *best = candidate;
+    const struct cost_entry *a = left;
+    const struct cost_entry *b = right;
+    return a->share != b->share ? (a->share < b->share ? 1 : -1) : strcmp(a->what, b->what);
 }
 
-static void add_node(struct survey *survey, const struct observer *observer, uint32_t node)
+static void list_costs(struct result *result, const struct description *description,
+                       const struct costs *costs)
 {
-    static const enum bottleneck_kind work[ROLE_COUNT] = {BOTTLENECK_SERVER, BOTTLENECK_COMPUTE,
-                                                          BOTTLENECK_HETER};
-    const struct cluster *cluster = &observer->description->cluster;
-    const struct node_figures figures = observer_node_figures(observer, node);
-    const enum role role = cluster_role(cluster, node);
-    const int64_t *link_ns = activities_history(&observer->activities, node)->link_busy_ns;
-    /* In sync mode a server's two directions take turns. */
-    propose(&survey->busiest,
-            (struct candidate){BOTTLENECK_BANDWIDTH, node,
-                               observer->description->has_barrier ? link_ns[0] + link_ns[1]
-                                                                  : figures.link_busy_ns});
-    if (role == ROLE_TRAINER) {
-        propose(&survey->straggler,
-                (struct candidate){BOTTLENECK_STRAGGLER, node, figures.kept_waiting_ns});
-        survey->kept_waiting_ns += figures.kept_waiting_ns;
-        for (size_t p = 0; p < CATEGORY_ABSENT; p++)
-            survey->mean_ns[p] += (double)figures.spent_ns[p] / cluster->trainers;
-        return;
+    LIST_OPEN(result->costs);
+    for (size_t a = 0; a < ACCOUNTS + description->fault_count; a++) {
+        const struct cost *cost = &costs->accounts[a];
+        const double share = MIN(1, cost->lost_ns / MAX(1, costs->total_ns));
+        if (share < WORTH_LISTING || (a < ACCOUNTS && !ACCOUNT_ROWS[a].what)) continue;
+        const bool is_straggler = a == ACCOUNT_UNEVEN && cost->node != NO_NODE;
+        char *what = a >= ACCOUNTS ? text_format("fault %s", description->faults[a - ACCOUNTS].name)
+                                   : text_copy(is_straggler ? "straggler" : ACCOUNT_ROWS[a].what);
+        VECTOR_PUSH(result->costs,
+                    (struct cost_entry){what, cost->node,
+                                        time_from_double(share * (double)result->time_ns), share});
     }
-    const int64_t late_ns =
-        MIN(description_start_ns(observer->description, node), observer->verdict.time_ns);
-    propose(&survey->busiest,
-            (struct candidate){work[role], node, figures.spent_ns[CATEGORY_COMPUTING]});
-    propose(&survey->outage, (struct candidate){BOTTLENECK_FAILURES, node,
-                                                late_ns + figures.spent_ns[CATEGORY_DOWN]});
+    qsort(result->costs.items, result->costs.count, sizeof *result->costs.items, compare_costs);
+    while (result->costs.count > COSTS_LISTED)
+        free(result->costs.items[--result->costs.count].what);
 }
 
-/* The most that latency can have cost a trainer: as if it had awaited its messages one by one. */
-static double most_latency_ns(const struct scenario *scenario, int64_t messages)
+static enum bottleneck_kind kind_of_fault(const struct description *description,
+                                          const struct fault *fault, uint32_t node)
 {
-    enum { DRAWS = 256 };
-
-    struct random random = {.seed = scenario->seed};
-    double sum_ns = 0;
-    const int draws = scenario->latency.kind == DISTRIBUTION_CONSTANT ? 1 : DRAWS;
-    for (int i = 0; i < draws; i++)
-        sum_ns += (double)MAX(1, distribution_draw(&scenario->latency, &random, 0));
-    return sum_ns / draws * (double)messages / scenario->job.cluster.trainers;
+    static const enum bottleneck_kind slowed[] = {[ROLE_SERVER] = BOTTLENECK_SERVER,
+                                                  [ROLE_TRAINER] = BOTTLENECK_STRAGGLER,
+                                                  [ROLE_HETER] = BOTTLENECK_HETER};
+    ASSERT_ROWS(slowed, ROLE_COUNT);
+    if (fault->kind == FAULT_SLOW && node != NO_NODE)
+        return slowed[cluster_role(&description->cluster, node)];
+    return fault_acts_on_messages(fault) ? BOTTLENECK_MESSAGES : BOTTLENECK_FAILURES;
 }
 
-void result_add_bottleneck(struct result *result, const struct ps_run *run)
+static void propose(struct bottleneck *best, struct bottleneck candidate)
 {
-    const struct observer *observer = run->checks->observer;
-    const int64_t *split_ns = run->checks->time_split.spent_ns;
-    struct survey survey = {.straggler.node = NO_NODE};
-    for (uint32_t node = 0; node < cluster_size(&observer->description->cluster); node++)
-        add_node(&survey, observer, node);
-    const int64_t failures_ns =
-        split_ns[TIME_DETECTING] + split_ns[TIME_RESTARTING] + split_ns[TIME_REDONE];
-    const int64_t other_waits_ns =
-        (int64_t)(survey.mean_ns[CATEGORY_WAITING] + survey.mean_ns[CATEGORY_TRANSFERRING]) -
-        survey.kept_waiting_ns - MAX(failures_ns, survey.outage.ns) - split_ns[TIME_SAVING] -
-        survey.busiest.ns;
-    /* On the wall clock the real network counts too. */
-    const int64_t latency_ns = run->scenario->clock == CLOCK_WALL
-                                   ? other_waits_ns
-                                   : (int64_t)MIN((double)other_waits_ns,
-                                                  most_latency_ns(run->scenario, result->messages));
-    const bool has_one_straggler = 2 * survey.straggler.ns > survey.kept_waiting_ns;
+    if (candidate.share > best->share) *best = candidate;
+}
 
-    struct candidate best = {BOTTLENECK_COMPUTE, NO_NODE,
-                             (int64_t)survey.mean_ns[CATEGORY_COMPUTING]};
-    propose(&best, (struct candidate){BOTTLENECK_FAILURES, NO_NODE, failures_ns});
-    propose(&best, survey.outage);
-    propose(&best, (struct candidate){BOTTLENECK_CHECKPOINTS, NO_NODE, split_ns[TIME_SAVING]});
-    propose(&best, (struct candidate){BOTTLENECK_STRAGGLER,
-                                      has_one_straggler ? survey.straggler.node : NO_NODE,
-                                      survey.kept_waiting_ns});
-    propose(&best, survey.busiest);
-    propose(&best, (struct candidate){BOTTLENECK_LATENCY, NO_NODE, latency_ns});
-    propose(&best, (struct candidate){observer->activities.message_faults.list.count > 0
-                                          ? BOTTLENECK_MESSAGES
-                                          : BOTTLENECK_WAITING,
-                                      NO_NODE, other_waits_ns - latency_ns});
-    result->bottleneck =
-        RESULT_PART(struct bottleneck, (int)best.kind, best.node,
-                    MIN(1.0, (double)best.ns / (double)MAX(1, observer->verdict.time_ns)));
+void result_add_costs(struct result *result, const struct ps_run *run)
+{
+    const struct description *description = run->checks->observer->description;
+    const struct costs *costs = &run->checks->costs;
+    list_costs(result, description, costs);
+
+    struct bottleneck removable = {BOTTLENECK_COMPUTE, NO_NODE, 0};
+    struct bottleneck any = removable;
+    for (size_t a = 0; a < ACCOUNTS; a++) {
+        const struct bottleneck candidate = {(int)ACCOUNT_ROWS[a].kind, costs->accounts[a].node,
+                                             costs->accounts[a].gain};
+        propose(ACCOUNT_ROWS[a].is_removable ? &removable : &any, candidate);
+    }
+    /* Faults of one sort add up. A trainer that they take out of the job is on no path, but a job
+     * that has lost most of its trainers is not bound by computing. */
+    struct bottleneck on_path[BOTTLENECK_KINDS] = {0};
+    double lost_shares[BOTTLENECK_KINDS] = {0};
+    for (uint16_t fault = 1; fault <= description->fault_count; fault++) {
+        const struct cost *cost = &costs->accounts[fault_account(fault)];
+        const enum bottleneck_kind kind =
+            kind_of_fault(description, description_fault(description, fault), cost->node);
+        const bool is_one_node =
+            run->checks->ledger.faults[fault - 1].nodes.count == 1 && kind != BOTTLENECK_MESSAGES;
+        if (cost->gain > on_path[kind].share || on_path[kind].share == 0)
+            on_path[kind].node =
+                is_one_node || kind == BOTTLENECK_SERVER || kind == BOTTLENECK_HETER ? cost->node
+                                                                                     : NO_NODE;
+        on_path[kind].share = MIN(1, on_path[kind].share + cost->gain);
+        lost_shares[kind] += cost->lost_ns / MAX(1, costs->total_ns);
+    }
+    any.share *= 1 - MIN(1, lost_shares[BOTTLENECK_FAILURES] - on_path[BOTTLENECK_FAILURES].share);
+    for (int kind = 0; kind < BOTTLENECK_KINDS; kind++) {
+        propose(&removable, (struct bottleneck){kind, on_path[kind].node, on_path[kind].share});
+        propose(&any, (struct bottleneck){kind, on_path[kind].node, MIN(1, lost_shares[kind])});
+    }
+    if (removable.share < WORTH_NAMING) propose(&removable, any);
+    result->bottleneck = memory_copy(&removable, 1, sizeof removable);
 }

@@ -1,5 +1,6 @@
 #include "sim/result/ps/ps_result.h"
 
+#include "src/base/duration.h"
 #include "src/model/gradient.h"
 
 static void add_score(const struct ps_run *run, const struct dataset *data, double *loss,
@@ -54,14 +55,32 @@ static void add_gradients(struct result *result, const struct ps_checks *checks)
         any_fresh ? (double)staleness->bins.items[0].count / (double)staleness->count : 0);
 }
 
+static void add_goodput(struct result *result, const struct ps_checks *checks)
+{
+    const struct job *job = checks->job;
+    /* Each of a trainer's threads has all of its time. */
+    const double capacity_ns = checks->costs.total_ns * job_threads(job);
+
+    double useful_ns = 0;
+    double rows = 0;
+    for (uint32_t t = 0; t < job->cluster.trainers; t++) {
+        useful_ns += (double)checks->gradients.accounts[t].kept.compute_ns;
+        rows += (double)checks->gradients.accounts[t].kept.rows;
+    }
+    result->goodput = useful_ns / MAX(1, capacity_ns);
+    if (job->model->type || job->batching.batch != UINT32_MAX)
+        result->samples_per_second = rows / time_seconds(MAX(1, result->time_ns));
+}
+
 static void add_recovery(struct result *result, const struct ps_checks *checks)
 {
     const struct statistics *statistics = &checks->observer->statistics;
     const int64_t *spent_ns = checks->time_split.spent_ns;
-    result->time_split =
-        RESULT_PART(struct time_uses, .useful_ns = spent_ns[TIME_USEFUL],
-                    .saving_ns = spent_ns[TIME_SAVING], .detecting_ns = spent_ns[TIME_DETECTING],
-                    .restarting_ns = spent_ns[TIME_RESTARTING], .redone_ns = spent_ns[TIME_REDONE]);
+    result->time_split = RESULT_PART(
+        struct time_uses, .useful_ns = spent_ns[TIME_USEFUL] - checks->time_split.stalled_ns,
+        .stalled_ns = checks->time_split.stalled_ns, .saving_ns = spent_ns[TIME_SAVING],
+        .detecting_ns = spent_ns[TIME_DETECTING], .restarting_ns = spent_ns[TIME_RESTARTING],
+        .redone_ns = spent_ns[TIME_REDONE]);
     result->evictions = (int64_t)statistics->evictions;
     result->checkpoints = (int64_t)statistics->checkpoints;
     result->rollbacks = (int64_t)statistics->rollbacks;
@@ -109,9 +128,10 @@ void result_add_training(struct result *result, const struct ps_run *run)
     add_setting(result, run);
     add_learning(result, run);
     add_gradients(result, run->checks);
+    add_goodput(result, run->checks);
     add_recovery(result, run->checks);
     add_heter_profile(result, run->checks);
     add_holdings(result, run->checks->job);
-    result_add_bottleneck(result, run);
+    result_add_costs(result, run);
     result_add_warnings(result, run);
 }

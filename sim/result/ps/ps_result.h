@@ -12,9 +12,8 @@ struct ps_run {
     bool wants_loss;
 };
 
-/* The result must have its `messages`. */
 void result_add_training(struct result *result, const struct ps_run *run);
 
 /* bottleneck.c, warnings.c */
-void result_add_bottleneck(struct result *result, const struct ps_run *run);
+void result_add_costs(struct result *result, const struct ps_run *run);
 void result_add_warnings(struct result *result, const struct ps_run *run);

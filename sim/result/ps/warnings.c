@@ -59,6 +59,24 @@ static void warn_of_idle_slowness(struct result *result, const struct ps_run *ru
                                     scenario->faults.items[i].name));
 }
 
+static void warn_of_shrinking_ring(struct result *result, const struct ps_run *run)
+{
+    const struct job *job = run->checks->job;
+    if (!job_has_ring(job) || scenario_sets(run->scenario, "barrier", "finished")) return;
+    struct node_set early = {0};
+    for (uint32_t t = 0; t < job->cluster.trainers; t++)
+        if (run->checks->gradients.accounts[t].applied < result->updates)
+            node_set_append(&early, t);
+    char *names = node_set_print(&early, &job->cluster, RANGES_SHOWN);
+    if (early.count > 0)
+        result_warn(result,
+                    text_format("the ring went on after %s had ended, where a real all-reduce "
+                                "would hang; `[barrier] finished = missing` shows that",
+                                names));
+    free(names);
+    node_set_free(&early);
+}
+
 static void advise_on_divergence(struct result *result, const struct ps_run *run)
 {
     const struct scenario *scenario = run->scenario;
@@ -80,6 +98,7 @@ void result_add_warnings(struct result *result, const struct ps_run *run)
     if (run->checks->observer->verdict.outcome == OUTCOME_COMPLETED) {
         warn_of_trainers(result, run);
         warn_of_idle_slowness(result, run);
+        warn_of_shrinking_ring(result, run);
     }
     if (run->checks->observer->statistics.rollbacks_to_start > 0)
         result_warn(result,

@@ -105,6 +105,7 @@ const struct mode half_async_mode = {
     .trainer = &half_async_trainer,
     .queued_trainer = &half_async_trainer,
     .server = &async_server,
+    .always_has_threads = true,
     .steps_per_push = steps_per_push,
     .bytes_per_trainer = 800,
     .parameter_copies_per_trainer = 2,

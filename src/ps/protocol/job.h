@@ -14,6 +14,7 @@
 enum { COORDINATOR = 0, STEPS_MAX = 1000 * 1000 * 1000 };
 
 enum late_work { LATE_DROP, LATE_CANCEL };
+enum finished_policy { FINISHED_LEAVE, FINISHED_MISSING };
 enum merge { MERGE_SUM, MERGE_MEAN };
 enum silence_policy { SILENCE_EVICT, SILENCE_ABORT };
 
@@ -46,6 +47,7 @@ struct job {
         uint32_t retries;
         uint32_t quorum;
         enum late_work late;
+        enum finished_policy finished;
         struct rpc_policy rpc;
     } barrier;
 
@@ -100,6 +102,18 @@ static inline bool job_has_ring(const struct job *job)
 static inline bool job_waits_for_trainers(const struct job *job)
 {
     return job->mode->coupling != COUPLING_NONE;
+}
+
+/* How many steps a trainer computes at once. */
+static inline uint32_t job_threads(const struct job *job)
+{
+    return job->communicator.enabled || job->mode->always_has_threads ? job->threads : 1;
+}
+
+/* Whether a trainer that has ended is still waited for. */
+static inline bool job_awaits_finished(const struct job *job)
+{
+    return job_waits_for_trainers(job) && job->barrier.finished == FINISHED_MISSING;
 }
 
 /* Whether a timeout lets the step go on without the missing. */

@@ -23,6 +23,7 @@ struct mode {
     enum coupling coupling;
     /* Trainers run the optimizer on their own parameters, and any servers add up differences. */
     bool trainers_optimize;
+    bool always_has_threads; /* Others have them only with a communicator. */
     /* How many steps travel as one push, if nothing goes wrong. NULL for 1. */
     uint32_t (*steps_per_push)(const struct job *job);
 

@@ -115,7 +115,7 @@ OUT_OF_LINE static void complete(struct server *server, uint32_t trainer,
 {
     struct peer *peer = &server->peers[trainer];
     host_reply(server->node.host, request, STATUS_OK);
-    if (!peer->is_member) return;
+    if (!peer->is_member || job_awaits_finished(server->node.job)) return;
     peer->is_member = false;
     server_unpark(server, peer);
     OBSERVE(server->node.host, OBS_LEFT, .peer = request->from);

@@ -62,7 +62,8 @@ void server_stop_serving(struct server *server, enum server_state state)
 
 void server_count_update(struct server *server, uint32_t contributors, uint64_t their_hash)
 {
-    server->version++;
+    if (++server->version == 1 && server_is_coordinator(server))
+        OBSERVE(server->node.host, OBS_TRAINED);
     OBSERVE(server->node.host, OBS_UPDATED, .step = server->version, .count = contributors,
             .contributors_hash = (int64_t)(their_hash >> 1));
     node_snapshot(&server->node, server->shard, server->shard_generation, server->version,

@@ -72,6 +72,7 @@ void computation_start(struct computation *computation, uint32_t step, struct pa
             .generation = trainer->generation);
 
     const int64_t duration_ns = host->draw(host, DURATION_COMPUTE);
+    computation->unslowed_ns = host->unslowed_ns;
     if (trainer->node.job->cluster.heters > 0)
         pipeline_start(computation, parameters, duration_ns);
     else
@@ -108,7 +109,9 @@ void computation_finish(struct computation *computation, struct payload *values)
     computation->result.values = model->type ? values : payload_retain(model->initial);
     computation->result.serial = host->next_serial(host);
     OBSERVE(host, OBS_COMPUTED, .step = computation->result.step,
-            .serial = computation->result.serial);
+            .serial = computation->result.serial, .duration_ns = computation->unslowed_ns,
+            .count =
+                model->type ? values->batch_rows : computation->trainer->node.job->batching.batch);
     then(computation);
 }
 

@@ -14,7 +14,8 @@ struct computation {
     struct computation *next;
     struct pipeline *pipeline;
     struct gradient result; /* The owner releases its values. */
-    uint32_t token;         /* Of its work on the trainer; 0 if there is none. */
+    int64_t unslowed_ns;
+    uint32_t token; /* Of its work on the trainer; 0 if there is none. */
 };
 
 /* What a step is computed on. The computation takes its own references. */

@@ -118,6 +118,12 @@ static void add_word(struct text *line, const char *word)
 
 char *workspace_replay_line(const struct workspace *workspace, const struct scenario *scenario)
 {
+    return workspace_replay_with(workspace, scenario, NULL);
+}
+
+char *workspace_replay_with(const struct workspace *workspace, const struct scenario *scenario,
+                            const char *options)
+{
     struct text line = {0};
     text_add(&line, "psim");
     add_word(&line, scenario->document->path);
@@ -129,6 +135,6 @@ char *workspace_replay_line(const struct workspace *workspace, const struct scen
     }
     if (scenario->trainers_from_ranks)
         text_add(&line, " --set cluster.trainers=%u", scenario->job.cluster.trainers);
-    text_add(&line, " --seed %" PRIu64, scenario->seed);
+    text_add(&line, "%s --seed %" PRIu64, options ? options : "", scenario->seed);
     return text_take(&line);
 }

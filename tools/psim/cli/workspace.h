@@ -47,3 +47,7 @@ void workspace_guard_output(const struct workspace *workspace, const struct plan
 
 /* The command that runs the scenario again, in a new string. */
 char *workspace_replay_line(const struct workspace *workspace, const struct scenario *scenario);
+
+/* The same with more options, which are quoted and each follow a space; or NULL. */
+char *workspace_replay_with(const struct workspace *workspace, const struct scenario *scenario,
+                            const char *options);

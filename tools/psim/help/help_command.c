@@ -24,8 +24,15 @@ static const struct chapter {
     {"scenario", "Scenario files", describe_scenario_files},
     {"summary", "The summary", describe_summary},
     {"values", NULL, describe_values},
+    {"bash", NULL, describe_bash_completion},
+    {"zsh", NULL, describe_zsh_completion},
     {"all", "psim", describe_everything},
 };
+
+const char *help_chapter_name(size_t index)
+{
+    return index < COUNT_OF(CHAPTERS) ? CHAPTERS[index].name : NULL;
+}
 
 static void describe_chapter(struct page *page, const struct chapter *chapter)
 {
@@ -117,7 +124,8 @@ const struct command help_command = {
     .summary = "Explain a command, or with `scenario`, every key.",
     .details = "A topic is a command; `commands`; `scenario`; one section of a scenario, such as "
                "`barrier`, `fault` or `[run]`; `values`, for how to spell durations, nodes and "
-               "the like; `summary`, for the fields of `--json`; or `all`.",
+               "the like; `summary`, for the fields of `--json`; or `all`. `bash` and `zsh` print "
+               "that shell's completion, which `make install` installs.",
     .flags =
         (const struct flag[]){
             {"--format", "FORMAT", "text (the default), markdown or man"},

@@ -18,5 +18,12 @@ void describe_scenario_files(struct page *page);
 /* summary_topics.c */
 void describe_summary(struct page *page);
 
-/* help_command.c: the answer to `psim COMMAND --help`. */
+/* completion_topics.c */
+void describe_bash_completion(struct page *page);
+void describe_zsh_completion(struct page *page);
+
+/* help_command.c. The topics that are neither a command nor a section; NULL after the last. */
+const char *help_chapter_name(size_t index);
+
+/* The answer to `psim COMMAND --help`. */
 void help_print_command(const struct command *command);

@@ -16,6 +16,8 @@ struct heading {
 
 static const struct heading BUILT_IN[METRICS_BUILT_IN] = {
     [METRIC_TIME] = {"time", "time", "s"},
+    [METRIC_GOODPUT] = {"goodput", "goodput", ""},
+    [METRIC_SAMPLES] = {"samples_per_second", "samples/s", ""},
     [METRIC_STEP_TIME] = {"step_time", "step time", "s"},
     [METRIC_TIMEOUTS] = {"timeouts_per_step", "timeouts/step", ""},
     [METRIC_LOSS] = {"loss", "loss", ""},
@@ -86,6 +88,8 @@ struct figures gauge_run(const struct gauge *gauge, const struct plan *plan)
                   (unsigned)(result->violations.count > 0) << SHARE_VIOLATED |
                   (unsigned)!isnan(watch.reached_at) << SHARE_REACHED_TARGET,
         .amounts = {[METRIC_TIME] = time_seconds(result->time_ns),
+                    [METRIC_GOODPUT] = result->goodput,
+                    [METRIC_SAMPLES] = result->samples_per_second,
                     [METRIC_STEP_TIME] = has_stepped ? result->step_time->mean : NAN,
                     [METRIC_TIMEOUTS] = (double)RESULT_LENGTH(result, barrier_timeouts),
                     [METRIC_LOSS] = isfinite(result->loss) ? result->loss : NAN,

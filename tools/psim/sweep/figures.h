@@ -14,6 +14,8 @@ enum share {
 
 enum metric {
     METRIC_TIME,
+    METRIC_GOODPUT,
+    METRIC_SAMPLES,
     METRIC_STEP_TIME,
     METRIC_TIMEOUTS,
     METRIC_LOSS,

@@ -38,6 +38,20 @@ static void put_interval(bool is_header, const char *name, const json_t *interva
     put_figure(is_header, name, "_high", json_object_get(interval, "high"));
 }
 
+/* Scripts pick columns by number, so the rates come after those of --metric. */
+static void put_metrics(bool is_header, const json_t *arm, bool wants_rates)
+{
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach (json_object_get(arm, "metrics"), name, value) {
+        const bool is_rate =
+            strcmp(name, "goodput") == 0 || strcmp(name, "samples_per_second") == 0;
+        if (is_rate != wants_rates) continue;
+        put_interval(is_header, name, value, "mean");
+        put_figure(is_header, name, "_runs", json_object_get(value, "runs"));
+    }
+}
+
 static void put_row(bool is_header, const json_t *arm)
 {
     const char *name = NULL;
@@ -53,10 +67,8 @@ static void put_row(bool is_header, const json_t *arm)
     json_object_foreach (json_object_get(arm, "shares"), name, value) {
         put_interval(is_header, name, value, "share");
     }
-    json_object_foreach (json_object_get(arm, "metrics"), name, value) {
-        put_interval(is_header, name, value, "mean");
-        put_figure(is_header, name, "_runs", json_object_get(value, "runs"));
-    }
+    put_metrics(is_header, arm, false);
+    put_metrics(is_header, arm, true);
     putchar('\n');
 }
 

@@ -3,9 +3,9 @@
 #include "sim/run/run.h"
 #include "sim/text/path.h"
 #include "src/base/fatal.h"
+#include "tools/psim/cli/discovery.h"
 #include "tools/psim/cli/interrupt.h"
 #include "tools/psim/cli/workspace.h"
-#include "tools/psim/test/discovery.h"
 #include "tools/psim/test/junit.h"
 
 #include <errno.h>

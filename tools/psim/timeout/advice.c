@@ -4,6 +4,7 @@
 #include "sim/result/intervals.h"
 #include "src/ps/barrier/barriers.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 static uint64_t alarms_allowed(double rate, uint64_t steps)
@@ -49,21 +50,15 @@ static void add_fault_notes(json_t *notes, const struct scenario *scenario)
 
 static void add_trace_notes(json_t *notes, uint32_t trainers, const struct trace_survey *traces)
 {
+    char *misfit = trace_survey_misfit(traces, trainers);
     if (trace_has_whole_steps(traces))
         add_note(notes,
                  "The trace has one time per step and none per worker, so it does not say how far "
                  "apart the trainers arrive. The first may arrive at once, so this timeout "
                  "outlasts a whole step. Times with a `worker` column can support a shorter one.");
-    else if (traces->workers > trainers)
-        add_note(notes,
-                 "The trace has %u workers, and only the first %u are replayed; "
-                 "`--set cluster.trainers=%u` uses all.",
-                 traces->workers, trainers, traces->workers);
-    else if (traces->workers > 0 && traces->workers < trainers)
-        add_note(notes,
-                 "The trace has %u workers, whose times the %u trainers share. %u real machines "
-                 "would spread further, and need a longer timeout.",
-                 traces->workers, trainers, trainers);
+    else if (misfit)
+        add_note(notes, "%c%s.", toupper(misfit[0]), misfit + 1);
+    free(misfit);
 }
 
 void advice_add_scenario_notes(json_t *notes, const struct scenario *scenario,

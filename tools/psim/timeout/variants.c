@@ -10,34 +10,6 @@ enum { DEATH_STEPS_MAX = 100 };
 
 #define DEATH "fault death-of-a-trainer"
 
-static void survey_one(struct trace_survey *survey, const struct distribution *times,
-                       uint32_t index)
-{
-    if (times->kind != DISTRIBUTION_TRACE) return;
-    const size_t *offsets = &times->trace->offsets[index % times->trace->workers];
-    const uint64_t steps = offsets[1] - offsets[0];
-    survey->most_steps = MAX(survey->most_steps, steps);
-    if (survey->file && survey->steps <= steps) return;
-    free(survey->file);
-    survey->file = text_copy(times->file);
-    survey->steps = steps;
-}
-
-struct trace_survey trace_survey_make(const struct plan *plan)
-{
-    const struct cluster *cluster = &plan->job->cluster;
-    const struct trace *shared = plan_node_setup(plan, cluster->servers).work->trace;
-    struct trace_survey survey = {0};
-    for (uint32_t node = 0; node < cluster_size(cluster); node++) {
-        const struct distribution *work = plan_node_setup(plan, node).work;
-        survey_one(&survey, work, cluster_index(cluster, node));
-        survey_one(&survey, &plan->scenario->latency, cluster_index(cluster, node));
-        if (cluster_role(cluster, node) == ROLE_TRAINER && work->trace != shared) shared = NULL;
-    }
-    survey.workers = shared ? shared->workers : 0;
-    return survey;
-}
-
 bool fault_is_death(const struct fault *fault)
 {
     const bool is_for_good = fault->lasts.steps == 0 && fault->lasts.ns == NEVER;

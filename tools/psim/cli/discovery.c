@@ -1,4 +1,4 @@
-#include "tools/psim/test/discovery.h"
+#include "tools/psim/cli/discovery.h"
 
 #include "src/base/fatal.h"
 

@@ -1,0 +1,196 @@
+#include "sim/observe/ps/costs.h"
+
+/* A trainer whose steps take this much longer than the others' is a straggler. */
+static const double STRAGGLER_RATIO = 1.1;
+
+/* The node that was busiest with something, and for what share of the run. */
+struct load {
+    uint32_t node;
+    double share;
+};
+
+struct loads {
+    struct load link, server, heter, trainer;
+    double step_ns;      /* The mean of a step's computing on all trainers but the slowest. */
+    struct load slowest; /* Its share is its own mean. */
+};
+
+static void propose(struct load *load, uint32_t node, double share)
+{
+    if (share > load->share) *load = (struct load){node, share};
+}
+
+static struct loads survey_loads(const struct cost_ledger *ledger, double run_ns)
+{
+    const struct cluster *cluster = &ledger->job->cluster;
+    struct loads loads = {{NO_NODE}, {NO_NODE}, {NO_NODE}, {NO_NODE}, .slowest = {NO_NODE}};
+    double steps_ns = 0;
+    uint32_t steppers = 0;
+    for (uint32_t node = 0; node < cluster_size(cluster); node++) {
+        const struct activity *activity = &ledger->activities->nodes[node];
+        const int64_t *link_ns = activities_history(ledger->activities, node)->link_busy_ns;
+        /* With a barrier, a link's two directions take turns. */
+        const int64_t carrying_ns =
+            job_has_barrier(ledger->job) ? link_ns[0] + link_ns[1] : MAX(link_ns[0], link_ns[1]);
+        const double busy_ns = (double)activity->spent_ns[CATEGORY_COMPUTING];
+        const enum role role = cluster_role(cluster, node);
+        propose(&loads.link, node, (double)carrying_ns / run_ns);
+        propose(role == ROLE_SERVER  ? &loads.server
+                : role == ROLE_HETER ? &loads.heter
+                                     : &loads.trainer,
+                node, busy_ns / run_ns);
+        if (role != ROLE_TRAINER || activity->step == 0) continue;
+        propose(&loads.slowest, node, busy_ns / activity->step);
+        steps_ns += busy_ns / activity->step;
+        steppers++;
+    }
+    loads.step_ns = steppers > 1 ? (steps_ns - loads.slowest.share) / (steppers - 1) : steps_ns;
+    return loads;
+}
+
+/* A round trip takes its time even while a link or a server is busy with somebody else. */
+static void settle_requests(const struct cost_ledger *ledger, const struct loads *loads,
+                            struct cost *accounts)
+{
+    const bool is_link = loads->link.share > loads->server.share;
+    accounts[is_link ? ACCOUNT_BANDWIDTH : ACCOUNT_SERVER].gain +=
+        accounts[ACCOUNT_LINK_OR_SERVER].gain;
+    accounts[is_link ? ACCOUNT_BANDWIDTH : ACCOUNT_SERVER].lost_ns +=
+        accounts[ACCOUNT_LINK_OR_SERVER].lost_ns;
+    accounts[ACCOUNT_LINK_OR_SERVER] = (struct cost){.node = NO_NODE};
+
+    static const enum account busy[] = {ACCOUNT_BANDWIDTH, ACCOUNT_SERVER, ACCOUNT_HETER};
+    double busy_ns = 0;
+    for (size_t i = 0; i < COUNT_OF(busy); i++) busy_ns += accounts[busy[i]].gain;
+    const double hidden_ns = (double)ledger->round_trips * (double)ledger->round_trip_ns -
+                             accounts[ACCOUNT_LATENCY].gain;
+    const double share = busy_ns > 0 && hidden_ns > 0 ? MIN(1, hidden_ns / busy_ns) : 0;
+    for (size_t i = 0; i < COUNT_OF(busy); i++) {
+        struct cost *cost = &accounts[busy[i]];
+        accounts[ACCOUNT_LATENCY].gain += share * cost->gain;
+        accounts[ACCOUNT_LATENCY].lost_ns += share * cost->lost_ns;
+        cost->gain *= 1 - share;
+        cost->lost_ns *= 1 - share;
+    }
+}
+
+/* Trainers that wait for nobody end when the last does. What made it later than the rest is charged
+ * with the time that they stood finished. */
+static void settle_tail(const struct cost_ledger *ledger, const struct loads *loads, double run_ns,
+                        struct cost *accounts)
+{
+    const uint32_t node = ledger->last_at_work;
+    const struct activity *last = &ledger->activities->nodes[node];
+    const struct trouble *trouble = cost_ledger_trouble(ledger, node);
+    const uint32_t trainers = ledger->job->cluster.trainers;
+    const struct cost tail = accounts[ACCOUNT_FINISHED];
+    double left_ns = MIN(run_ns, tail.gain / MAX(1, trainers - 1)); /* By how much it was later. */
+    if (left_ns <= 0) return;
+    const double lag_ns = left_ns;
+    const double slower_ns =
+        (double)last->spent_ns[CATEGORY_COMPUTING] - loads->step_ns * last->step;
+    const struct {
+        size_t account;
+        double ns;
+    } reasons[] = {
+        {trouble && trouble->main_fault ? fault_account(trouble->main_fault) : ACCOUNT_FINISHED,
+         trouble ? (double)trouble->lost_ns : 0},
+        {ACCOUNT_OTHER_WAITS, (double)description_start_ns(ledger->activities->description, node)},
+        {ACCOUNT_UNEVEN, slower_ns},
+        {ACCOUNT_BANDWIDTH, loads->link.node == node ? loads->link.share * run_ns : 0},
+        {ACCOUNT_HETER, loads->heter.share * run_ns},
+    };
+    for (size_t i = 0; i < COUNT_OF(reasons); i++) {
+        const double ns = MAX(0, MIN(left_ns, reasons[i].ns));
+        left_ns -= ns;
+        accounts[reasons[i].account].gain += tail.gain * ns / lag_ns;
+        accounts[reasons[i].account].lost_ns += tail.lost_ns * ns / lag_ns;
+    }
+    accounts[ACCOUNT_FINISHED].gain = 0;
+    accounts[ACCOUNT_FINISHED].lost_ns = tail.lost_ns * left_ns / lag_ns;
+}
+
+/* Without one resource, the run is still as long as the busiest other needs. */
+static void cap_gains(const struct loads *loads, struct cost *accounts)
+{
+    const struct {
+        enum account account;
+        double share;
+    } floors[] = {{ACCOUNT_BANDWIDTH, loads->link.share},
+                  {ACCOUNT_HETER, loads->heter.share},
+                  {ACCOUNT_SERVER, loads->server.share - accounts[ACCOUNT_CHECKPOINTS].gain},
+                  {ACCOUNT_UNEVEN, loads->trainer.share}};
+    static const enum account resources[] = {ACCOUNT_UNEVEN, ACCOUNT_SERVER, ACCOUNT_HETER,
+                                             ACCOUNT_BANDWIDTH, ACCOUNT_LATENCY};
+    for (size_t i = 0; i < COUNT_OF(resources); i++)
+        for (size_t k = 0; k < COUNT_OF(floors); k++)
+            if (floors[k].account != resources[i])
+                accounts[resources[i]].gain =
+                    MAX(0, MIN(accounts[resources[i]].gain, 1 - floors[k].share));
+}
+
+/* What a slow fault adds to work, and to waits for it, was charged to those too. */
+static void settle_slowing(const struct cost_ledger *ledger, uint16_t fault, struct cost *accounts)
+{
+    const struct fault_cost *cost = &ledger->faults[fault - 1];
+    if (cost->slowing_ns == 0) return;
+    const enum role role = cluster_role(&ledger->job->cluster, cost->worst.node);
+    const enum account first = role == ROLE_TRAINER  ? ACCOUNT_UNEVEN
+                               : role == ROLE_SERVER ? ACCOUNT_SERVER
+                                                     : ACCOUNT_HETER;
+    const double taken_ns = MIN(cost->slowing_ns, accounts[first].lost_ns);
+    accounts[first].lost_ns -= taken_ns;
+    accounts[ACCOUNT_COMPUTE].lost_ns =
+        MAX(0, accounts[ACCOUNT_COMPUTE].lost_ns - (cost->slowing_ns - taken_ns));
+}
+
+struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns)
+{
+    const struct description *description = ledger->activities->description;
+    const struct cluster *cluster = &description->cluster;
+    const double run_ns = (double)MAX(1, end_ns);
+    const struct loads loads = survey_loads(ledger, run_ns);
+    struct costs costs = {.accounts = NEW_ARRAY(struct cost, ACCOUNTS + description->fault_count)};
+    struct cost *accounts = costs.accounts;
+    for (uint32_t t = 0; t < cluster->trainers; t++)
+        costs.total_ns +=
+            (double)MAX(0, end_ns - description_start_ns(description, cluster->servers + t));
+
+    /* Gains are in the trainers' time until they are all known. */
+    double on_path_ns = costs.total_ns;
+    for (size_t a = 0; a < ACCOUNTS; a++)
+        accounts[a] =
+            (struct cost){ledger->spent_ns[a] - ledger->undone_ns[a], ledger->spent_ns[a], NO_NODE};
+    for (uint16_t fault = 1; fault <= description->fault_count; fault++) {
+        const struct fault_cost *cost = &ledger->faults[fault - 1];
+        const double lost_ns = cost_ledger_fault_ns(ledger, fault);
+        accounts[fault_account(fault)] =
+            (struct cost){lost_ns, lost_ns - cost->dropped_out_ns,
+                          cost->worst_ns > 0 ? cost->worst.node : NO_NODE};
+        on_path_ns -= cost->dropped_out_ns;
+    }
+    settle_requests(ledger, &loads, accounts);
+    for (uint16_t fault = 1; fault <= description->fault_count; fault++)
+        settle_slowing(ledger, fault, accounts);
+    if (!job_has_barrier(ledger->job) && !job_has_ring(ledger->job))
+        settle_tail(ledger, &loads, run_ns, accounts);
+
+    /* A straggler's own longer steps are on the path too. */
+    if (loads.slowest.share > STRAGGLER_RATIO * loads.step_ns) {
+        const struct activity *slowest = &ledger->activities->nodes[loads.slowest.node];
+        const double excess_ns = MIN(accounts[ACCOUNT_UNEVEN].gain,
+                                     (loads.slowest.share - loads.step_ns) * slowest->step);
+        accounts[ACCOUNT_UNEVEN].gain += excess_ns;
+        accounts[ACCOUNT_COMPUTE].gain -= excess_ns;
+        if (2 * excess_ns * cluster->trainers > accounts[ACCOUNT_UNEVEN].gain)
+            accounts[ACCOUNT_UNEVEN].node = loads.slowest.node;
+    }
+    for (size_t a = 0; a < ACCOUNTS + description->fault_count; a++)
+        accounts[a].gain = MIN(1, accounts[a].gain / MAX(1, on_path_ns));
+    cap_gains(&loads, accounts);
+    accounts[ACCOUNT_BANDWIDTH].node = loads.link.node;
+    accounts[ACCOUNT_SERVER].node = loads.server.node;
+    accounts[ACCOUNT_HETER].node = loads.heter.node;
+    accounts[ACCOUNT_LATE_SERVER].node = ledger->last_server;
+    return costs;
+}
