@@ -14,6 +14,9 @@ struct engine_run {
      * 0 it is asked on the thread that feeds the sink, which need not be the caller's. */
     bool (*should_stop)(void *context);
     void *stop_context;
+    /* For the virtual engine. If set, on all ranks, it is read on rank 0 after every window, and
+     * ends the run as `aborted` once it is not 0. */
+    const uint64_t *violation_count;
 
     /* The results, on rank 0. */
     struct verdict verdict;

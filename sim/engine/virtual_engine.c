@@ -64,6 +64,16 @@ static void run_window(struct engine *engine, int64_t end_ns, bool shutdown_only
     }
 }
 
+static bool has_violation(struct engine *engine)
+{
+    struct engine_run *run = engine->run;
+    if (!run->violation_count) return false;
+    if (!engine->exchange) drain(&run->world);
+    uint64_t count = *run->violation_count;
+    if (engine->exchange) MPI_Bcast(&count, 1, MPI_UINT64_T, 0, run->ranks.comm);
+    return count > 0;
+}
+
 /* A stop at t is known to all ranks only after t's window, so everything before t + lookahead
  * runs, on one rank too. */
 static void run_to_verdict(struct engine *engine)
@@ -73,6 +83,8 @@ static void run_to_verdict(struct engine *engine)
     const int64_t past_limit_ns = MIN(plan->scenario->time_limit_ns, TIME_MAX) + 1;
     for (;;) {
         const struct outlook outlook = look_around(engine);
+        if (has_violation(engine))
+            termination_rule(&engine->termination, OUTCOME_ABORTED, outlook.last_ns);
         if (verdict->outcome == OUTCOME_OPEN) {
             termination_look_ahead(&engine->termination, &outlook.liveness, outlook.next_ns);
             if (outlook.wants_stop)

@@ -3,7 +3,9 @@
 
 #include "sim/data/inputs.h"
 #include "sim/description/description.h"
-#include "src/node/workload.h"
+#include "src/collective/endpoint.h"
+
+struct script;
 
 /* What [train], [network] and the [node] sections come to for one node. */
 struct node_setup {
@@ -18,6 +20,7 @@ struct plan {
     struct model model;
     struct job *job; /* The scenario's, completed. */
     struct workload workload;
+    const struct script *script; /* Started, if the workload is one. */
     struct description description;
     VECTOR(struct input_file) files; /* Every file that the scenario names. */
     VECTOR(const struct trace_file *) traces;
@@ -35,3 +38,4 @@ void plan_destroy(struct plan *plan);
 void plan_add_input(struct plan *plan, struct input_file file);
 
 struct node_setup plan_node_setup(const struct plan *plan, uint32_t node);
+struct endpoint_settings plan_endpoint_settings(const struct plan *plan);

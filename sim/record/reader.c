@@ -15,7 +15,7 @@ struct record_file {
     bool is_damaged;
     struct dataset_view tables[TABLE_COUNT];
     struct dataset_view sparse;
-    struct dataset_view variables[PSIM_VARIABLES_MAX];
+    VECTOR(struct dataset_view) variables;
 };
 
 bool record_damaged(struct record *record, const char *what)
@@ -142,8 +142,9 @@ static bool read_snapshots(struct record *record)
 static herr_t open_variable(hid_t group, const char *name, const H5L_info_t *link, void *context)
 {
     struct record *record = context;
-    if (link->type != H5L_TYPE_HARD || record->variables.count == PSIM_VARIABLES_MAX) return -1;
-    struct dataset_view *view = &record->file->variables[record->variables.count];
+    if (link->type != H5L_TYPE_HARD) return -1;
+    VECTOR_PUSH(record->file->variables, (struct dataset_view){0});
+    struct dataset_view *view = &record->file->variables.items[record->variables.count];
     if (!view_open(view, group, name, H5Tcopy(H5T_NATIVE_FLOAT)) ||
         view->sizes[0] != record->snapshots.count ||
         view->sizes[1] > PARAMETERS_MAX / view->sizes[2])
@@ -209,7 +210,8 @@ void record_close(struct record *record)
     if (!record) return;
     struct record_file *file = record->file;
     for (size_t t = 0; t < TABLE_COUNT; t++) view_close(&file->tables[t]);
-    for (size_t v = 0; v < PSIM_VARIABLES_MAX; v++) view_close(&file->variables[v]);
+    for (size_t v = 0; v < file->variables.count; v++) view_close(&file->variables.items[v]);
+    free(file->variables.items);
     view_close(&file->sparse);
     hdf_close(file->id);
     free(file);
@@ -294,8 +296,8 @@ const struct record_variable *record_find_variable(const struct record *record, 
 bool record_read_variable(struct record *record, const struct record_variable *variable,
                           size_t snapshot, float *values)
 {
-    return view_read(&record->file->variables[variable - record->variables.items], snapshot, 1,
-                     values) ||
+    return view_read(&record->file->variables.items[variable - record->variables.items], snapshot,
+                     1, values) ||
            record_damaged(record, "/snapshots/parameters");
 }
 

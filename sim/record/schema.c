@@ -2,6 +2,8 @@
 
 #include "sim/fields/json.h"
 
+#include <string.h>
+
 double record_snapshot_bytes(const struct description *description)
 {
     const uint64_t floats = description->model ? description->model->parameter_count : 0;
@@ -94,22 +96,26 @@ static bool create_column(struct series *series, hid_t file, const char *path, h
         (struct series_shape){H5Tcopy(type), 1, {description->expected_snapshots}});
 }
 
+bool record_add_variable(struct series *series, hid_t file, const char *name, uint64_t snapshots,
+                         uint64_t rows, uint64_t columns)
+{
+    static const char folder[] = "/snapshots/parameters/";
+    char *path = text_format("%s%s", folder, name);
+    for (char *slash = path + strlen(folder); (slash = strchr(slash, '/'));) *slash = '|';
+    const bool ok = series_create(series, file, path,
+                                  (struct series_shape){H5Tcopy(H5T_NATIVE_FLOAT),
+                                                        columns == 1 ? 2 : 3,
+                                                        {snapshots, rows, columns}});
+    free(path);
+    return ok;
+}
+
 static bool create_parameters(struct series *series, hid_t file,
                               const struct description *description)
 {
     const struct model *model = description->model;
-    bool ok =
+    const bool ok =
         create_group(file, "/snapshots/parameters") && create_group(file, "/snapshots/sparse");
-    for (uint32_t v = 0; ok && model && v < model->variable_count; v++) {
-        const struct psim_variable *variable = &model->variables[v];
-        char *path = text_format("/snapshots/parameters/%s", variable->name);
-        ok = series_create(&series[SERIES_FIRST_VARIABLE + v], file, path,
-                           (struct series_shape){H5Tcopy(H5T_NATIVE_FLOAT),
-                                                 variable->columns == 1 ? 2 : 3,
-                                                 {description->expected_snapshots, variable->rows,
-                                                  variable->columns}});
-        free(path);
-    }
     if (!ok || !model || model->embedding == 0) return ok;
     const struct table_format sparse = sparse_table_format(model->embedding);
     return create_table(&series[SERIES_SPARSE], file, &sparse, 1024);

@@ -22,6 +22,8 @@ struct writer {
     struct staging_file staging_file;
     hid_t file;
     struct series series[SERIES_COUNT];
+    VECTOR(struct series) variables;
+    uint64_t variable_floats;
     struct sparse_row *sparse_row;
     uint64_t snapshots;
     uint64_t bytes;
@@ -81,6 +83,8 @@ static void publish(struct writer *writer)
 static void flush_series(struct writer *writer)
 {
     for (size_t s = 0; s < SERIES_COUNT; s++) ATTEMPT(writer, series_flush(&writer->series[s]));
+    for (size_t v = 0; v < writer->variables.count; v++)
+        ATTEMPT(writer, series_flush(&writer->variables.items[v]));
 }
 
 static void bring_up_to_date(struct writer *writer)
@@ -97,6 +101,16 @@ static void bring_up_to_date(struct writer *writer)
     writer->has_news = false;
 }
 
+static void add_variable(struct writer *writer, const char *name, uint64_t rows, uint64_t columns)
+{
+    struct series series = {0};
+    ATTEMPT(writer,
+            record_add_variable(&series, writer->file, name,
+                                writer->setup.description->expected_snapshots, rows, columns));
+    VECTOR_PUSH(writer->variables, series);
+    writer->variable_floats += rows * columns;
+}
+
 static void begin_file(struct writer *writer)
 {
     const struct writer_setup *setup = &writer->setup;
@@ -106,6 +120,10 @@ static void begin_file(struct writer *writer)
     staging_file_hide(&writer->staging_file);
     ATTEMPT(writer,
             record_lay_out(writer->file, setup->description, setup->source, writer->series));
+    const struct model *model = setup->description->model;
+    for (uint32_t v = 0; model && v < model->variable_count; v++)
+        add_variable(writer, model->variables[v].name, model->variables[v].rows,
+                     model->variables[v].columns);
     bring_up_to_date(writer);
 }
 
@@ -128,15 +146,27 @@ struct writer *writer_open(struct writer_setup setup, struct problems *problems)
     return NULL;
 }
 
-static void add(struct writer *writer, size_t series, const void *row)
+static void add_to(struct writer *writer, struct series *series, const void *row)
 {
     writer->has_news = true;
-    writer->bytes += writer->series[series].row_size;
+    writer->bytes += series->row_size;
     if (writer->bytes > writer->setup.most_bytes)
         fail(writer, EXIT_BAD_INPUT,
              text_format("the record has reached its limit of %gGB; %s",
                          (double)writer->setup.most_bytes / 1e9, ADVICE));
-    ATTEMPT(writer, series_add(&writer->series[series], row));
+    ATTEMPT(writer, series_add(series, row));
+}
+
+static void add(struct writer *writer, size_t series, const void *row)
+{
+    add_to(writer, &writer->series[series], row);
+}
+
+static void add_own_variables(struct writer *writer, const struct payload *values)
+{
+    const char *name = payload_text(values);
+    for (uint32_t i = 0; i + 1 < values->shape.ids; i += 2, name += strlen(name) + 1)
+        add_variable(writer, name, payload_ids(values)[i], payload_ids(values)[i + 1]);
 }
 
 void writer_add_row(struct writer *writer, enum record_table table, const void *row)
@@ -147,12 +177,16 @@ void writer_add_row(struct writer *writer, enum record_table table, const void *
 void writer_add_snapshot(struct writer *writer, const struct snapshot *snapshot)
 {
     const struct model *model = writer->setup.description->model;
+    if (!model && snapshot->all && writer->snapshots == 0) add_own_variables(writer, snapshot->all);
+    if (writer->variable_floats > (snapshot->all ? snapshot->all->shape.dense : 0)) return;
     add(writer, SERIES_UPDATE, &(int64_t){snapshot->update});
     add(writer, SERIES_GENERATION, &(int64_t){snapshot->generation});
     add(writer, SERIES_TIME, &(double){time_seconds(snapshot->time_ns)});
     add(writer, SERIES_LOSS, &snapshot->loss);
-    for (uint32_t v = 0; model && v < model->variable_count; v++)
-        add(writer, SERIES_FIRST_VARIABLE + v, payload_dense(snapshot->all) + model->offsets[v]);
+    for (size_t v = 0, offset = 0; snapshot->all && v < writer->variables.count; v++) {
+        add_to(writer, &writer->variables.items[v], payload_dense(snapshot->all) + offset);
+        offset += writer->variables.items[v].row_size / sizeof(float);
+    }
     for (size_t k = 0; model && snapshot->new_rows && k < snapshot->new_rows->shape.ids; k++) {
         writer->sparse_row->snapshot = writer->snapshots;
         writer->sparse_row->id = payload_ids(snapshot->new_rows)[k];
@@ -180,6 +214,9 @@ bool writer_close(struct writer *writer, struct problems *problems)
     ATTEMPT(writer, H5Fflush(writer->file, H5F_SCOPE_LOCAL) >= 0);
     bool is_closed = true;
     for (size_t s = 0; s < SERIES_COUNT; s++) is_closed &= series_close(&writer->series[s]);
+    for (size_t v = 0; v < writer->variables.count; v++)
+        is_closed &= series_close(&writer->variables.items[v]);
+    free(writer->variables.items);
     is_closed &= hdf_close(writer->file);
     if (!is_closed) fail_to_write(writer, EXIT_ENVIRONMENT);
     publish(writer);

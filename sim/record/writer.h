@@ -18,6 +18,9 @@ struct writer_setup {
 struct writer *writer_open(struct writer_setup setup, struct problems *problems);
 
 void writer_add_row(struct writer *writer, enum record_table table, const void *row);
+/* If the description has no model, the first snapshot with values names the variables: its ids are
+ * the rows and columns of each, and its text their names. Later ones may add more, which are left
+ * out. */
 void writer_add_snapshot(struct writer *writer, const struct snapshot *snapshot);
 void writer_add_summary(struct writer *writer, const char *summary);
 

@@ -14,9 +14,13 @@ static const char *const STATE_NAMES[] = {
     [STATE_UNKNOWN] = "unknown",     NULL};
 ASSERT_ROWS(STATE_NAMES, NODE_STATES + 1);
 
-const char *const WORK_NAMES[] = {
-    [DURATION_COMPUTE] = "compute", [DURATION_UPDATE] = "update", [DURATION_SAVE] = "save",
-    [DURATION_RESTORE] = "restore", [DURATION_WAKEUP] = "wakeup", NULL};
+const char *const WORK_NAMES[] = {[DURATION_COMPUTE] = "compute",
+                                  [DURATION_UPDATE] = "update",
+                                  [DURATION_SAVE] = "save",
+                                  [DURATION_RESTORE] = "restore",
+                                  [DURATION_WAKEUP] = "wakeup",
+                                  [DURATION_SLEEP] = "sleep",
+                                  NULL};
 ASSERT_ROWS(WORK_NAMES, DURATION_KINDS + 1);
 
 const char *const INCIDENT_NAMES[] = {[INCIDENT_NONE] = "none",

@@ -1,6 +1,11 @@
 #include "sim/run/prepare.h"
 
+#include "sim/data/headroom.h"
+#include "sim/program/fork_server.h"
 #include "sim/record/warm_start.h"
+
+/* What a rank of the smallest script keeps to itself. */
+static const double RANK_BYTES = 12e6;
 
 struct plan *plan_prepare(struct scenario *scenario, struct inputs *inputs,
                           struct problems *problems)
@@ -15,4 +20,21 @@ struct plan *plan_prepare(struct scenario *scenario, struct inputs *inputs,
     if (plan->model.initial) return plan;
     plan_destroy(plan);
     return NULL;
+}
+
+struct plan *plan_prepare_script(struct scenario *scenario, struct inputs *inputs,
+                                 struct script *script, struct problems *problems)
+{
+    const uint32_t trainers = scenario->job.cluster.trainers;
+    if (!headroom_allows(RANK_BYTES * trainers / scenario->ranks, problems,
+                         scenario_place(scenario, "cluster", "trainers"), "%u processes", trainers))
+        return NULL;
+    struct plan *plan = plan_create(scenario, inputs, problems);
+    if (!plan || !fork_server_start(script, problems)) {
+        plan_destroy(plan);
+        return NULL;
+    }
+    plan->script = script;
+    plan->expected_updates = 0;
+    return plan;
 }

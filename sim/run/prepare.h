@@ -6,3 +6,7 @@
 /* plan_create, and then the parameters from the record that [model] init names. */
 struct plan *plan_prepare(struct scenario *scenario, struct inputs *inputs,
                           struct problems *problems);
+
+/* plan_create for a scenario that has a script, whose fork server it starts if need be. */
+struct plan *plan_prepare_script(struct scenario *scenario, struct inputs *inputs,
+                                 struct script *script, struct problems *problems);

@@ -3,9 +3,14 @@
 #include "sim/engine/engine.h"
 #include "sim/plan/trace_survey.h"
 #include "sim/result/judgement.h"
-#include "sim/result/ps/ps_result.h"
+#include "sim/result/result_builder.h"
+#include "sim/run/workload_run.h"
 #include "sim/system/clock.h"
 #include "src/model/kernels/kernels.h"
+
+static const struct workload_rules *const RULES[] = {
+    [WORKLOAD_PS] = &ps_rules, [WORKLOAD_SCRIPT] = &script_rules};
+ASSERT_ROWS(RULES, WORKLOAD_KINDS);
 
 /* What a lost rank had yet to report would show up as broken invariants. */
 static void forget_violations_from(struct violations *violations, int64_t from_ns)
@@ -28,9 +33,9 @@ static void warn_of_traces(struct result *result, const struct plan *plan)
 }
 
 static struct result *create_result(const struct plan *plan, const struct engine_run *engine,
-                                    const struct ps_run *training)
+                                    const struct observer *observer)
 {
-    struct result *result = result_create(training->checks->observer);
+    struct result *result = result_create(observer);
     result->scenario = text_copy(plan->scenario->document->path);
     result->seed = (int64_t)plan->scenario->seed;
     result->clock = (int)plan->scenario->clock;
@@ -41,7 +46,6 @@ static struct result *create_result(const struct plan *plan, const struct engine
         fields_unshare(TRACE_FIELDS, &result->traces.items[i]);
     }
     if (plan->traces.count > 0) warn_of_traces(result, plan);
-    result_add_training(result, training);
     return result;
 }
 
@@ -64,37 +68,42 @@ static struct run *simulate(const struct plan *plan, const struct run_options *o
     const bool is_wall = scenario->clock == CLOCK_WALL && has_faults;
     /* In real time, spare ranks are watched like the others. */
     const uint32_t ranks = is_wall ? options->ranks.count : cluster_size(&plan->job->cluster);
+    const struct workload_rules *rules = RULES[scenario->workload];
+    struct observer *observer =
+        options->ranks.rank == 0 ? observer_create(&plan->description, options->listeners) : NULL;
+    struct workload_run workload = {*plan, options, observer};
+    rules->begin(&workload);
     struct engine_run engine = {
-        .world = {.plan = plan,
+        .world = {.plan = &workload.plan,
                   .has_faults = has_faults,
                   .traces_messages = options->traces_messages,
                   .takes_snapshots = options->wants_snapshots},
         .ranks = ranks_first(options->ranks, ranks),
         .should_stop = options->should_stop,
         .stop_context = options->stop_context,
+        .sink = observer ? &observer->sink : NULL,
     };
-    struct observer *observer = NULL;
-    struct ps_run training = {NULL, scenario, plan->corpus, options->wants_loss};
-    if (options->ranks.rank == 0) {
-        observer = observer_create(&plan->description, options->listeners);
-        training.checks = ps_checks_create(
-            observer, (struct ps_settings){plan->job, &scenario->latency, scenario->warn_ns,
-                                           options->wants_loss && options->wants_snapshots});
-        engine.sink = &observer->sink;
-    }
+    static const uint64_t none = 0;
+    if (rules->ends_at_violation)
+        engine.violation_count = observer ? &observer->violations.count : &none;
 
     const int64_t started_ns = monotonic_ns();
     if (engine.ranks.count > 0) (is_wall ? wall_engine_run : virtual_engine_run)(&engine);
     const int64_t elapsed_ns = monotonic_ns() - started_ns;
     ranks_free(&engine.ranks);
     if (!is_wall) ranks_idle(options->ranks);
-    if (!observer) return NULL;
+    if (!observer) {
+        rules->end(&workload);
+        return NULL;
+    }
 
     observer_finish(observer);
     struct run *run = NEW(struct run);
     *run = (struct run){plan, observer, .has_lost_ranks = engine.lost_ranks.count > 0};
     if (run->has_lost_ranks) forget_violations_from(&observer->violations, engine.witnessed_ns);
-    run->result = create_result(plan, &engine, &training);
+    run->result = create_result(plan, &engine, observer);
+    rules->add_results(&workload, run->result);
+    rules->end(&workload);
     run->result->host = describe_host(&engine, options->ranks.count, elapsed_ns);
     free(engine.lost_ranks.items);
     return run;
@@ -123,6 +132,7 @@ struct run *run_plan(const struct plan *plan, const struct run_options *options)
     if (needs.fault_free_run)
         fault_free = simulate(plan,
                               &(struct run_options){.ranks = options->ranks,
+                                                    .is_replay = true,
                                                     .should_stop = options->should_stop,
                                                     .stop_context = options->stop_context},
                               false);

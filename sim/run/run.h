@@ -7,12 +7,19 @@
 #include "sim/plan/plan.h"
 #include "sim/result/result.h"
 
+struct line_trace;
+
 struct run_options {
     struct ranks ranks; /* All of them call run_plan. RANKS_ALONE for a run of one's own. */
     struct listener *listeners;
     bool wants_loss;      /* The final loss. An expectation that needs it gets it anyway. */
     bool wants_snapshots; /* Their losses too, if `wants_loss`. The same holds. */
     bool traces_messages;
+    /* For a script. */
+    bool wants_parting; /* After a violation, it is run again to find where its ranks parted. */
+    bool is_replay;     /* It leaves the logs alone. */
+    struct line_trace *line_traces; /* See struct script_job. */
+    bool traces_steps;
     /* Optional; see struct engine_run. */
     bool (*should_stop)(void *context);
     void *stop_context;

@@ -10,6 +10,7 @@ struct fault_traits {
     bool stops_node;          /* The node takes no step while it lasts. */
     bool acts_on_messages;
     bool is_for_trainers;
+    bool is_for_scripts; /* It strikes one forward pass. */
 };
 
 /* clang-format off */
@@ -23,7 +24,10 @@ struct fault_traits {
       .acts_on_messages = true) \
     X(DROP, drop, "Messages vanish.", .acts_on_messages = true) \
     X(DUPLICATE, duplicate, "Messages arrive twice.", .acts_on_messages = true) \
-    X(PARTITION, partition, "Nothing passes between `node` and `peer`.", .acts_on_messages = true)
+    X(PARTITION, partition, "Nothing passes between `node` and `peer`.", .acts_on_messages = true) \
+    X(NAN, nan, "A script's next forward pass returns NaN.", .is_for_scripts = true) \
+    X(ERROR, error, "A script's next forward pass raises an out-of-memory error.", \
+      .is_for_scripts = true)
 /* clang-format on */
 
 #define AS_FAULT_KIND(KIND, ...) FAULT_##KIND,

@@ -21,6 +21,8 @@ const struct section_kind SECTION_KINDS[] = {
     {"rpc", NULL, "Requests to servers, and between neighbours in a ring."},
     {"heartbeat", NULL, "How server:0 tells a slow trainer from a dead one."},
     {"heter", NULL, "Workers that run the dense part of a step. Trainer i uses heter i mod H."},
+    {"collective", NULL, "The collectives of a script."},
+    {"script", NULL, "How a script is watched."},
     {"network", NULL, "The links between nodes."},
     {"node", "NODES", "Overrides for some nodes. Where sections overlap, the later one holds."},
     {"fault", "NAME", "Something that goes wrong."},
@@ -155,7 +157,8 @@ const struct key KEYS[] = {
      .meaning = "Variables that are pushed at once."},
 
     {"barrier", "timeout", VALUE_LIMIT, AT(job.barrier.timeout_ns), "120s", .need = NEEDS_WAITING,
-     .meaning = "From the first arrival. It also limits a wait at ssp's bound, or in a ring."},
+     .meaning = "From the first arrival. It also limits a wait at ssp's bound, or in a ring. If set, it "
+                "replaces a script's own timeouts."},
     {"barrier", "on_timeout", VALUE_WORD, AT(job.barrier.on_timeout), "abort",
      WORDS("abort", "retry", "proceed", "evict"), .need = NEEDS_POLICY,
      .meaning = "End the job; have the waiters arrive again; go on this once; or go on without "
@@ -202,6 +205,20 @@ const struct key KEYS[] = {
      .need = NEEDS_HETERS, .meaning = "Attempts after the first."},
     {"heter", "profile", VALUE_STEP_RANGE, AT(job.heter.profile), "(none)", .need = NEEDS_HETERS,
      .meaning = "The steps of trainer:0 during which the heters' profilers run."},
+
+    {"collective", "backend", VALUE_WORD, AT(script.backend), "asked", .need = NEEDS_SCRIPT,
+     WORDS("asked", "gloo", "nccl"),
+     .meaning = "With gloo, a dead peer fails its partners at once; with nccl, they wait for the "
+                "timeout. `asked` is what the script asks for."},
+
+    {"script", "blocked_after", VALUE_LIMIT, AT(script.blocked_after_ns), "10s", .least = 1e8,
+     .need = NEEDS_SCRIPT,
+     .meaning = "A rank that neither calls psim nor uses the CPU for this much real time is stuck."},
+    {"script", "spinning_after", VALUE_LIMIT, AT(script.spinning_after_ns), "30s", .least = 1e8,
+     .need = NEEDS_SCRIPT,
+     .meaning = "So is one that uses this much CPU time without a call, a step or a sleep."},
+    {"script", "check_drift", VALUE_FLAG, AT(script.checks_drift), "yes", .need = NEEDS_SCRIPT,
+     .meaning = "Compares the replicas of each parameter after every step."},
 
     {"network", "latency", VALUE_DISTRIBUTION, AT(latency), "100us",
      .meaning = "One way. On the virtual clock, 0 counts as 1ns."},

@@ -57,6 +57,7 @@ enum need {
     NEEDS_MOMENTUM,
     NEEDS_CHECKPOINTS,
     NEEDS_OTHER_BARRIER,
+    NEEDS_SCRIPT,
     /* Of the key's own fault. */
     NEEDS_CRASH,
     NEEDS_SLOW,
@@ -104,6 +105,8 @@ char *key_describe_type(const struct key *key);
 /* validation.c: what single keys cannot say. */
 /* An override of `steps` takes the place of the file's `epochs`, and the other way round. */
 void scenario_yield_to_overrides(struct document *document);
+/* Sets aside the keys that describe psim's own training. */
+void scenario_yield_to_script(struct scenario *scenario);
 void scenario_fill_in(struct scenario *scenario, struct problems *problems);
 void scenario_check_fault(const struct scenario *scenario, struct fault *fault, size_t section,
                           struct problems *problems);

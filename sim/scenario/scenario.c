@@ -128,9 +128,10 @@ static void report_idle_keys(const struct binder *binder, size_t section, const 
         const struct key *key = entry->section == section ? key_find(type, entry->key) : NULL;
         const char *reason = key ? key_idle_because(key, binder->scenario, fault) : NULL;
         if (reason)
-            (fault || key->need == NEEDS_HETERS ? problems_error : problems_warning)(
-                binder->problems, document_place(binder->document, entry),
-                "'%s' in [%s] has no effect: %s", key->name, type, reason);
+            (fault || (key->need == NEEDS_HETERS && !binder->context.has_script)
+                 ? problems_error
+                 : problems_warning)(binder->problems, document_place(binder->document, entry),
+                                     "'%s' in [%s] has no effect: %s", key->name, type, reason);
     }
 }
 
@@ -229,7 +230,7 @@ static void resolve_trainers(const struct binder *binder)
 {
     struct scenario *scenario = binder->scenario;
     struct cluster *cluster = &scenario->job.cluster;
-    if (!scenario_sets(scenario, "cluster", "servers"))
+    if (scenario->workload == WORKLOAD_PS && !scenario_sets(scenario, "cluster", "servers"))
         cluster->servers = scenario->job.mode->server != NULL;
     if (cluster->trainers != COUNT_WORD) return;
     scenario->trainers_from_ranks = true;
@@ -274,6 +275,7 @@ struct scenario *scenario_create(const struct document *document, struct scenari
     scenario->document = document_clone(document);
     scenario_yield_to_overrides(scenario->document);
     scenario->protocol = &PS_PROTOCOL;
+    scenario->workload = context.has_script ? WORKLOAD_SCRIPT : WORKLOAD_PS;
     scenario->ranks = MAX(context.ranks, 1);
     const struct binder binder = {scenario, scenario->document, context, problems};
     const size_t count = scenario->document->sections.count;
@@ -288,6 +290,7 @@ struct scenario *scenario_create(const struct document *document, struct scenari
     scenario->job.mode = MODES[scenario->mode_number];
     find_type(&binder, "model", scenario->model.kind);
     find_type(&binder, "barrier", scenario->barrier_kind);
+    if (context.has_script) scenario_yield_to_script(scenario);
     resolve_trainers(&binder);
     /* With a value missing or wrong, what follows from it would be noise. */
     const bool is_sound = problems->error_count == 0;

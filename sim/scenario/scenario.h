@@ -80,11 +80,26 @@ struct model_settings {
     uint64_t size;
 };
 
+/* Whose nodes the trainers are. */
+enum workload_kind { WORKLOAD_PS, WORKLOAD_SCRIPT, WORKLOAD_KINDS };
+
+enum backend { BACKEND_ASKED, BACKEND_GLOO, BACKEND_NCCL };
+
+struct script_settings {
+    enum backend backend;
+    bool replaces_timeouts;
+    bool checks_drift;
+    int64_t blocked_after_ns;
+    int64_t spinning_after_ns;
+};
+
 struct scenario {
     /* With overrides, paths and the trainer count resolved: printed, it replays the run. */
     struct document *document;
     /* What the nodes are told. A plan adds what takes more than keys: the model and the steps. */
     struct job job;
+    enum workload_kind workload;
+    struct script_settings script;
     const struct protocol *protocol;
     int mode_number; /* Its place in MODES. */
 
@@ -117,6 +132,7 @@ struct scenario {
 };
 
 struct scenario_context {
+    bool has_script;
     const struct psim_plugin *const *plugins; /* Ends with NULL, or is NULL. */
     uint32_t ranks;                           /* For `trainers = ranks`; 0 to refuse that. */
     /* Judges an entry of [expect], and says in `why` what is wrong with it. NULL accepts all. */

@@ -2,7 +2,10 @@
 #include "sim/scenario/keys.h"
 #include "src/base/duration.h"
 #include "src/catalog/modes.h"
+#include "src/collective/collective_protocol.h"
 #include "src/ps/barrier/barriers.h"
+
+#include <string.h>
 
 static int64_t longer_limit(int64_t longest_ns, int64_t limit_ns)
 {
@@ -57,7 +60,11 @@ static void fill_in_defaults(struct scenario *scenario)
     if (!scenario_sets(scenario, "data", "seed")) scenario->data.seed = scenario->seed;
     if (!scenario->model.type && scenario->steps == 0) scenario->steps = 100;
     if (scenario->stall_limit_ns == 0) scenario->stall_limit_ns = default_stall_limit(scenario);
-    let_ring_wait(scenario);
+    if (scenario->workload == WORKLOAD_PS) let_ring_wait(scenario);
+    for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
+        if (scenario->workload == WORKLOAD_SCRIPT ? kind == FAULT_LEAVE
+                                                  : FAULT_TRAITS[kind].is_for_scripts)
+            scenario->explore_faults &= ~(1U << kind);
 }
 
 void scenario_yield_to_overrides(struct document *document)
@@ -66,6 +73,21 @@ void scenario_yield_to_overrides(struct document *document)
     const struct entry *epochs = document_find(document, "train", "epochs");
     if (steps && epochs && !steps->origin != !epochs->origin)
         document_remove(document, "train", steps->origin ? "epochs" : "steps");
+}
+
+void scenario_yield_to_script(struct scenario *scenario)
+{
+    struct job *job = &scenario->job;
+    scenario->protocol = &COLLECTIVE_PROTOCOL;
+    scenario->model.type = NULL;
+    scenario->model.size = 0;
+    job->mode = &allreduce_mode;
+    job->cluster.servers = job->cluster.heters = 0;
+    job->barrier.quorum = COUNT_WORD;
+    scenario->script.replaces_timeouts = scenario_sets(scenario, "barrier", "timeout");
+    /* Its own timeouts are not known yet, and all should come first. */
+    if (scenario->stall_limit_ns == 0)
+        scenario->stall_limit_ns = MAX(default_stall_limit(scenario), 7 * 24 * HOUR);
 }
 
 void scenario_fill_in(struct scenario *scenario, struct problems *problems)
@@ -77,6 +99,13 @@ void scenario_fill_in(struct scenario *scenario, struct problems *problems)
         problems_error(problems, scenario_place(scenario, "cluster", "servers"),
                        cluster->servers > 0 ? "%s mode has no servers" : "%s mode needs a server",
                        job->mode->name);
+    if (scenario->workload != WORKLOAD_PS && scenario->clock == CLOCK_WALL)
+        problems_error(problems, scenario_place(scenario, "run", "clock"),
+                       "a script runs on the virtual clock; `psim launch` runs one in real time");
+    if (scenario->workload == WORKLOAD_PS && scenario->explore_faults == 0 &&
+        problems->error_count == 0)
+        problems_error(problems, scenario_place(scenario, "explore", "faults"),
+                       "these kinds of fault are for scripts, as in `psim explore -- train.py`");
     if (cluster->heters > cluster->trainers)
         problems_error(problems, scenario_place(scenario, "cluster", "heters"),
                        "%u heters are more than the %u trainer%s can use", cluster->heters,
@@ -132,8 +161,20 @@ void scenario_check_fault(const struct scenario *scenario, struct fault *fault, 
                        document_place(document, document_find_in(document, section, "node")),
                        "only a trainer can have a fault of kind %s", FAULT_NAMES[fault->kind]);
 
+    if (traits->is_for_scripts && scenario->workload != WORKLOAD_SCRIPT)
+        problems_error(problems,
+                       document_place(document, document_find_in(document, section, "kind")),
+                       "a fault of kind %s is for scripts, as in `psim SCENARIO -- train.py`",
+                       FAULT_NAMES[fault->kind]);
+
     fault->has_probability = document_find_in(document, section, "probability") != NULL;
     if (fault->kind == FAULT_CRASH && lasts) fault->restart_after_ns = fault->lasts.ns;
+    if (scenario->workload == WORKLOAD_SCRIPT && fault->restart_after_ns != NEVER) {
+        problems_warning(problems, place,
+                         "[fault %s] is for good: a rank of a script is not restarted",
+                         fault->name);
+        fault->restart_after_ns = NEVER;
+    }
     if (fault->kind == FAULT_PARTITION && !document_find_in(document, section, "direction"))
         fault->direction = DIRECTION_BOTH;
 }
@@ -153,6 +194,8 @@ static const char *fault_key_idle_because(enum need need, const struct fault *fa
         return unless(fault_acts_on_messages(fault),
                       "it is for delay, drop, duplicate and partition");
     case NEEDS_LASTING_FAULT:
+        if (FAULT_TRAITS[fault->kind].is_for_scripts)
+            return "it strikes one pass; `every` repeats it";
         return unless(fault->kind != FAULT_LEAVE, "a trainer leaves for good");
     default: return NULL;
     }
@@ -181,10 +224,26 @@ static const char *model_key_idle_because(enum need need, const struct scenario 
     }
 }
 
+static bool script_heeds(const struct key *key)
+{
+    static const char *const sections[] = {"run",     "network",    "record",
+                                           "explore", "collective", "script"};
+    static const char *const keys[][2] = {
+        {"cluster", "trainers"}, {"train", "compute"}, {"barrier", "timeout"}, {"rpc", "deadline"}};
+    bool is_heeded = false;
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        is_heeded |= strcmp(key->section, sections[i]) == 0;
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        is_heeded |= key == key_find(keys[i][0], keys[i][1]);
+    return is_heeded && key->need != NEEDS_WALL_CLOCK;
+}
+
 const char *key_idle_because(const struct key *key, const struct scenario *scenario,
                              const struct fault *fault)
 {
     if (fault) return fault_key_idle_because(key->need, fault);
+    if (scenario->workload == WORKLOAD_SCRIPT)
+        return unless(script_heeds(key), "the script decides that");
     const struct job *job = &scenario->job;
     const struct mode *mode = job->mode;
     const bool has_policy = job_has_barrier(job) || job_has_bound(job);
@@ -192,6 +251,7 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
     const bool is_other_barrier = job_has_barrier(job) && job->barrier.type != &sound_barrier;
     switch (key->need) {
     case NEEDS_NOTHING: return NULL;
+    case NEEDS_SCRIPT: return "it is for scripts, as in `psim SCENARIO -- train.py`";
     case NEEDS_WALL_CLOCK: return unless(scenario->clock == CLOCK_WALL, "it is for the wall clock");
     case NEEDS_PARAMETERS:
         return unless(scenario->model.type || scenario->clock == CLOCK_WALL, "the model is none");

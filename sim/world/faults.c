@@ -138,7 +138,7 @@ void faults_at_step(struct world *world, struct machine *machine)
 void faults_before_message(struct world *world, struct machine *machine,
                            const struct message *message)
 {
-    const bool is_neighbours = message->to == machine->id && !message->is_reply &&
+    const bool is_neighbours = message->from != machine->id && !message->is_reply &&
                                world_message_spec(world, message)->is_senders_moment;
     if (machine->state != MACHINE_UP || machine->is_paused || is_neighbours) return;
     for (uint32_t i = 0; i < machine->node_faults->count; i++) {

@@ -54,6 +54,13 @@ static bool is_out_of_band(const struct world *world, const struct message *mess
     return world->out_of_band_kinds >> message->kind & 1;
 }
 
+static uint64_t bytes_from_sender(const struct world *world, const struct message *message)
+{
+    const bool is_from_all =
+        message->is_reply && world_message_spec(world, message)->is_reply_from_all;
+    return is_from_all ? 0 : message->wire_bytes;
+}
+
 static void keep_order(struct world *world, struct event *event, enum direction side)
 {
     if (is_out_of_band(world, &event->message)) return;
@@ -113,7 +120,8 @@ static void route(struct world *world, struct machine *machine, struct event *ev
     int64_t leaves_ns = world->now_ns;
     if (machine->link) {
         event->type = EVENT_FIRST_BYTE;
-        leaves_ns = occupy(world, machine, DIRECTION_OUT, event->message.wire_bytes);
+        leaves_ns =
+            occupy(world, machine, DIRECTION_OUT, bytes_from_sender(world, &event->message));
     }
     event->key.time_ns = time_add(leaves_ns, draw_latency(world, machine));
     if (machine->link || world->random_latency) keep_order(world, event, DIRECTION_OUT);
@@ -165,8 +173,10 @@ static void carry_in(struct world *world, struct machine *machine, struct event 
     if (bytes > 0) {
         const double sender = plan_node_setup(world->plan, event->message.from).bandwidth;
         const int64_t start_ns = occupy(world, machine, DIRECTION_IN, bytes);
-        event->key.time_ns = MAX(time_add(start_ns, carrying_time(machine->link->bandwidth, bytes)),
-                                 time_add(world->now_ns, carrying_time(sender, bytes)));
+        event->key.time_ns =
+            MAX(time_add(start_ns, carrying_time(machine->link->bandwidth, bytes)),
+                time_add(world->now_ns,
+                         carrying_time(sender, bytes_from_sender(world, &event->message))));
     }
     if (!event->is_delayed) keep_order(world, event, DIRECTION_IN);
     world_vitalize(world, event);

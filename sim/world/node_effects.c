@@ -41,6 +41,7 @@ void faults_complete_crash(struct world *world, struct machine *machine)
     if (machine->node) {
         machine->state = MACHINE_UP;
         world_dump_state(world, machine->id, world->now_ns);
+        if (machine->node->type->crash) machine->node->type->crash(machine->node);
         machine->incarnation++;
     }
     machine->step = 0;

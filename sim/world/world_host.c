@@ -151,6 +151,14 @@ static struct disk **disk(struct host *host)
     return machine->state == MACHINE_UP ? &machine->disk : NULL;
 }
 
+static uint16_t take_pass_fault(struct host *host)
+{
+    struct node_faults *all = world_of(host)->current->node_faults;
+    const uint16_t number = all ? all->strikes_pass : 0;
+    if (all) all->strikes_pass = 0;
+    return number;
+}
+
 void host_install(struct host *host)
 {
     *host = (struct host){.send = send,
@@ -159,5 +167,6 @@ void host_install(struct host *host)
                           .start_work = start_work,
                           .observe = observe,
                           .next_serial = next_serial,
-                          .disk = disk};
+                          .disk = disk,
+                          .take_pass_fault = take_pass_fault};
 }

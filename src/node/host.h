@@ -11,6 +11,7 @@ enum duration_kind {
     DURATION_SAVE,
     DURATION_RESTORE,
     DURATION_WAKEUP,
+    DURATION_SLEEP, /* A script's, which gives its length. */
     DURATION_KINDS,
 };
 
@@ -46,6 +47,8 @@ struct host {
     /* Where the node keeps what survives a crash: a pointer that is NULL at first. The result is
      * NULL if the node will not live to see the end of this event. */
     struct disk **(*disk)(struct host *host);
+    /* The number of the fault that strikes the forward pass which begins now, or 0. */
+    uint16_t (*take_pass_fault)(struct host *host);
 };
 
 #define OBSERVE(host, ...) ((host)->observe((host), &(struct observation){.kind = __VA_ARGS__}))

@@ -15,6 +15,8 @@ struct message_spec {
     bool ends_job; /* It is still delivered once the job has completed. */
     /* Its receiver sends that kind too, and a fault's "before" or "after" means the node's own. */
     bool is_senders_moment;
+    /* The reply stands for transfers among many, so it takes only its receiver's link. */
+    bool is_reply_from_all;
 };
 
 struct protocol {

@@ -17,6 +17,8 @@ struct node_type {
     /* Observes the parameters and gradients it holds, as the run ends or before it crashes. */
     void (*dump_state)(struct node *node);
     void (*destroy)(struct node *node);
+    /* Optional. What its system still does for it as it crashes, such as closing connections. */
+    void (*crash)(struct node *node);
 };
 
 struct node {

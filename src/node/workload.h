@@ -16,6 +16,7 @@ struct completion {
 
 struct workload {
     const struct job *job;
+    void *context; /* For a workload whose nodes need more. */
     const struct protocol *protocol;
     struct cluster cluster;
     uint32_t hubs; /* The first so many nodes talk to nearly everyone. */

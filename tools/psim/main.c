@@ -24,7 +24,8 @@ static bool is_help_flag(const char *word)
 static bool asks_for_help(const struct command *command, char **words)
 {
     /* After a command that reads its own words, a later --help may belong to another program. */
-    for (size_t i = 0; words[i] && (i == 0 || !command->reads_own_words); i++)
+    for (size_t i = 0;
+         words[i] && strcmp(words[i], "--") != 0 && (i == 0 || !command->reads_own_words); i++)
         if (is_help_flag(words[i])) return true;
     return false;
 }

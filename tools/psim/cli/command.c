@@ -9,16 +9,46 @@ const struct flag SCENARIO_FLAGS[] = {
     {0},
 };
 
+const struct flag SCRIPT_FLAGS[] = {
+    {"--python", "PROGRAM", "the interpreter for a script (python3)"},
+    {"--log_dir", "FOLDER", "where each rank of a script writes its output (log)"},
+    {0},
+};
+
+static bool is_script(const char *word)
+{
+    const char *dot = word ? strrchr(word, '.') : NULL;
+    return dot && strcmp(dot, ".py") == 0;
+}
+
+static void take_script(struct invocation *invocation, char **rest, struct problems *problems)
+{
+    const char *first = invocation->operands.count > 0 ? invocation->operands.items[0] : NULL;
+    if (is_script(first))
+        problems_error(problems, (struct place){first, 0},
+                       "a script goes last, after `--`, as in `psim -- %s`", first);
+    else if (*rest && is_script(rest[1]) && !is_script(*rest))
+        problems_error(problems, (struct place){*rest, 0},
+                       "psim starts the script itself, as in `psim --python PROGRAM -- %s`",
+                       rest[1]);
+    if (!is_script(*rest)) return;
+    invocation->script = rest;
+    if (!first) VECTOR_PUSH(invocation->operands, *rest);
+}
+
 void invocation_parse(struct invocation *invocation, const struct command *command, char **words,
                       struct problems *problems)
 {
     invocation->words = words;
     if (command->reads_own_words) return;
-    const struct option_syntax syntax = {
-        command->name, {command->flags, command->reads_scenarios ? SCENARIO_FLAGS : NULL}};
+    const struct option_syntax syntax = {command->name,
+                                         {command->flags,
+                                          command->reads_scenarios ? SCENARIO_FLAGS : NULL,
+                                          command->runs_scripts ? SCRIPT_FLAGS : NULL}};
     char **rest =
         options_parse(&syntax, words, &invocation->options, &invocation->operands, problems);
-    while (*rest) VECTOR_PUSH(invocation->operands, *rest++);
+    if (command->runs_scripts) take_script(invocation, rest, problems);
+    while (*rest && !invocation->script) VECTOR_PUSH(invocation->operands, *rest++);
     const size_t count = invocation->operands.count;
     if (problems->error_count == 0 &&
         (count < command->least_operands || count > command->most_operands))

@@ -8,7 +8,8 @@ struct invocation {
     struct ranks ranks;
     struct word_list operands;
     struct option_uses options;
-    char **words; /* For a command that reads its own: all after its name, ending with NULL. */
+    char **script; /* The script and its arguments, ending with NULL; or NULL. */
+    char **words;  /* For a command that reads its own: all after its name, ending with NULL. */
 };
 
 struct command {
@@ -18,6 +19,9 @@ struct command {
     const char *details;      /* For its help; may be NULL. */
     const struct flag *flags; /* Ends with an entry of zeros; may be NULL. */
     bool reads_scenarios;     /* It also takes SCENARIO_FLAGS. */
+    /* It also takes SCRIPT_FLAGS, and a script after "--". If that comes with no scenario, it
+     * stands in as the operand, and workspace_read knows. */
+    bool runs_scripts;
     bool reads_own_words;
     size_t least_operands;
     size_t most_operands;
@@ -27,7 +31,7 @@ struct command {
 
 /* Ends with NULL. */
 extern const struct command *const COMMANDS[];
-extern const struct flag SCENARIO_FLAGS[];
+extern const struct flag SCENARIO_FLAGS[], SCRIPT_FLAGS[];
 
 /* Reads `words` by the command's flags, as "--flag value" or "--flag=value". */
 void invocation_parse(struct invocation *invocation, const struct command *command, char **words,

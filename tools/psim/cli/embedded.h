@@ -4,3 +4,4 @@
 extern const char STARTER_SCENARIO[];
 extern const char REPORT_STYLE[];
 extern const char REPORT_SCRIPT[];
+extern const char PYTHON_ADAPTER[];

@@ -3,6 +3,7 @@
 #include "sim/result/expectation.h"
 #include "sim/run/prepare.h"
 #include "sim/text/path.h"
+#include "tools/psim/cli/embedded.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -19,11 +20,20 @@ struct workspace workspace_open(const struct invocation *invocation, struct prob
     for (size_t i = 0; i < invocation->options.count; i++)
         if (is(&invocation->options.items[i], "--plugin"))
             plugins_load(&workspace.plugins, invocation->options.items[i].value, problems);
+    const char *python = invocation_option(invocation, "--python");
+    const char *log_dir = invocation_option(invocation, "--log_dir");
+    if ((python || log_dir) && !invocation->script)
+        problems_error(problems, (struct place){python ? "--python" : "--log_dir", 0},
+                       "is for a script, as in `psim -- train.py`");
+    workspace.script =
+        (struct script){python ? python : "python3", invocation->script, log_dir ? log_dir : "log",
+                        PYTHON_ADAPTER, .keeps_logs_of_own_runs = invocation->ranks.rank == 0};
     return workspace;
 }
 
 void workspace_close(struct workspace *workspace)
 {
+    fork_server_stop(&workspace->script);
     inputs_destroy(workspace->inputs);
     plugins_free(&workspace->plugins);
 }
@@ -43,10 +53,22 @@ void workspace_override(const struct workspace *workspace, struct document *docu
     }
 }
 
+static bool is_the_script(const struct workspace *workspace, const char *path)
+{
+    return workspace->script.command && strcmp(path, workspace->script.command[0]) == 0;
+}
+
+struct document *workspace_read_source(const struct workspace *workspace, const char *path,
+                                       struct problems *problems)
+{
+    return is_the_script(workspace, path) ? document_parse(path, "", problems)
+                                          : document_read(path, problems);
+}
+
 struct document *workspace_read(const struct workspace *workspace, const char *path,
                                 struct problems *problems)
 {
-    struct document *document = document_read(path, problems);
+    struct document *document = workspace_read_source(workspace, path, problems);
     if (document) workspace_override(workspace, document, problems);
     return document;
 }
@@ -55,12 +77,16 @@ struct prepared workspace_prepare(struct workspace *workspace, const struct docu
                                   struct problems *problems)
 {
     struct prepared prepared = {0};
-    const struct scenario_context context = {.plugins = workspace->plugins.loaded.items,
+    const struct scenario_context context = {.has_script = workspace->script.command != NULL,
+                                             .plugins = workspace->plugins.loaded.items,
                                              .ranks = workspace->ranks_for_trainers,
                                              .check_expectation = expectation_check};
     if (document) prepared.scenario = scenario_create(document, context, problems);
     if (prepared.scenario)
-        prepared.plan = plan_prepare(prepared.scenario, workspace->inputs, problems);
+        prepared.plan = context.has_script
+                            ? plan_prepare_script(prepared.scenario, workspace->inputs,
+                                                  &workspace->script, problems)
+                            : plan_prepare(prepared.scenario, workspace->inputs, problems);
     if (!prepared.plan) prepared_free(&prepared);
     return prepared;
 }
@@ -98,6 +124,7 @@ void workspace_guard_output(const struct workspace *workspace, const struct plan
                             const char *output, struct problems *problems)
 {
     bool is_input = path_same_file(output, plan->scenario->document->path);
+    if (plan->script) is_input |= path_same_file(output, plan->script->command[0]);
     for (size_t i = 0; i < plan->files.count; i++)
         is_input |= path_same_file(output, plan->files.items[i].path);
     for (size_t i = 0; i < workspace->invocation->options.count; i++) {
@@ -116,6 +143,15 @@ static void add_word(struct text *line, const char *word)
     free(quoted);
 }
 
+void workspace_add_script(const struct workspace *workspace, struct text *line)
+{
+    if (!workspace->script.command) return;
+    const char *python = invocation_option(workspace->invocation, "--python");
+    if (python) add_word(line, "--python"), add_word(line, python);
+    add_word(line, "--");
+    for (char *const *word = workspace->script.command; *word; word++) add_word(line, *word);
+}
+
 char *workspace_replay_line(const struct workspace *workspace, const struct scenario *scenario)
 {
     return workspace_replay_with(workspace, scenario, NULL);
@@ -126,7 +162,8 @@ char *workspace_replay_with(const struct workspace *workspace, const struct scen
 {
     struct text line = {0};
     text_add(&line, "psim");
-    add_word(&line, scenario->document->path);
+    if (!is_the_script(workspace, scenario->document->path))
+        add_word(&line, scenario->document->path);
     for (size_t i = 0; i < workspace->invocation->options.count; i++) {
         const struct option_use *option = &workspace->invocation->options.items[i];
         if (!is(option, "--set") && !is(option, "--plugin") && !is(option, "--clock")) continue;
@@ -136,5 +173,6 @@ char *workspace_replay_with(const struct workspace *workspace, const struct scen
     if (scenario->trainers_from_ranks)
         text_add(&line, " --set cluster.trainers=%u", scenario->job.cluster.trainers);
     text_add(&line, "%s --seed %" PRIu64, options ? options : "", scenario->seed);
+    workspace_add_script(workspace, &line);
     return text_take(&line);
 }

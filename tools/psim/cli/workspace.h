@@ -3,12 +3,14 @@
 
 #include "sim/plan/plan.h"
 #include "sim/plan/plugins.h"
+#include "sim/program/fork_server.h"
 #include "tools/psim/cli/command.h"
 
 struct workspace {
     const struct invocation *invocation;
     struct plugins plugins;
     struct inputs *inputs;
+    struct script script;        /* Its `command` is NULL if there is none. */
     uint32_t ranks_for_trainers; /* 0 unless the command allows `trainers = ranks`. */
 };
 
@@ -25,7 +27,10 @@ void workspace_close(struct workspace *workspace);
 /* Applies --set, --seed and --clock. */
 void workspace_override(const struct workspace *workspace, struct document *document,
                         struct problems *problems);
-/* The file, with those overrides. NULL if it cannot be read. */
+/* The file; for a script that came with none, an empty scenario. NULL if it cannot be read. */
+struct document *workspace_read_source(const struct workspace *workspace, const char *path,
+                                       struct problems *problems);
+/* The same, with those overrides. NULL if it cannot be read. */
 struct document *workspace_read(const struct workspace *workspace, const char *path,
                                 struct problems *problems);
 
@@ -45,6 +50,8 @@ enum exit_status workspace_agree(const struct workspace *workspace, uint64_t fin
 void workspace_guard_output(const struct workspace *workspace, const struct plan *plan,
                             const char *output, struct problems *problems);
 
+/* Ends a command line with the script and its options, if there is one. */
+void workspace_add_script(const struct workspace *workspace, struct text *line);
 /* The command that runs the scenario again, in a new string. */
 char *workspace_replay_line(const struct workspace *workspace, const struct scenario *scenario);
 

@@ -53,6 +53,7 @@ struct dimensions dimensions_survey(const struct scenario *scenario, const struc
                                     .updates = (int64_t)plan->expected_updates,
                                     .latency_ns = MAX(plan->lookahead_ns, MICROSECOND),
                                     .first_number = first_free_number(scenario)};
+    if (plan->script) dimensions.steps = dimensions.updates = MAX(1, statistics->updates);
     /* A run that ended early has still shown its pace. */
     const double steps_done =
         (double)dimensions.steps * MAX(1, statistics->updates) / (double)dimensions.updates;
@@ -330,6 +331,7 @@ struct trial trial_draw(const struct dimensions *dimensions, uint64_t run)
     const struct scenario *scenario = dimensions->scenario;
     struct trial trial = {.seed = (int64_t)scenario->seed};
     if (run == 0) return trial;
+    if (scenario->workload == WORKLOAD_SCRIPT) return trial_draw_for_script(dimensions, run);
     struct swarm swarm = {.dimensions = dimensions,
                           .job = &scenario->job,
                           .random = random_stream(scenario->seed, RANDOM_EXPLORE,

@@ -25,3 +25,5 @@ struct dimensions dimensions_survey(const struct scenario *scenario, const struc
 
 /* Depends on the scenario and `run` alone. Run 0 is the scenario as it is. */
 struct trial trial_draw(const struct dimensions *dimensions, uint64_t run);
+/* What trial_draw gives for a script, after run 0. */
+struct trial trial_draw_for_script(const struct dimensions *dimensions, uint64_t run);

@@ -1,5 +1,6 @@
 #include "sim/result/explain.h"
 #include "sim/run/farm.h"
+#include "sim/run/script_replay.h"
 #include "sim/scenario/quantity.h"
 #include "sim/text/path.h"
 #include "src/base/duration.h"
@@ -15,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { DEFAULT_RUNS = 1000 };
+enum { DEFAULT_RUNS = 1000, DEFAULT_SCRIPT_RUNS = 100 };
 
 /* If a failure needs more than a few faults, so many more runs are tried for a simpler one. */
 enum { FEW_FAULTS = 2, SECOND_LOOKS = 100 };
@@ -42,7 +43,9 @@ static void read_bounds(struct search *search, struct problems *problems)
     const char *runs = invocation_option(search->invocation, "--runs");
     const char *limit = invocation_option(search->invocation, "--for");
     struct text why = {0};
-    search->runs = limit ? UINT64_MAX : DEFAULT_RUNS;
+    search->runs = limit                        ? UINT64_MAX
+                   : search->invocation->script ? DEFAULT_SCRIPT_RUNS
+                                                : DEFAULT_RUNS;
     search->limit_ns = NEVER;
     if (runs && !(parse_count(runs, &search->runs, &why) &&
                   (search->runs > 0 || refuse(&why, "it must be more than 0"))))
@@ -162,6 +165,7 @@ static char *replay_line(const struct search *search)
         text_add(&line, " --plugin %s", path);
         free(path);
     }
+    workspace_add_script(search->explorer.workspace, &line);
     return text_take(&line);
 }
 
@@ -170,7 +174,8 @@ static json_t *report_failure(const struct search *search, const struct reproduc
 {
     static const char *const kinds[] = {[FAILURE_VIOLATION] = "violation",
                                         [FAILURE_HANG] = "hang",
-                                        [FAILURE_EXPECTATION] = "expectation"};
+                                        [FAILURE_EXPECTATION] = "expectation",
+                                        [FAILURE_SCRIPT] = "script"};
     const struct shrunk *shrunk = &search->smallest;
 
     json_t *report = json_object();
@@ -205,6 +210,8 @@ static void explain_failure(struct text *text, const struct search *search,
         text_add(text, "\n");
         explain_diagnosis(text, reproducer->result);
     }
+    for (size_t i = 0; search->invocation->script && i < reproducer->result->warnings.count; i++)
+        text_add(text, "warning    %s\n", reproducer->result->warnings.items[i]);
     if (!is_saved) {
         text_add(text, "\n%s\n# --save FILE.ini keeps the scenario above.\n\n", reproducer->text);
         return;
@@ -227,6 +234,10 @@ static void conclude(struct search *search, struct problems *problems)
         "{ss so so sb ss}", "command", "explore", "scenario", json_text(scenario->document->path),
         "seed", json_count(scenario->seed), "passed", passed, "ended_by", search->ended_by);
     coverage_put(&search->coverage, report);
+    if (!search->explorer.is_repeatable)
+        json_put(report, "warnings", json_pack("[s]", NOT_REPEATABLE));
+    if (search->invocation->script)
+        json_put(report, "repeatable", json_boolean(search->explorer.is_repeatable));
     if (invocation_option(search->invocation, "--json")) {
         json_put(report, "failure",
                  passed ? json_null() : report_failure(search, &reproducer, is_saved));
@@ -235,6 +246,7 @@ static void conclude(struct search *search, struct problems *problems)
         struct text text = {0};
         if (!passed) explain_failure(&text, search, &reproducer, is_saved);
         coverage_explain(&text, report);
+        if (!search->explorer.is_repeatable) text_add(&text, "warning    %s\n", NOT_REPEATABLE);
         printf("%s%s%s\n", text.items, passed ? "passed" : "failed",
                strcmp(search->ended_by, "signal") == 0 ? " (a signal ended the search)" : "");
         free(text.items);
@@ -269,20 +281,22 @@ static int explore(const struct invocation *invocation)
 
 const struct command explore_command = {
     .name = "explore",
-    .operands = "SCENARIO",
+    .operands = "[SCENARIO] [-- SCRIPT.py [ARGS...]]",
     .summary = "Run a scenario under random faults, and shrink the first failure.",
     .details = "Each run draws its own faults and timing. A failure is a violation, a hang in "
                "spite of finite\ntimeouts and deadlines, or a stated expectation that does not "
                "hold; a clean abort is none.\nThe exit status is 1 if one is found.",
     .flags =
         (const struct flag[]){
-            {"--runs", "N", "stop after so many runs (1000; with --for, no limit)"},
+            {"--runs", "N",
+             "stop after so many runs (1000, or 100 of a script; with --for, no limit)"},
             {"--for", "DURATION", "stop after so much real time, such as 60s"},
             {"--save", "FILE.ini", "write the shrunk failure there, as a scenario"},
             {"--json", NULL, "print the result as one JSON object, and nothing else"},
             {0},
         },
     .reads_scenarios = true,
+    .runs_scripts = true,
     .least_operands = 1,
     .most_operands = 1,
     .run = explore,

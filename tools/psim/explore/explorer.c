@@ -12,6 +12,7 @@ static struct run *run_alone(const struct plan *plan, bool may_stop)
     crash_report_set(plan->scenario->document);
     struct run *run = run_plan(
         plan, &(struct run_options){.ranks = RANKS_ALONE,
+                                    .wants_parting = !may_stop,
                                     .should_stop = may_stop ? interrupt_should_stop : NULL});
     crash_report_set(NULL);
     return run;
@@ -20,8 +21,17 @@ static struct run *run_alone(const struct plan *plan, bool may_stop)
 struct explorer explorer_make(struct workspace *workspace, const struct prepared *prepared)
 {
     struct run *undisturbed = run_alone(prepared->plan, true);
-    const struct explorer explorer = {workspace,
-                                      dimensions_survey(prepared->scenario, undisturbed)};
+    struct explorer explorer = {workspace, dimensions_survey(prepared->scenario, undisturbed),
+                                .is_repeatable = true};
+    if (prepared->plan->script && undisturbed->result->violations.count == 0) {
+        const enum outcome outcome = undisturbed->observer->verdict.outcome;
+        struct run *again = run_alone(prepared->plan, true);
+        explorer.is_repeatable =
+            again->observer->digest == undisturbed->observer->digest || interrupt_should_stop(NULL);
+        explorer.fails_unaided =
+            prepared->scenario->faults.count == 0 && outcome == OUTCOME_ABORTED;
+        run_destroy(again);
+    }
     run_destroy(undisturbed);
     return explorer;
 }
@@ -56,6 +66,9 @@ static struct failure failure_behind(const struct explorer *explorer, const stru
         return failure_named(FAILURE_VIOLATION, observer->violations.kept[0].invariant);
     if (strcmp(key, "outcome") == 0 && outcome == OUTCOME_HUNG && explorer_forbids_hangs(explorer))
         return failure_named(FAILURE_HANG, "hung");
+    /* Every run would be a clean abort, and the search would pass without having tried anything. */
+    if (strcmp(key, "outcome") == 0 && explorer->fails_unaided)
+        return failure_named(FAILURE_SCRIPT, "aborted");
     /* A job that ended early has no final parameters to compare. */
     if (!broken->stated || (strcmp(key, "same_parameters_as") == 0 && outcome != OUTCOME_COMPLETED))
         return (struct failure){0};
@@ -82,7 +95,9 @@ static struct trial_result examine(const struct explorer *explorer, const struct
     const struct statistics *statistics = &run->observer->statistics;
     struct trial_result tried = {
         .outcome = run->observer->verdict.outcome,
-        .reacted = {[REACTION_TIMEOUT] = run->result->barrier_timeouts.count > 0,
+        .reacted = {[REACTION_TIMEOUT] = run->result->barrier_timeouts.count > 0 ||
+                                         (run->plan->script && run->result->incident &&
+                                          run->result->incident->kind == INCIDENT_TIMEOUT),
                     [REACTION_EVICTION] = statistics->evictions > 0,
                     [REACTION_RESTART] = statistics->restarts > 0,
                     [REACTION_ROLLBACK] = statistics->rollbacks > 0}};

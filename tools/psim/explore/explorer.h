@@ -4,7 +4,13 @@
 #include "tools/psim/cli/workspace.h"
 #include "tools/psim/explore/draw.h"
 
-enum failure_kind { NO_FAILURE, FAILURE_VIOLATION, FAILURE_HANG, FAILURE_EXPECTATION };
+enum failure_kind {
+    NO_FAILURE,
+    FAILURE_VIOLATION,
+    FAILURE_HANG,
+    FAILURE_EXPECTATION,
+    FAILURE_SCRIPT
+};
 
 struct failure {
     enum failure_kind kind;
@@ -31,10 +37,13 @@ struct trial_result {
 struct explorer {
     struct workspace *workspace;
     struct dimensions dimensions;
+    /* Of a script. */
+    bool is_repeatable;
+    bool fails_unaided; /* It does not complete, though the scenario has no fault. */
 };
 
-/* Runs the prepared scenario once, to learn its scales. The scenario must outlive the explorer;
- * the plan need not. */
+/* Runs the prepared scenario once, to learn its scales, and a script twice. The scenario must
+ * outlive the explorer; the plan need not. */
 struct explorer explorer_make(struct workspace *workspace, const struct prepared *prepared);
 
 struct trial_result explorer_try(const struct explorer *explorer, const struct trial *trial);

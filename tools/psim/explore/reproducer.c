@@ -73,7 +73,9 @@ static char *write_scenario(const struct explorer *explorer, const struct trial 
     const struct scenario *scenario = explorer->dimensions.scenario;
     struct document *document = trial_write(trial, scenario);
     expect_by_default(document, "outcome",
-                      explorer_forbids_hangs(explorer) ? "!= hung" : "!= diverged");
+                      explorer->fails_unaided            ? "completed"
+                      : explorer_forbids_hangs(explorer) ? "!= hung"
+                                                         : "!= diverged");
     expect_by_default(document, "violations", "0");
     for (size_t i = 0; i < scenario->faults.count; i++)
         excuse_fault(document, scenario->faults.items[i].name);
@@ -101,6 +103,8 @@ static char *describe(const struct failure *failure, const struct result *result
     struct text text = {0};
     if (failure->kind == FAILURE_VIOLATION && result->violations.count > 0)
         text_add(&text, "%s: %s", failure->name, result->violations.items[0].message);
+    else if (failure->kind == FAILURE_SCRIPT)
+        text_add(&text, "the script does not complete, even with no fault");
     else if (failure->kind == FAILURE_HANG)
         text_add(&text, "the job hangs, although every timeout and deadline is finite");
     for (size_t i = 0; i < result->expectations.count && text.count == 0; i++) {

@@ -175,8 +175,11 @@ static void simplify_messages(struct shrinker *shrinker, struct drawn_fault *fau
         fault->direction = way;
         attempt(shrinker);
     }
-    for (int64_t type = 0;
-         type < message_type_of(MESSAGE_CHUNK, false) && fault->message == ALL_MESSAGES; type++)
+    const struct scenario *scenario = shrinker->explorer->dimensions.scenario;
+    const int64_t types = scenario->workload == WORKLOAD_PS
+                              ? message_type_of(MESSAGE_CHUNK, false)
+                              : message_type_of(scenario->protocol->kinds - 1, false);
+    for (int64_t type = 0; type < types && fault->message == ALL_MESSAGES; type++)
         try_value(shrinker, &fault->message, type);
     for (int64_t count = 1; count <= 4 && fault->count == 0; count++)
         try_value(shrinker, &fault->count, count);
@@ -227,8 +230,11 @@ struct shrunk shrink(const struct explorer *explorer, uint64_t run, const struct
         for (size_t length = shrinker.draft.fault_count; length > 0; length--)
             drop_faults(&shrinker, length);
         simplify_timing(&shrinker);
-        remove_steps(&shrinker);
-        for (enum role role = ROLE_COUNT; role-- > 0;) remove_nodes(&shrinker, role);
+        /* A script has its own length, and may depend on the size of its world. */
+        if (explorer->dimensions.scenario->workload == WORKLOAD_PS) {
+            remove_steps(&shrinker);
+            for (enum role role = ROLE_COUNT; role-- > 0;) remove_nodes(&shrinker, role);
+        }
         for (size_t i = 0; i < shrinker.draft.fault_count; i++)
             simplify_fault(&shrinker, &shrinker.draft.faults[i]);
     }

@@ -7,6 +7,7 @@
 struct section_writer {
     struct document *document;
     const char *section;
+    const struct protocol *protocol;
 };
 
 PRINTF_LIKE(3, 4)
@@ -45,7 +46,7 @@ static void put_schedule(struct section_writer writer, const struct drawn_fault 
     if (fault->step > 0 && fault->point > 0)
         put(writer, "at", "step %" PRId64 " %s %s", fault->step,
             fault->is_after_point ? "after" : "before",
-            protocol_type_name(&PS_PROTOCOL, (unsigned)fault->point - 1));
+            protocol_type_name(writer.protocol, (unsigned)fault->point - 1));
     else if (fault->step > 0)
         put(writer, "at", "step %" PRId64, fault->step);
     else if (fault->at_ns > 0)
@@ -61,7 +62,8 @@ static void put_messages(struct section_writer writer, const struct drawn_fault 
 {
     static const char *const directions[] = {"out", "in", "both"};
     if (fault->message != ALL_MESSAGES)
-        put(writer, "messages", "%s", protocol_type_name(&PS_PROTOCOL, (unsigned)fault->message));
+        put(writer, "messages", "%s",
+            protocol_type_name(writer.protocol, (unsigned)fault->message));
     if (fault->has_peer) put_target(writer, "peer", fault->peer);
     if (fault->direction != (fault->kind == FAULT_PARTITION ? DIRECTION_BOTH : DIRECTION_OUT))
         put(writer, "direction", "%s", directions[fault->direction]);
@@ -74,10 +76,11 @@ struct label drawn_fault_name(const struct drawn_fault *fault)
     return name;
 }
 
-static void write_fault(struct document *document, const struct drawn_fault *fault)
+static void write_fault(struct document *document, const struct protocol *protocol,
+                        const struct drawn_fault *fault)
 {
     char *section = text_format("fault %s", drawn_fault_name(fault).text);
-    const struct section_writer writer = {document, section};
+    const struct section_writer writer = {document, section, protocol};
     put(writer, "kind", "%s", FAULT_NAMES[fault->kind]);
     put_target(writer, "node", fault->node);
     put_schedule(writer, fault);
@@ -120,6 +123,7 @@ struct document *trial_write(const struct trial *trial, const struct scenario *s
         put((struct section_writer){document, "train"}, "steps", "%" PRId64, trial->steps);
     }
     write_timing(document, trial);
-    for (size_t i = 0; i < trial->fault_count; i++) write_fault(document, &trial->faults[i]);
+    for (size_t i = 0; i < trial->fault_count; i++)
+        write_fault(document, scenario->protocol, &trial->faults[i]);
     return document;
 }

@@ -46,6 +46,7 @@ void describe_command(struct page *page, const struct command *command)
     if (has_flags) page_table(page, columns);
     add_flags(page, command->flags);
     if (command->reads_scenarios) add_flags(page, SCENARIO_FLAGS);
+    if (command->runs_scripts) add_flags(page, SCRIPT_FLAGS);
 }
 
 void describe_all_commands(struct page *page)

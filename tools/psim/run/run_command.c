@@ -40,6 +40,8 @@ static void print_summary(const struct workspace *workspace, const struct run *r
     }
     explain_violations(&text, run->result);
     explain_expectations(&text, run->result);
+    if (run->plan->script)
+        text_add(&text, "output     %s/trainer.*.log\n", run->plan->script->log_dir);
     if (record_path) text_add(&text, "record     %s\n", record_path);
     text_add(&text, "%s\n", run->result->passed ? "passed" : "failed");
     fputs(text.items, stdout);
@@ -84,6 +86,7 @@ static int carry_out(const struct workspace *workspace, const struct plan *plan,
                                         .listeners = outputs.listeners,
                                         .wants_loss = true,
                                         .wants_snapshots = true,
+                                        .wants_parting = true,
                                         .traces_messages = outputs_need_messages(invocation),
                                         .should_stop = should_stop,
                                         .stop_context = &outputs};
@@ -98,7 +101,8 @@ static int run(const struct invocation *invocation)
     struct problems problems = {0};
     struct workspace workspace = workspace_open(invocation, &problems);
     workspace.ranks_for_trainers = invocation->ranks.count;
-    struct document *document = document_read(invocation->operands.items[0], &problems);
+    struct document *document =
+        workspace_read_source(&workspace, invocation->operands.items[0], &problems);
     char *source = document ? document_print(document) : NULL;
     if (document) workspace_override(&workspace, document, &problems);
     struct prepared prepared = workspace_prepare(&workspace, document, &problems);
@@ -116,8 +120,8 @@ static int run(const struct invocation *invocation)
 
 const struct command run_command = {
     .name = "run",
-    .operands = "SCENARIO",
-    .summary = "Run one scenario. The word `run` may be left out.",
+    .operands = "[SCENARIO] [-- SCRIPT.py [ARGS...]]",
+    .summary = "Run one scenario, or a PyTorch script in it. The word `run` may be left out.",
     .flags =
         (const struct flag[]){
             {"--clock", "virtual|wall", "the same as --set run.clock=..."},
@@ -132,6 +136,7 @@ const struct command run_command = {
             {0},
         },
     .reads_scenarios = true,
+    .runs_scripts = true,
     .least_operands = 1,
     .most_operands = 1,
     .run = run,

@@ -64,10 +64,18 @@ static void watch_snapshot(struct listener *listener, const struct snapshot *sna
 static double steps_begun(const struct run *run)
 {
     const struct job *job = run->plan->job;
-    const double updates = (double)(run->result->updates + run->result->updates_rolled_back);
+    const double updates =
+        (double)(run->result->updates + MAX(0, run->result->updates_rolled_back));
     const bool moves_as_one = job_has_barrier(job) || job_has_ring(job);
     return (moves_as_one ? updates : updates / job->cluster.trainers) +
            (run->observer->verdict.outcome != OUTCOME_COMPLETED);
+}
+
+/* A collective job lists none, and its first is the incident. */
+static double count_timeouts(const struct result *result)
+{
+    const bool has_one = result->incident && result->incident->kind == INCIDENT_TIMEOUT;
+    return (double)MAX(RESULT_LENGTH(result, barrier_timeouts), has_one && !result->gradients);
 }
 
 struct figures gauge_run(const struct gauge *gauge, const struct plan *plan)
@@ -91,10 +99,11 @@ struct figures gauge_run(const struct gauge *gauge, const struct plan *plan)
                     [METRIC_GOODPUT] = result->goodput,
                     [METRIC_SAMPLES] = result->samples_per_second,
                     [METRIC_STEP_TIME] = has_stepped ? result->step_time->mean : NAN,
-                    [METRIC_TIMEOUTS] = (double)RESULT_LENGTH(result, barrier_timeouts),
+                    [METRIC_TIMEOUTS] = count_timeouts(result),
                     [METRIC_LOSS] = isfinite(result->loss) ? result->loss : NAN,
                     [METRIC_TIME_TO_TARGET] = watch.reached_at,
-                    [METRIC_DISCARDED] = (double)result->gradients->discarded},
+                    [METRIC_DISCARDED] =
+                        result->gradients ? (double)result->gradients->discarded : NAN},
         .steps = steps_begun(run)};
     for (size_t i = 0; i < gauge->extra_count; i++)
         figures.amounts[METRICS_BUILT_IN + i] =

@@ -208,17 +208,18 @@ static void print_violations(struct sweep *sweep)
     struct prepared prepared = prepare_job(sweep, sweep->first_violation, &known);
     problems_free(&known);
     if (!prepared.plan) return;
-    char *replay = workspace_replay_line(&sweep->workspace, prepared.scenario);
-    fprintf(stderr, "psim: %" PRIu64 " run%s broke an invariant; the first is\n  %s",
-            sweep->violations, plural(sweep->violations), replay);
+    struct text settings = {0};
     for (size_t axis = 0; axis < sweep->grid.axes.count; axis++) {
         char *setting = grid_setting(&sweep->grid, sweep->first_violation / sweep->seeds, axis);
         char *quoted = path_shell_quote(setting);
-        fprintf(stderr, " --set %s", quoted);
+        text_add(&settings, " --set %s", quoted);
         free(quoted);
         free(setting);
     }
-    fputs("\n", stderr);
+    char *replay = workspace_replay_with(&sweep->workspace, prepared.scenario, settings.items);
+    fprintf(stderr, "psim: %" PRIu64 " run%s broke an invariant; the first is\n  %s\n",
+            sweep->violations, plural(sweep->violations), replay);
+    free(settings.items);
     free(replay);
     prepared_free(&prepared);
 }
@@ -264,7 +265,7 @@ static int run_sweep(const struct invocation *invocation)
 
 const struct command sweep_command = {
     .name = "sweep",
-    .operands = "SCENARIO",
+    .operands = "[SCENARIO] [-- SCRIPT.py [ARGS...]]",
     .summary = "Compare settings, each over the same seeds.",
     .details = "VALUES is a list of values and ranges: sync,async or 1..8 or 500ms..2s:250ms or "
                "1..64:x2.\nEvery combination of the lists is an arm, and gets a row of means with "
@@ -280,6 +281,7 @@ const struct command sweep_command = {
             {0},
         },
     .reads_scenarios = true,
+    .runs_scripts = true,
     .least_operands = 1,
     .most_operands = 1,
     .run = run_sweep,

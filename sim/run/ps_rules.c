@@ -1,0 +1,27 @@
+#include "sim/result/ps/ps_result.h"
+#include "sim/run/workload_run.h"
+
+static void begin(struct workload_run *run)
+{
+    if (!run->observer) return;
+    const struct plan *plan = &run->plan;
+    const struct run_options *options = run->options;
+    const struct scenario *scenario = plan->scenario;
+    struct ps_run *training = run->state = NEW(struct ps_run);
+    *training = (struct ps_run){NULL, scenario, plan->corpus, options->wants_loss};
+    training->checks = ps_checks_create(
+        run->observer, (struct ps_settings){plan->job, &scenario->latency, scenario->warn_ns,
+                                            options->wants_loss && options->wants_snapshots});
+}
+
+static void add_results(struct workload_run *run, struct result *result)
+{
+    result_add_training(result, run->state);
+}
+
+static void end(struct workload_run *run)
+{
+    free(run->state);
+}
+
+const struct workload_rules ps_rules = {begin, add_results, end};

@@ -1,0 +1,16 @@
+/* combination.h: what each member gets from a collective, and what that costs on a ring. */
+#pragma once
+
+#include "src/collective/collective_protocol.h"
+
+struct share {
+    struct payload *data; /* Call data, or NULL. */
+    uint64_t wire_bytes;  /* What a ring would take through this member's link. */
+};
+
+/* Both arrays are by place in the group. Members that give no data get none. */
+void combine(enum operation_kind kind, struct payload *const *given, uint32_t members,
+             struct share *shares);
+
+/* How many latencies the ring would take. */
+uint32_t combination_hops(enum operation_kind kind, uint32_t members);
