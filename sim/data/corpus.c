@@ -46,12 +46,14 @@ static void describe(struct corpus *corpus, bool is_standardized, const char *de
     struct text words = {0};
     text_add(&words, "%u row%s, %u %sfeature%s", train->rows, plural(train->rows), train->features,
              is_standardized ? "standardized " : "", plural(train->features));
-    if (train->slots > 0) text_add(&words, ", %u slot%s", train->slots, plural(train->slots));
-    text_add(&words, "%s", details);
     struct data_facts *facts = &corpus->facts;
+    if (facts->slots == NO_COUNT) facts->slots = train->slots;
+    if (facts->slots > 0)
+        text_add(&words, ", %" PRId64 " slot%s%s", facts->slots, plural((uint64_t)facts->slots),
+                 train->slots == 0 ? " (not used)" : "");
+    text_add(&words, "%s", details);
     facts->rows = train->rows;
     facts->features = train->features;
-    facts->slots = train->slots;
     facts->classes = train->classes;
     facts->standardized = is_standardized;
     facts->description = words.items;
@@ -80,6 +82,9 @@ static void free_dataset(struct dataset *set)
     free(set->labels);
     free(set->id_offsets);
     free(set->ids);
+    free(set->id_weights);
+    free(set->input_offsets);
+    free(set->input_columns);
 }
 
 void corpus_destroy(struct corpus *corpus)
@@ -87,6 +92,7 @@ void corpus_destroy(struct corpus *corpus)
     if (!corpus) return;
     free_dataset(&corpus->train);
     free_dataset(&corpus->test);
+    parts_free(&corpus->files);
     fields_free(DATA_FIELDS, &corpus->facts);
     free(corpus);
 }
@@ -102,7 +108,8 @@ char *corpus_key(const struct scenario *scenario)
     else
         text_add(&key, " %d %" PRIu64 " %u %u %u %u", data->synthetic, data->seed, data->rows,
                  data->features, data->slots, data->classes);
-    const char *const names[] = {data->file, data->test_file, data->label, data->ignore};
+    const char *const names[] = {data->file,   data->test_file,  data->label,
+                                 data->ignore, data->slots_from, data->features_from};
     for (size_t i = 0; i < COUNT_OF(names); i++) text_add(&key, "\n%s", names[i] ? names[i] : "");
     return key.items;
 }

@@ -3,12 +3,12 @@
 
 #include "sim/data/facts.h"
 #include "sim/scenario/scenario.h"
+#include "sim/text/parts.h"
 
 struct corpus {
     struct dataset train;
     struct dataset test; /* No rows without a test file. */
-    uint64_t train_hash; /* Of the files' bytes. */
-    uint64_t test_hash;
+    struct parts files;  /* That both were read from. */
     struct data_facts facts;
 };
 

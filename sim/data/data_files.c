@@ -1,93 +1,29 @@
 #include "sim/data/data_files.h"
 
-#include "sim/data/headroom.h"
 #include "sim/data/readers.h"
 
-#include <string.h>
+#include <inttypes.h>
+#include <strings.h>
 
 static bool read_raw_rows(struct schema *schema, const char *path, struct raw_rows *raw_rows,
                           struct problems *problems)
 {
-    static void (*const readers[])(struct schema *, struct raw_rows *) = {
-        [FORMAT_CSV] = csv_read, [FORMAT_LIBSVM] = libsvm_read, [FORMAT_SLOTS] = slots_read};
     const struct data_settings *settings = &schema->scenario->data;
     struct source *source = &raw_rows->source;
     if (!source_open(source, path, settings->decimal, problems)) return false;
     const enum data_format format =
-        settings->format == FORMAT_DETECTED ? pairs_detect_format(source) : settings->format;
+        settings->format == FORMAT_DETECTED ? format_detect(source, schema) : settings->format;
     if (schema->is_settled && format != schema->format)
         return source_refuse(source, "its format is %s, but the training file's is %s",
                              DATA_FORMAT_NAMES[format], DATA_FORMAT_NAMES[schema->format]);
     schema->format = format;
-    readers[format](schema, raw_rows);
+    (format == FORMAT_CSV      ? csv_read
+     : format == FORMAT_LIBSVM ? libsvm_read
+                               : slots_read)(schema, raw_rows);
     schema->is_settled = true;
-    source->place.line = 0;
+    source->place = (struct place){path, 0};
     if (source_failed(source)) return false;
     return raw_rows->labels.count > 0 || source_refuse(source, "the file has no rows");
-}
-
-static void spread_pairs(const struct schema *schema, const struct raw_rows *raw_rows,
-                         struct dataset *set)
-{
-    const size_t first_index = schema->counts_from_zero ? 0 : 1;
-    set->inputs = NEW_ARRAY(float, (size_t)set->rows * set->features);
-    for (size_t r = 0, k = 0; r < set->rows; r++)
-        for (; k < raw_rows->row_ends.items[r]; k++)
-            set->inputs[r * set->features + raw_rows->keys.items[k] - first_index] =
-                raw_rows->values.items[k];
-}
-
-/* Puts each row's ids in the order of its slots' names, in place. */
-static void sort_ids(const struct schema *schema, struct raw_rows *raw_rows, struct dataset *set)
-{
-    uint32_t *ranks = vocabulary_ranks(&schema->slots, true);
-    VECTOR(uint64_t) row = {0};
-    set->id_offsets = NEW_ARRAY(size_t, (size_t)set->rows * set->slots + 1);
-    set->ids = memory_resize(raw_rows->ids.items, raw_rows->ids.count, sizeof *set->ids);
-    raw_rows->ids.items = NULL;
-    for (size_t r = 0, first = 0; r < set->rows; first = raw_rows->row_ends.items[r++]) {
-        const size_t end = raw_rows->row_ends.items[r];
-        size_t *offsets = set->id_offsets + r * set->slots;
-        row.count = 0;
-        for (size_t k = first; k < end; k++) {
-            offsets[ranks[raw_rows->keys.items[k]]]++;
-            VECTOR_PUSH(row, set->ids[k]);
-        }
-        for (size_t s = 0; s < set->slots; s++) offsets[s] += s > 0 ? offsets[s - 1] : first;
-        while (row.count-- > 0)
-            set->ids[--offsets[ranks[raw_rows->keys.items[first + row.count]]]] =
-                row.items[row.count];
-    }
-    set->id_offsets[(size_t)set->rows * set->slots] = raw_rows->ids.count;
-    free(row.items);
-    free(ranks);
-}
-
-static bool build_inputs(const struct schema *schema, struct raw_rows *raw_rows,
-                         struct dataset *set)
-{
-    const bool is_spread = schema->format == FORMAT_LIBSVM;
-    const bool has_slots = schema->scenario->model.type == &ctr_model;
-    set->rows = (uint32_t)raw_rows->labels.count;
-    set->features = schema->features + schema->counts_from_zero;
-    set->slots = has_slots ? (uint32_t)schema->slots.words.count : 0;
-    if (set->features + set->slots == 0)
-        return source_refuse(&raw_rows->source, "the rows have no features%s",
-                             schema->slots.words.count > 0 ? " but ids, which need kind = ctr"
-                                                           : "");
-    const double row_bytes =
-        sizeof(float) * (is_spread ? set->features + 1.0 : 1) + sizeof(size_t) * (double)set->slots;
-    if (!headroom_allows(row_bytes * set->rows, raw_rows->source.problems, raw_rows->source.place,
-                         "%u rows of %u features, zeros included,", set->rows, set->features))
-        return false;
-    if (set->slots > 0) sort_ids(schema, raw_rows, set);
-    if (is_spread) {
-        spread_pairs(schema, raw_rows, set);
-    } else {
-        set->inputs = memory_resize(raw_rows->values.items, raw_rows->values.count, sizeof(float));
-        raw_rows->values.items = NULL;
-    }
-    return true;
 }
 
 static void warn_of_unused(const struct schema *schema, struct problems *problems)
@@ -98,8 +34,10 @@ static void warn_of_unused(const struct schema *schema, struct problems *problem
         problems_warning(problems, scenario_place(scenario, "model", "kind"), "%s",
                          is_ctr ? "the data has no id slots, so ctr has no embeddings"
                                 : "the data's id slots are left out; kind = ctr would use them");
-    const char *const keys[] = {"header", "label", "ignore"};
-    const size_t idle = schema->format == FORMAT_LIBSVM ? 3 : schema->format == FORMAT_SLOTS;
+    const char *const keys[] = {"header", "label", "ignore", "slots_from", "features_from"};
+    const size_t idle = schema->format == FORMAT_LIBSVM   ? COUNT_OF(keys)
+                        : schema->format == FORMAT_LIBFFM ? 2
+                                                          : schema->format != FORMAT_CSV;
     for (size_t i = 0; i < idle; i++)
         if (scenario_sets(scenario, "data", keys[i]))
             problems_warning(problems, scenario_place(scenario, "data", keys[i]),
@@ -119,10 +57,55 @@ static void describe_label(const struct schema *schema, struct data_facts *facts
         if (schema->label) text_add(words, " (%.60s)", schema->label);
     } else if (schema->format == FORMAT_SLOTS) {
         text_add(words, "; the label is %.60s", schema->label);
+    } else if (schema->format == FORMAT_MULTISLOT) {
+        text_add(words, "; MultiSlot; the label is group %.60s", schema->label);
+    } else if (schema->format == FORMAT_ID_SLOT) {
+        text_add(words, "; id:slot words; the label is slot %.60s", schema->label);
+    } else if (schema->format == FORMAT_LIBFFM) {
+        text_add(words, "; libffm, with a slot for each field; the label comes first");
     } else {
         text_add(words, "; LIBSVM with indices from %d; the label comes first",
                  !schema->counts_from_zero);
     }
+}
+
+/* What the file does not say outright: which of its columns or names were taken for what. */
+static void describe_roles(const struct schema *schema, struct data_facts *facts,
+                           struct text *words)
+{
+    enum { LISTED = 8 };
+    for (size_t i = 0; i < schema->inputs.count; i++) {
+        const struct input_column *input = &schema->inputs.items[i];
+        if (!input->is_slot) continue;
+        char *name = *input->name ? text_copy(input->name) : text_format("%zu", input->number);
+        VECTOR_PUSH(facts->slot_columns, name);
+        if (input->index < LISTED)
+            text_add(words, "%s %.60s", input->index > 0 ? "," : "; ids in column", name);
+    }
+    if (facts->slot_columns.count > LISTED)
+        text_add(words, " and %zu more", facts->slot_columns.count - LISTED);
+    char *const *names = schema->names.vocabulary.words.items;
+    for (size_t i = 0, features = 0; i < schema->names.list.count; i++) {
+        const struct slot_name *name = &schema->names.list.items[i];
+        if (name->role != NAME_FEATURE || strncasecmp(names[i], "dense", 5) == 0) continue;
+        if (++features <= LISTED)
+            text_add(words, "%s %.60s", features > 1 ? "," : "; features in", names[i]);
+        if (features == LISTED + 1) text_add(words, " and more");
+    }
+    for (size_t i = 0; i < schema->names.list.count; i++)
+        if (schema->names.list.items[i].role == NAME_WEIGHT)
+            text_add(words, "; %.60s weighs the ids of %.60s", names[i],
+                     names[schema->names.list.items[i].weighs]);
+}
+
+static void describe_gaps(const struct raw_rows *rows, struct data_facts *facts, struct text *words)
+{
+    if (rows->empty_values + rows->empty_ids == 0) return;
+    facts->empty_values = (int64_t)rows->empty_values;
+    facts->empty_ids = (int64_t)rows->empty_ids;
+    text_add(words, "; %" PRIu64 " empty count%s read as 0, and %" PRIu64 " empty id%s as none",
+             rows->empty_values, plural(rows->empty_values), rows->empty_ids,
+             plural(rows->empty_ids));
 }
 
 static void describe_omissions(const struct schema *schema, const struct raw_rows rows[2],
@@ -153,13 +136,16 @@ static void free_raw_rows(struct raw_rows *raw_rows)
     free(raw_rows->row_ends.items);
     free(raw_rows->keys.items);
     free(raw_rows->ids.items);
+    free(raw_rows->weights.items);
 }
 
 static void free_schema(struct schema *schema)
 {
-    for (size_t i = 0; i < schema->feature_names.count; i++) free(schema->feature_names.items[i]);
+    for (size_t i = 0; i < schema->inputs.count; i++) free(schema->inputs.items[i].name);
     for (size_t i = 0; i < schema->ignored.count; i++) free(schema->ignored.items[i]);
-    free(schema->feature_names.items);
+    free(schema->inputs.items);
+    free(schema->feature_order.items);
+    slot_names_free(&schema->names);
     free(schema->ignored.items);
     free(schema->label);
     vocabulary_free(&schema->label_words);
@@ -178,14 +164,19 @@ bool data_files_read(const struct scenario *scenario, struct corpus *corpus, str
     for (size_t i = 0; i < files && is_sound; i++)
         is_sound = read_raw_rows(&schema, paths[i], &rows[i], problems);
     for (size_t i = 0; i < files && is_sound; i++)
-        is_sound = build_inputs(&schema, &rows[i], sets[i]);
+        is_sound = row_storage_fill(&schema, &rows[i], sets[i]);
     if (is_sound) {
-        corpus->train_hash = text_file_hash(rows[0].source.file);
-        corpus->test_hash = paths[1] ? text_file_hash(rows[1].source.file) : 0;
         warn_of_unused(&schema, problems);
         describe_label(&schema, &corpus->facts, words);
         is_sound = labels_assign(&schema, rows, sets, &corpus->facts, words);
+        describe_roles(&schema, &corpus->facts, words);
+        describe_gaps(&rows[0], &corpus->facts, words);
         describe_omissions(&schema, rows, &corpus->facts, words);
+        if (schema.format == FORMAT_MULTISLOT)
+            corpus->facts.slots = (int64_t)schema.slots.words.count;
+        if (rows[0].source.parts.count > 1)
+            corpus->facts.files = (int64_t)rows[0].source.parts.count;
+        for (size_t i = 0; i < files; i++) parts_move(&corpus->files, &rows[i].source.parts);
     }
     free_raw_rows(&rows[0]);
     free_raw_rows(&rows[1]);

@@ -19,6 +19,8 @@ struct dialect {
 struct dialect_hints {
     enum header_choice header;
     const char *column; /* A column that it asks for, by name or number; or NULL. */
+    bool allows_gaps;   /* Empty cells are no fault. */
+    size_t width;       /* Of the table that this one goes with, or 0. */
 };
 
 /* False after an error. The caller frees `kinds` either way. */

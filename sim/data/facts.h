@@ -20,6 +20,9 @@ struct data_facts {
     int64_t label_column;
     VECTOR(char *) class_names;
     VECTOR(char *) ignored;
+    VECTOR(char *) slot_columns;
+    int64_t empty_values, empty_ids;
+    int64_t files;
     struct skipped_lines skipped;
     struct test_facts *test;
     int64_t rows, features, slots, classes;

@@ -72,7 +72,7 @@ static bool read_row(struct schema *schema, struct raw_rows *raw_rows, char *lin
          !wrong && !source_failed(&raw_rows->source) && (key = pairs_next(&line, &value)); item++)
         if (*key <= '9' || !text_equal(key, "qid")) wrong = read_pair(schema, raw_rows, key, value);
     if (wrong) return refuse_item(raw_rows, item, wrong);
-    return check_repeats(raw_rows, first) && pairs_end_row(raw_rows);
+    return check_repeats(raw_rows, first) && raw_rows_end_row(raw_rows);
 }
 
 void libsvm_read(struct schema *schema, struct raw_rows *raw_rows)

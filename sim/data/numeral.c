@@ -97,8 +97,11 @@ enum numeral_status numeral_read(const char *text, struct notation *notation, do
     *value = numeral.value;
     if (notation->stated != DECIMAL_DETECTED) {
         const char stated = notation->stated == DECIMAL_COMMA ? ',' : '.';
-        if (numeral.is_ambiguous && numeral.mark != stated) *value = round(*value * 1000);
-        return NUMERAL_READ;
+        if (!numeral.mark || numeral.mark == stated) return NUMERAL_READ;
+        if (numeral.is_ambiguous) *value = round(*value * 1000);
+        notation->has_thousands |= numeral.is_ambiguous;
+        const bool is_also_decimal = stated == ',' ? notation->has_points : notation->has_commas;
+        return notation->has_thousands && is_also_decimal ? NUMERAL_MIXED : NUMERAL_READ;
     }
     if (numeral.is_ambiguous) {
         if (numeral.mark == ',' && !notation->has_commas && !notation->has_semicolons)
@@ -125,6 +128,10 @@ char *numeral_complaint(const char *text, enum numeral_status status)
     if (status == NUMERAL_AMBIGUOUS)
         return text_format("at '%.40s' it is ambiguous which of point and comma marks decimals and "
                            "which thousands; set [data] decimal = point or comma",
+                           text);
+    if (status == NUMERAL_MIXED)
+        return text_format("at '%.40s' it is ambiguous what the mark means: the file has decimals "
+                           "after it, but by [data] decimal it marks thousands",
                            text);
     if (!*text) return text_copy("the value is missing");
     return text_format(numeral_is_missing(text) ? "the value is missing ('%.40s')"

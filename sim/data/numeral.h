@@ -9,10 +9,11 @@ struct notation {
     bool has_semicolons; /* Between columns, which goes with decimal commas. */
     bool has_points;     /* It holds a number that can only have a decimal point. */
     bool has_commas;
-    char assumed; /* The mark that was taken as decimal in an ambiguous number, or 0. */
+    bool has_thousands; /* Under a stated mark, the other one was taken to mark thousands. */
+    char assumed;       /* The mark that was taken as decimal in an ambiguous number, or 0. */
 };
 
-enum numeral_status { NUMERAL_READ, NUMERAL_NONE, NUMERAL_AMBIGUOUS };
+enum numeral_status { NUMERAL_READ, NUMERAL_NONE, NUMERAL_AMBIGUOUS, NUMERAL_MIXED };
 
 /* The value is finite or infinite, and rounded as strtod rounds. */
 enum numeral_status numeral_read(const char *text, struct notation *notation, double *value);

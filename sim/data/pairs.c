@@ -36,7 +36,7 @@ char *pairs_next(char **rest, char **value)
     return word;
 }
 
-static bool is_comment(const char *line)
+bool pairs_is_comment(const char *line)
 {
     return line[strspn(line, " \t")] == '#';
 }
@@ -49,47 +49,48 @@ static bool may_start_row(const char *word)
            numeral_survey(word, &(struct notation){0});
 }
 
-/* FORMAT_CSV for a line that is neither of the others. `notation` learns from its values. */
-static enum data_format format_of_line(const char *line, struct notation *notation)
+/* The format that a word after the first suggests. */
+static enum data_format format_of_pair(const char *key, const char *value, bool has_label)
+{
+    if (!value || strpbrk(key, ",;|") || strpbrk(value, ";|")) return FORMAT_CSV;
+    const char *colon = strchr(value, ':');
+    if (colon)
+        return has_label && numeral_survey(colon + 1, &(struct notation){0}) ? FORMAT_LIBFFM
+                                                                             : FORMAT_CSV;
+    const bool is_index = text_equal(key, "qid") || !key[strspn(key, "0123456789")];
+    return has_label && is_index ? FORMAT_LIBSVM : FORMAT_SLOTS;
+}
+
+enum data_format pairs_format_of_line(const char *line, struct notation *notation)
 {
     char *copy = text_copy(line);
     char *rest = copy;
     char *value = NULL;
     const char *first = pairs_next(&rest, &value);
     const bool has_label = !value;
-    bool is_pairs = first && may_start_row(first);
+    const bool is_numbered = first && strchr("+-.0123456789", *first);
+    enum data_format format = first && may_start_row(first) ? FORMAT_DETECTED : FORMAT_CSV;
     size_t pairs = 0;
-    for (const char *key; is_pairs && (key = pairs_next(&rest, &value)); pairs++) {
+    for (const char *key; format != FORMAT_CSV && (key = pairs_next(&rest, &value)); pairs++) {
         /* A fault further on is for the format's reader to report. */
-        if (pairs < PAIRS_TO_TELL)
-            is_pairs = value && !strpbrk(key, ",;|") && !strpbrk(value, ":;|") &&
-                       (!has_label || text_equal(key, "qid") || !key[strspn(key, "0123456789")]);
-        if (is_pairs && value) numeral_survey(value, notation);
+        if (pairs < PAIRS_TO_TELL) {
+            const enum data_format next = format_of_pair(key, value, has_label);
+            format = pairs == 0 || next == format ? next : FORMAT_CSV;
+        }
+        /* "Heart data: part" is a title. */
+        if (format == FORMAT_SLOTS && has_label && !is_numbered) format = FORMAT_CSV;
+        if (format != FORMAT_CSV && value)
+            numeral_survey(strchr(value, ':') ? strchr(value, ':') + 1 : value, notation);
     }
     free(copy);
-    if (!is_pairs || pairs == 0) return FORMAT_CSV;
-    return has_label ? FORMAT_LIBSVM : FORMAT_SLOTS;
+    return pairs == 0 ? FORMAT_CSV : format;
 }
 
-static bool is_one_word(const char *line)
+bool pairs_is_one_word(const char *line)
 {
     line += strspn(line, " \t");
     line += strcspn(line, " \t,;|");
     return !line[strspn(line, " \t")];
-}
-
-enum data_format pairs_detect_format(const struct source *source)
-{
-    size_t votes[FORMAT_SLOTS + 1] = {0};
-    for (size_t i = 0; i < source->sample.count; i++) {
-        const char *line = source->sample.items[i].text;
-        /* A LIBSVM row of zeros is its label alone. */
-        if (!is_comment(line) && !is_one_word(line))
-            votes[format_of_line(line, &(struct notation){0})]++;
-    }
-    const enum data_format pairs =
-        votes[FORMAT_SLOTS] > votes[FORMAT_LIBSVM] ? FORMAT_SLOTS : FORMAT_LIBSVM;
-    return votes[pairs] >= MAX(votes[FORMAT_CSV], 1) ? pairs : FORMAT_CSV;
 }
 
 /* Words, with no pair among them and no number first. */
@@ -98,17 +99,17 @@ static bool is_title(const char *line)
     line += strspn(line, " \t");
     for (const char *colon = strchr(line, ':'); colon; colon = strchr(colon + 1, ':'))
         if (colon[1] && !is_space(colon[1])) return false;
-    return !strchr("+-.0123456789", *line) && !is_one_word(line);
+    return !strchr("+-.0123456789", *line) && !pairs_is_one_word(line);
 }
 
 void pairs_begin(struct source *source)
 {
     for (size_t i = 0; i < source->sample.count; i++)
-        format_of_line(source->sample.items[i].text, &source->notation);
+        pairs_format_of_line(source->sample.items[i].text, &source->notation);
     while (source->sample_taken + 1 < source->sample.count) {
         const char *line = source->sample.items[source->sample_taken].text;
-        if (!is_comment(line) &&
-            (!is_title(line) || format_of_line(line, &source->notation) != FORMAT_CSV))
+        if (!pairs_is_comment(line) &&
+            (!is_title(line) || pairs_format_of_line(line, &source->notation) != FORMAT_CSV))
             break;
         source_next(source);
         source_skip(source);
@@ -118,15 +119,6 @@ void pairs_begin(struct source *source)
 char *pairs_next_line(struct source *source)
 {
     char *line = NULL;
-    while ((line = source_next(source)) && is_comment(line)) source_skip(source);
+    while ((line = source_next(source)) && pairs_is_comment(line)) source_skip(source);
     return line;
-}
-
-bool pairs_end_row(struct raw_rows *raw_rows)
-{
-    if (raw_rows->row_ends.count == ROWS_MAX)
-        return source_refuse(&raw_rows->source, "a file is limited to 1,000,000,000 rows");
-    if (!SOURCE_RESERVE(&raw_rows->source, raw_rows->row_ends, 1)) return false;
-    VECTOR_PUSH(raw_rows->row_ends, raw_rows->keys.count);
-    return true;
 }

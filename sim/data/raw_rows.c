@@ -39,3 +39,31 @@ char *raw_rows_add_label(struct schema *schema, struct raw_rows *raw_rows, const
         VECTOR_PUSH(raw_rows->labels, label);
     return NULL;
 }
+
+bool raw_rows_add_id(struct raw_rows *raw_rows, uint32_t slot, uint64_t id)
+{
+    if (!SOURCE_RESERVE(&raw_rows->source, raw_rows->keys, 1) ||
+        !SOURCE_RESERVE(&raw_rows->source, raw_rows->ids, 1))
+        return false;
+    VECTOR_PUSH(raw_rows->keys, slot);
+    VECTOR_PUSH(raw_rows->ids, id);
+    return true;
+}
+
+char *raw_rows_weigh_id(struct raw_rows *raw_rows, size_t at, const char *text)
+{
+    if (!SOURCE_RESERVE(&raw_rows->source, raw_rows->weights,
+                        raw_rows->ids.count - raw_rows->weights.count))
+        return NULL;
+    while (raw_rows->weights.count < raw_rows->ids.count) VECTOR_PUSH(raw_rows->weights, 1);
+    return raw_rows_read_value(raw_rows, text, &raw_rows->weights.items[at]);
+}
+
+bool raw_rows_end_row(struct raw_rows *raw_rows)
+{
+    if (raw_rows->row_ends.count == ROWS_MAX)
+        return source_refuse(&raw_rows->source, "a file is limited to 1,000,000,000 rows");
+    if (!SOURCE_RESERVE(&raw_rows->source, raw_rows->row_ends, 1)) return false;
+    VECTOR_PUSH(raw_rows->row_ends, raw_rows->keys.count);
+    return true;
+}

@@ -62,9 +62,26 @@ static bool is_blank(const char *line)
     return !*line || !line[strspn(line, " \t\f,;|\"`")];
 }
 
+static char *read_part_line(struct source *source)
+{
+    while (!source_failed(source) && (source->file || source->parts_opened < source->parts.count)) {
+        if (!source->file) {
+            source->file =
+                text_file_open(source->parts.items[source->parts_opened++].path, source->problems);
+            continue;
+        }
+        char *line = text_file_next(source->file);
+        if (line) return line;
+        source->parts.items[source->parts_opened - 1].hash = text_file_hash(source->file);
+        text_file_close(source->file);
+        source->file = NULL;
+    }
+    return NULL;
+}
+
 static char *read_line(struct source *source)
 {
-    for (char *line; (line = text_file_next(source->file));) {
+    for (char *line; (line = read_part_line(source));) {
         source->place = text_file_place(source->file);
         if (is_blank(line))
             source_skip(source);
@@ -79,20 +96,21 @@ static char *read_line(struct source *source)
 bool source_open(struct source *source, const char *path, enum decimal_mark decimal,
                  struct problems *problems)
 {
-    *source = (struct source){.problems = problems,
+    *source = (struct source){.path = path,
+                              .problems = problems,
                               .earlier_errors = problems->error_count,
                               .place = {path, 0},
                               .notation = {.stated = decimal}};
-    source->file = text_file_open(path, problems);
+    if (!parts_find(path, &source->parts, problems)) return false;
     size_t bytes = 0;
-    while (source->file && source->sample.count < SAMPLE_LINES &&
+    while (source->sample.count < SAMPLE_LINES &&
            (bytes < SAMPLE_BYTES || source->sample.count < SAMPLE_LINES_LEAST)) {
         const char *line = read_line(source);
         if (!line) break;
         bytes += strlen(line);
-        VECTOR_PUSH(source->sample, (struct source_line){text_copy(line), source->place.line});
+        VECTOR_PUSH(source->sample, (struct source_line){text_copy(line), source->place});
     }
-    source->place.line = 0;
+    source->place = (struct place){path, 0};
     if (source_failed(source)) return false;
     return source->sample.count > 0 || source_refuse(source, "the file is empty");
 }
@@ -103,6 +121,7 @@ void source_close(struct source *source)
     for (size_t i = 0; i < source->sample.count; i++) free(source->sample.items[i].text);
     free(source->sample.items);
     free(source->joined.items);
+    parts_free(&source->parts);
 }
 
 char *source_next(struct source *source)
@@ -110,7 +129,7 @@ char *source_next(struct source *source)
     if (source_failed(source)) return NULL;
     if (source->sample_taken == source->sample.count) return read_line(source);
     const struct source_line *line = &source->sample.items[source->sample_taken++];
-    source->place.line = line->number;
+    source->place = line->place;
     return line->text;
 }
 
@@ -132,6 +151,12 @@ void source_describe_skipped(const struct source *source, struct skipped_lines *
     const uint64_t count = source->skipped_count;
     skipped->count = (int64_t)count;
     LIST_OPEN(skipped->first);
+    /* A line's number would not say which part it is in. */
+    if (source->parts.count > 1) {
+        text_add(words, "; in %zu files", source->parts.count);
+        if (count > 0) text_add(words, "; skipped %" PRIu64 " line%s", count, plural(count));
+        return;
+    }
     if (count > 0) text_add(words, "; skipped line%s", plural(count));
     for (size_t i = 0; i < MIN(count, SKIPPED_LISTED); i++) {
         VECTOR_PUSH(skipped->first, (int64_t)source->skipped[i]);

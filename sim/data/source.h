@@ -1,20 +1,25 @@
 /* source.h: a data file as its lines that are not blank, read once from start to end, so that a
- * pipe will do. The first of them can be looked at beforehand, to tell how the file is written. */
+ * pipe will do. The first of them can be looked at beforehand, to tell how the file is written.
+ * The files of a folder or a pattern are read as one. */
 #pragma once
 
 #include "sim/data/facts.h"
 #include "sim/data/numeral.h"
+#include "sim/text/parts.h"
 #include "sim/text/text_file.h"
 
 enum { ROWS_MAX = 1000 * 1000 * 1000, SKIPPED_LISTED = 20 };
 
 struct source_line {
     char *text; /* A quoted cell may have joined several lines of the file. */
-    uint64_t number;
+    struct place place;
 };
 
 struct source {
-    struct text_file *file;
+    const char *path;
+    struct parts parts;
+    size_t parts_opened;
+    struct text_file *file; /* NULL between parts. */
     struct problems *problems;
     size_t earlier_errors;
     struct place place; /* Of the line last returned. */

@@ -26,12 +26,11 @@ void table_close(struct table *table)
     free(table->row.items);
 }
 
-/* As where files were joined with cat. */
-static bool repeats_header(const struct table *table)
+bool table_is_header(const struct table *table, const struct cells *cells)
 {
-    if (table->row.filled != table->names.filled) return false;
+    if (cells->filled != table->names.filled) return false;
     for (size_t i = 0; i < table->names.filled; i++)
-        if (strcmp(table->row.items[i], table->names.items[i]) != 0) return false;
+        if (strcmp(cells->items[i], table->names.items[i]) != 0) return false;
     return true;
 }
 
@@ -74,7 +73,7 @@ bool table_next(struct table *table)
         const bool is_comment = dialect_uncomment(line) != line;
         cells_split(&table->row, line, table->dialect.separator);
         if (is_comment || (has_hash && table->row.count < table->dialect.width) ||
-            repeats_header(table) || is_total(table)) {
+            table_is_header(table, &table->row) || is_total(table)) {
             source_skip(source);
             continue;
         }
@@ -138,7 +137,7 @@ size_t table_find(const struct table *table, const char *column, const char *key
         explain_absence(table, column, &why);
     }
     if (!why.items) return found;
-    problems_error(table->source->problems, place, "%s: %s %s", key, table->source->place.file,
+    problems_error(table->source->problems, place, "%s: %s %s", key, table->source->path,
                    why.items);
     free(why.items);
     return NO_COLUMN;

@@ -23,6 +23,9 @@ void table_close(struct table *table);
 /* Moves to the next row. False at the end, or once there is an error; having no rows is one. */
 bool table_next(struct table *table);
 
+/* Whether the cells repeat the header, as where files were joined. */
+bool table_is_header(const struct table *table, const struct cells *cells);
+
 /* "" without a header. */
 const char *table_name(const struct table *table, size_t column);
 /* The first column of that name, or NO_COLUMN. */

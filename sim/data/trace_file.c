@@ -1,161 +1,162 @@
 #include "sim/data/trace_file.h"
 
-#include "sim/data/headroom.h"
-#include "sim/data/table.h"
-#include "sim/data/vocabulary.h"
-#include "sim/scenario/quantity.h"
+#include "sim/data/timings.h"
 #include "src/base/duration.h"
 
-#include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
-struct timing {
-    int64_t ns;
-    uint32_t worker;
-};
-
-struct trace_reader {
-    struct table table;
-    size_t column;
-    size_t worker_column;
-    int64_t unit_ns; /* 0 if each cell must bring its own. */
-    struct place place;
-    struct vocabulary workers;
-    VECTOR(struct timing) timings;
-};
-
-/* "compute_ms", "time (ms)", "time [s]" or "time/us". */
-static int64_t unit_in_name(const char *name)
+static void forget_from(struct timings *timings, size_t count)
 {
-    char *copy = text_copy(name);
-    size_t end = strlen(copy);
-    while (end > 0 && strchr(")] ", copy[end - 1])) copy[--end] = '\0';
-    while (end > 0 && !strchr("_-.([/ ", copy[end - 1])) end--;
-    const int64_t unit_ns = time_unit_ns(copy + end);
-    free(copy);
-    return unit_ns;
+    timings->list.count = count;
+    if (count == 0) vocabulary_free(&timings->workers);
 }
 
-static bool read_time(struct trace_reader *reader, int64_t *ns)
+/* A file that is no table with that column is a log. If it is not that either, what is wrong with
+ * it as a table is the likelier fault. A pipe can be read only once, and so only as a table. */
+static void read_part(struct timings *timings)
 {
-    struct table *table = &reader->table;
-    const char *cell = table->row.items[reader->column];
-    double amount = 0;
-    const enum numeral_status status = numeral_read(cell, &table->source->notation, &amount);
-    if (status == NUMERAL_NONE && *cell) {
-        struct text why = {0};
-        const bool has_own_unit = parse_duration(cell, ns, &why);
-        free(why.items);
-        if (has_own_unit) return true;
+    struct stat status;
+    if (stat(timings->part->path, &status) != 0 || !S_ISREG(status.st_mode)) {
+        timings_read_table(timings);
+        return;
     }
-    if (status != NUMERAL_READ)
-        return table_refuse_cell(table, reader->column, numeral_complaint(cell, status));
-    if (reader->unit_ns == 0) {
-        problems_error(table->source->problems, reader->place,
-                       "trace: the unit of column %zu of %s is unknown; give it, as in "
-                       "trace(FILE, COLUMN, ms), or end the column's name with it, as in time_ms",
-                       reader->column + 1, table->source->place.file);
+    if (timings_read_json(timings)) return;
+
+    struct problems *problems = timings->problems;
+    const size_t errors = problems->error_count;
+    const size_t count = timings->list.count;
+    struct problems as_table = {0};
+    timings->problems = &as_table;
+    const enum table_finding finding = timings_read_table(timings);
+    timings->problems = problems;
+    const bool may_be_log =
+        finding == TABLE_LACKS_COLUMN && timings->column[strspn(timings->column, "0123456789")];
+    if (may_be_log) {
+        forget_from(timings, count);
+        timings_read_log(timings);
+    }
+    const bool is_log =
+        may_be_log && (timings->list.count > count || problems->error_count > errors);
+    if (!is_log) problems_move(problems, &as_table);
+    if (may_be_log && !is_log)
+        problems_error(problems, timings->place,
+                       "trace: nor does a line of %s have '%.60s' before a number, as in a log",
+                       timings->part->path, timings->column);
+    problems_free(&as_table);
+}
+
+static bool check_durations(const struct timings *timings, const struct parts *parts)
+{
+    for (size_t i = 0; i < timings->list.count; i++) {
+        const struct timing *timing = &timings->list.items[i];
+        const char *path = parts->items[timing->part].path;
+        if (timing->unit_ns == 0)
+            problems_error(timings->problems, timings->place,
+                           "trace: the unit of %s of %s is unknown; give it, as in trace(FILE, "
+                           "COLUMN, ms), or end the column's name with it, as in time_ms",
+                           timings->origin, path);
+        else if (!(timing->amount * (double)timing->unit_ns <= (double)TIME_MAX))
+            problems_error(timings->problems, (struct place){path, timing->line},
+                           "%s: the time is over the limit of 100 years", timings->origin);
+        else
+            continue;
         return false;
     }
-    amount *= (double)reader->unit_ns;
-    *ns = time_from_double(amount);
-    return (amount >= 0 && amount <= (double)TIME_MAX) ||
-           table_refuse_cell(table, reader->column,
-                             text_format("the time '%.40s' is %s", cell,
-                                         amount < 0 ? "negative" : "over the limit of 100 years"));
+    return true;
 }
 
-static bool read_worker(struct trace_reader *reader, uint32_t *worker)
+/* A worker with a single timestamp has no time, and is left out. */
+static struct trace group_by_worker(const struct timings *timings)
 {
-    if (reader->worker_column == NO_COLUMN) return true;
-    const char *cell = reader->table.row.items[reader->worker_column];
-    if (numeral_is_missing(cell))
-        return table_refuse_cell(&reader->table, reader->worker_column,
-                                 numeral_complaint(cell, NUMERAL_NONE));
-    /* 1, 01 and 1.0 are one worker. */
-    struct label number;
-    double value = 0;
-    if (numeral_read(cell, &(struct notation){0}, &value) == NUMERAL_READ && value < 1e15) {
-        snprintf(number.text, sizeof number.text, "%.15g", value);
-        cell = number.text;
-    }
-    *worker = vocabulary_add(&reader->workers, cell);
-    return *worker < NODES_MAX ||
-           source_refuse(reader->table.source, "a trace is limited to 4,000,000 workers");
-}
-
-static struct trace group_by_worker(const struct trace_reader *reader)
-{
-    const size_t count = reader->timings.count;
-    const struct timing *timings = reader->timings.items;
-    const uint32_t workers = (uint32_t)MAX(reader->workers.words.count, 1);
-    uint32_t *ranks = reader->worker_column == NO_COLUMN ? NEW(uint32_t)
-                                                         : vocabulary_ranks(&reader->workers, true);
-    const struct trace trace = {workers, NEW_ARRAY(size_t, workers + 1), NEW_UNSET(int64_t, count),
-                                text_file_hash(reader->table.source->file)};
-    for (size_t i = 0; i < count; i++) trace.offsets[ranks[timings[i].worker]]++;
-    for (size_t w = 1; w <= workers; w++) trace.offsets[w] += trace.offsets[w - 1];
+    const size_t count = timings->list.count;
+    const struct timing *list = timings->list.items;
+    const size_t named = timings->workers.words.count;
+    uint32_t *ranks = vocabulary_ranks(&timings->workers, true);
+    struct trace trace = {0, NEW_ARRAY(size_t, named + 1), NEW_UNSET(int64_t, count)};
+    for (size_t i = 0; i < count; i++) trace.offsets[ranks[list[i].worker]]++;
+    for (size_t w = 1; w <= named; w++) trace.offsets[w] += trace.offsets[w - 1];
     for (size_t i = count; i-- > 0;)
-        trace.values_ns[--trace.offsets[ranks[timings[i].worker]]] = timings[i].ns;
+        trace.values_ns[--trace.offsets[ranks[list[i].worker]]] =
+            time_from_double(list[i].amount * (double)list[i].unit_ns);
+    for (size_t w = 1; w <= named; w++)
+        if (trace.offsets[w] > trace.offsets[trace.workers])
+            trace.offsets[++trace.workers] = trace.offsets[w];
     free(ranks);
     return trace;
 }
 
-static struct trace_facts describe(const struct trace_reader *reader, const struct trace *trace)
+static struct trace_facts describe(struct timings *timings, const struct trace_file *file)
 {
-    const struct table *table = &reader->table;
-    const char *name = table_name(table, reader->column);
-    char *column = *name ? text_copy(name) : text_format("%zu", reader->column + 1);
+    const size_t count = timings->list.count;
+    const uint32_t workers = file->trace.workers;
     struct text words = {0};
-    text_add(&words, "%" PRIu64 " time%s from column %s", table->rows, plural(table->rows), column);
-    if (reader->worker_column != NO_COLUMN)
-        text_add(&words, ", of %u worker%s", trace->workers, plural(trace->workers));
-    struct trace_facts facts = {column, (int64_t)table->rows, trace->workers};
-    source_describe_skipped(table->source, &facts.skipped, &words);
+    text_add(&words, "%zu time%s from %s%s", count, plural(count),
+             timings->are_moments ? "the gaps, per step, between the moments in " : "",
+             timings->origin);
+    if (workers > 1 || timings->has_worker_column)
+        text_add(&words, ", of %u worker%s", workers, plural(workers));
+    struct trace_facts facts = {text_copy(timings->name), (int64_t)count, workers, {NO_COUNT}};
+    if (file->parts.count > 1) {
+        text_add(&words, "; in %zu files", file->parts.count);
+    } else if (timings->skipped.first.items) {
+        text_add(&words, "%s", timings->skipped_words.items ? timings->skipped_words.items : "");
+        facts.skipped = timings->skipped;
+        timings->skipped.first.items = NULL;
+    }
     facts.description = words.items;
     return facts;
 }
 
-static struct trace_file *read_rows(struct trace_reader *reader,
-                                    const struct distribution *distribution)
+static bool read_timings(struct timings *timings, struct parts *parts)
 {
-    struct table *table = &reader->table;
-    struct source *source = table->source;
-    reader->column = table_find(table, distribution->column, "trace", reader->place);
-    if (reader->column == NO_COLUMN) return NULL;
-    reader->worker_column = table_named(table, "worker");
-    reader->unit_ns = distribution->unit_ns > 0 ? distribution->unit_ns
-                                                : unit_in_name(table_name(table, reader->column));
-    while (table_next(table)) {
-        struct timing timing = {0};
-        if (read_time(reader, &timing.ns) && read_worker(reader, &timing.worker) &&
-            SOURCE_RESERVE(source, reader->timings, 1))
-            VECTOR_PUSH(reader->timings, timing);
+    const size_t errors = timings->problems->error_count;
+    for (size_t i = 0; i < parts->count; i++) {
+        timings->part = &parts->items[i];
+        timings->part_number = (uint32_t)i;
+        read_part(timings);
+        if (timings->problems->error_count > errors) return false;
     }
-    if (source_failed(source) ||
-        !headroom_allows((double)table->rows * sizeof(int64_t), source->problems, reader->place,
-                         "the trace's %" PRIu64 " rows", table->rows))
-        return NULL;
-    struct trace_file *file = NEW(struct trace_file);
-    file->trace = group_by_worker(reader);
-    file->facts = describe(reader, &file->trace);
-    return file;
+    if (timings->list.count == 0) {
+        problems_error(timings->problems, timings->place, "trace: %s has no time in %s",
+                       parts->items[0].path, timings->origin);
+        return false;
+    }
+    timings->are_moments = timings_look_like_moments(timings);
+    return (!timings->are_moments || timings_take_gaps(timings, parts)) &&
+           check_durations(timings, parts);
 }
 
 struct trace_file *trace_file_read(const struct distribution *distribution,
                                    enum decimal_mark decimal, struct place place,
                                    struct problems *problems)
 {
-    struct source source;
-    struct trace_reader reader = {.place = place};
-    struct trace_file *file = NULL;
-    if (source_open(&source, distribution->file, decimal, problems) &&
-        table_open(&reader.table, &source, (struct dialect_hints){.column = distribution->column}))
-        file = read_rows(&reader, distribution);
-    table_close(&reader.table);
-    source_close(&source);
-    vocabulary_free(&reader.workers);
-    free(reader.timings.items);
+    static const char gaps[] = "gaps(";
+    char *column = text_copy(distribution->column);
+    struct timings timings = {column, distribution->unit_ns, decimal, place, problems};
+    const size_t length = strlen(column);
+    if (length > sizeof gaps && strncasecmp(column, gaps, strlen(gaps)) == 0 &&
+        column[length - 1] == ')') {
+        column[length - 1] = '\0';
+        timings.column = text_unquote(text_trim(column + strlen(gaps)));
+        timings.are_moments = true;
+    }
+    struct trace_file *file = NEW(struct trace_file);
+    if (parts_find(distribution->file, &file->parts, problems) &&
+        read_timings(&timings, &file->parts)) {
+        file->trace = group_by_worker(&timings);
+        file->facts = describe(&timings, file);
+    } else {
+        trace_file_destroy(file);
+        file = NULL;
+    }
+    vocabulary_free(&timings.workers);
+    free(timings.list.items);
+    free(timings.name);
+    free(timings.origin);
+    free(timings.skipped.first.items);
+    free(timings.skipped_words.items);
+    free(column);
     return file;
 }
 
@@ -164,5 +165,6 @@ void trace_file_destroy(struct trace_file *file)
     free(file->trace.offsets);
     free(file->trace.values_ns);
     fields_free(TRACE_FIELDS, &file->facts);
+    parts_free(&file->parts);
     free(file);
 }

@@ -3,10 +3,12 @@
 
 #include "sim/data/facts.h"
 #include "sim/scenario/scenario.h"
+#include "sim/text/parts.h"
 
 struct trace_file {
     struct trace trace;
     struct trace_facts facts;
+    struct parts parts;
 };
 
 /* NULL after an error. `place` is where the scenario asks for it. */

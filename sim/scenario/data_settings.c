@@ -2,4 +2,5 @@
 
 #include <stddef.h>
 
-const char *const DATA_FORMAT_NAMES[] = {"detected", "csv", "libsvm", "slots", NULL};
+const char *const DATA_FORMAT_NAMES[] = {"detected",  "csv",     "libsvm", "slots",
+                                         "multislot", "id_slot", "libffm", NULL};

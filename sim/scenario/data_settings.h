@@ -4,7 +4,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum data_format { FORMAT_DETECTED, FORMAT_CSV, FORMAT_LIBSVM, FORMAT_SLOTS };
+enum data_format {
+    FORMAT_DETECTED,
+    FORMAT_CSV,
+    FORMAT_LIBSVM,
+    FORMAT_SLOTS,
+    FORMAT_MULTISLOT,
+    FORMAT_ID_SLOT,
+    FORMAT_LIBFFM,
+    FORMAT_COUNT
+};
 enum header_choice { HEADER_DETECTED, HEADER_YES, HEADER_NO };
 enum decimal_mark { DECIMAL_DETECTED, DECIMAL_POINT, DECIMAL_COMMA };
 enum synthetic { SYNTHETIC_UNIFORM, SYNTHETIC_TEACHER };
@@ -17,6 +26,8 @@ struct data_settings {
     enum decimal_mark decimal;
     char *label;
     char *ignore;
+    char *slots_from;
+    char *features_from;
     bool standardize;
     bool shuffle;
     enum synthetic synthetic;

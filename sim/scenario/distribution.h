@@ -19,7 +19,6 @@ struct trace {
     uint32_t workers;
     size_t *offsets;
     int64_t *values_ns;
-    uint64_t hash; /* Of the file. */
 };
 
 /* All zeros is the constant 0. */

@@ -83,6 +83,12 @@ static size_t copy_some(struct byte_stream *stream, char *bytes, size_t size)
 static size_t unpack_some(struct byte_stream *stream, char *bytes, size_t size)
 {
     z_stream *zlib = &stream->zlib;
+    /* Tapes and object stores pad a file to a whole block. */
+    if (!stream->is_inside_member && *zlib->next_in == 0) {
+        zlib->next_in++;
+        zlib->avail_in--;
+        return 0;
+    }
     const uInt room = (uInt)MIN(size, CHUNK_BYTES);
     zlib->next_out = (Bytef *)bytes;
     zlib->avail_out = room;

@@ -75,6 +75,15 @@ char *problems_format(const struct problems *problems)
     return text_take(&text);
 }
 
+void problems_move(struct problems *to, struct problems *from)
+{
+    for (size_t i = 0; i < from->list.count; i++) VECTOR_PUSH(to->list, from->list.items[i]);
+    to->error_count += from->error_count;
+    to->status = MAX(to->status, from->status);
+    free(from->list.items);
+    *from = (struct problems){0};
+}
+
 void problems_free(struct problems *problems)
 {
     for (size_t i = 0; i < problems->list.count; i++) {

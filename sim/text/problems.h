@@ -41,4 +41,6 @@ enum exit_status exit_status_of_errno(int error);
 
 /* One "FILE:LINE: message" a line, in the order of the lines, in a new string. */
 char *problems_format(const struct problems *problems);
+/* Adds those of `from`, which keeps none. */
+void problems_move(struct problems *to, struct problems *from);
 void problems_free(struct problems *problems);

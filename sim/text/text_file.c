@@ -129,6 +129,20 @@ char *text_file_next(struct text_file *file)
     return file->tidy.items;
 }
 
+struct text_piece text_file_peek(struct text_file *file)
+{
+    if (file->failed || (bytes_ready(file) == 0 && !read_more(file)))
+        return (struct text_piece){"", 0};
+    return (struct text_piece){file->ready.items + file->line_start, bytes_ready(file)};
+}
+
+struct text_piece text_file_next_piece(struct text_file *file)
+{
+    const struct text_piece piece = text_file_peek(file);
+    file->line_start += piece.size;
+    return piece;
+}
+
 struct place text_file_place(const struct text_file *file)
 {
     return file->place;

@@ -4,6 +4,19 @@
 #include "src/base/memory.h"
 #include "src/base/random.h"
 
+#include <string.h>
+
+void dataset_copy_features(const struct dataset *data, uint32_t row, float *to)
+{
+    if (!data->input_offsets) {
+        memcpy(to, data->inputs + (size_t)row * data->features, data->features * sizeof *to);
+        return;
+    }
+    memset(to, 0, data->features * sizeof *to);
+    for (size_t i = data->input_offsets[row]; i < data->input_offsets[row + 1]; i++)
+        to[data->input_columns[i]] = data->inputs[i];
+}
+
 static uint32_t shard_rows(const struct batching *batching, uint32_t trainer)
 {
     ASSERT(trainer < batching->data->rows);

@@ -3,6 +3,7 @@
 #include "src/base/fatal.h"
 #include "src/base/memory.h"
 #include "src/model/kernels/kernels.h"
+#include "src/model/narrowing.h"
 
 #include <string.h>
 
@@ -39,7 +40,7 @@ static void embed(const struct model *model, const struct dataset *data, uint32_
         for (size_t i = offsets[slot]; i < offsets[slot + 1]; i++) {
             const float *values = payload_find_row(table, data->ids[i]);
             if (!values) model_initial_row(model, data->ids[i], initial);
-            kernel_add_scaled(to, values ? values : initial, 1, width);
+            kernel_add_scaled(to, values ? values : initial, dataset_id_weight(data, i), width);
         }
     free(initial);
 }
@@ -58,7 +59,7 @@ struct payload *gradient_gather(const struct model *model, struct batch batch,
     float *to = payload_inputs(activations);
     for (uint32_t r = 0; r < batch.count; r++, to += model->config.inputs) {
         const uint32_t row = batch.rows[r];
-        memcpy(to, data->inputs + (size_t)row * data->features, data->features * sizeof *to);
+        dataset_copy_features(data, row, to);
         if (model->embedding > 0) embed(model, data, row, table, to + data->features);
         payload_labels(activations)[r] = data->labels[row];
     }
@@ -80,24 +81,35 @@ static void run_pass(const struct model *model, const struct payload *activation
     free(scratch);
 }
 
-struct payload *gradient_dense(const struct model *model, const float *parameters,
-                               const struct payload *activations)
+static struct payload *zero_gradient(const struct model *model, uint32_t rows, uint32_t inputs)
 {
-    const uint32_t inputs = model->embedding > 0 ? activations->shape.inputs : 0;
     struct payload *gradient =
         payload_new((struct payload_shape){.dense = model->parameter_count, .inputs = inputs});
     memset(payload_dense(gradient), 0, ((size_t)model->parameter_count + inputs) * sizeof(float));
-    gradient->batch_rows = activations->shape.labels;
+    gradient->batch_rows = rows;
+    return gradient;
+}
 
-    struct psim_pass pass = {.parameters = parameters,
-                             .gradient = payload_dense(gradient),
-                             .input_gradient = inputs > 0 ? payload_inputs(gradient) : NULL};
-    run_pass(model, activations, &pass);
+static void add_penalty(const struct model *model, const float *parameters,
+                        struct payload *gradient)
+{
     for (uint32_t v = 0; v < model->variable_count && model->l2 > 0; v++)
         if (!model->variables[v].is_bias)
             kernel_add_scaled(payload_dense(gradient) + model->offsets[v],
                               parameters + model->offsets[v], (float)model->l2,
                               model_variable_size(model, v));
+}
+
+struct payload *gradient_dense(const struct model *model, const float *parameters,
+                               const struct payload *activations)
+{
+    const uint32_t inputs = model->embedding > 0 ? activations->shape.inputs : 0;
+    struct payload *gradient = zero_gradient(model, activations->shape.labels, inputs);
+    struct psim_pass pass = {.parameters = parameters,
+                             .gradient = payload_dense(gradient),
+                             .input_gradient = inputs > 0 ? payload_inputs(gradient) : NULL};
+    run_pass(model, activations, &pass);
+    add_penalty(model, parameters, gradient);
     return gradient;
 }
 
@@ -121,11 +133,53 @@ struct payload *gradient_scatter(const struct model *model, struct batch batch,
         const float *slopes = payload_inputs(dense) + r * model->config.inputs + data->features;
         for (uint32_t slot = 0; slot < data->slots; slot++, slopes += width)
             for (size_t i = offsets[slot]; i < offsets[slot + 1]; i++)
-                kernel_add_scaled(payload_find_row(gradient, data->ids[i]), slopes, 1, width);
+                kernel_add_scaled(payload_find_row(gradient, data->ids[i]), slopes,
+                                  dataset_id_weight(data, i), width);
     }
     payload_release(wanted);
     payload_release(dense);
     return gradient;
+}
+
+static struct payload *narrow_gradient(const struct model *model, struct batch batch,
+                                       const float *parameters)
+{
+    struct narrowing narrowing = narrowing_create(model, batch, parameters);
+    struct payload *narrow = gradient_dense(&narrowing.model, payload_dense(narrowing.activations),
+                                            narrowing.activations);
+    struct payload *gradient = zero_gradient(model, batch.count, 0);
+    narrowing_widen(&narrowing, model, payload_dense(narrow), payload_dense(gradient));
+    add_penalty(model, parameters, gradient);
+    payload_release(narrow);
+    narrowing_free(&narrowing);
+    return gradient;
+}
+
+struct payload *gradient_compute(const struct model *model, struct batch batch,
+                                 const float *parameters, const struct payload *table)
+{
+    if (narrowing_applies(model, batch.data)) return narrow_gradient(model, batch, parameters);
+    struct payload *activations = gradient_gather(model, batch, table, NULL);
+    struct payload *dense = gradient_dense(model, parameters, activations);
+    payload_release(activations);
+    return gradient_scatter(model, batch, dense);
+}
+
+static struct psim_pass score_batch(const struct model *model, struct batch batch,
+                                    const struct payload *parameters)
+{
+    struct psim_pass pass = {.parameters = payload_dense(parameters)};
+    if (narrowing_applies(model, batch.data)) {
+        struct narrowing narrowing = narrowing_create(model, batch, pass.parameters);
+        pass.parameters = payload_dense(narrowing.activations);
+        run_pass(&narrowing.model, narrowing.activations, &pass);
+        narrowing_free(&narrowing);
+    } else {
+        struct payload *activations = gradient_gather(model, batch, parameters, NULL);
+        run_pass(model, activations, &pass);
+        payload_release(activations);
+    }
+    return pass;
 }
 
 static double penalty(const struct model *model, const float *parameters)
@@ -152,10 +206,7 @@ struct score model_score(const struct model *model, const struct payload *parame
         const struct batch batch = {data, rows, MIN(SCORE_CHUNK_ROWS, count - first)};
         for (uint32_t i = 0; i < batch.count; i++)
             rows[i] = (uint32_t)((uint64_t)(first + i) * data->rows / count);
-        struct payload *activations = gradient_gather(model, batch, parameters, NULL);
-        struct psim_pass pass = {.parameters = payload_dense(parameters)};
-        run_pass(model, activations, &pass);
-        payload_release(activations);
+        const struct psim_pass pass = score_batch(model, batch, parameters);
         loss += pass.loss_sum;
         correct += pass.correct;
     }

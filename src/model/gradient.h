@@ -28,6 +28,10 @@ struct payload *gradient_dense(const struct model *model, const float *parameter
 struct payload *gradient_scatter(const struct model *model, struct batch batch,
                                  struct payload *dense);
 
+/* All three stages at once. */
+struct payload *gradient_compute(const struct model *model, struct batch batch,
+                                 const float *parameters, const struct payload *table);
+
 struct score {
     double loss;
     double accuracy;

@@ -1,4 +1,5 @@
-/* optimizer.h: the update rules, with PyTorch's formulas and defaults. */
+/* optimizer.h: the update rules, with PyTorch's formulas and defaults. A sparse row takes a step
+ * only when it is in a batch, so for rows, momentum and Adam are the lazy kinds. */
 #pragma once
 
 #include <stdbool.h>

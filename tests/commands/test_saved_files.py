@@ -57,6 +57,8 @@ ANY_FILE = {
     "UTF-32": lambda text: text.encode("utf-32"),
     "Latin-1": lambda text: text.encode("latin-1"),
     "gzip": in_two_gzip_members,
+    "padded gzip": lambda text: gzip.compress(text.encode()) + bytes(100),
+    "comments with commas": lambda text: "# kind, time_ms, x, y\n# a, kind, time_ms\n" + text,
     "capitals": str.upper,
     "stray spaces": lambda text: " " + text.replace("\n", " \t\n\u00a0 "),
     "blank lines": lambda text: "\n" + text.replace("\n", "\n\n"),
@@ -233,3 +235,25 @@ def test_only_the_ambiguous_cell_is_blamed(psim):
 def test_a_long_value_is_not_cut_within_a_character(psim):
     errors = psim(psim.write("s.ini", "[train]\ncompute = " + "濒" * 30), status=2).stderr
     assert "'" + "濒" * 13 + "?' is not a duration" in errors
+
+
+@pytest.mark.parametrize("cells, mark", [(("1.5", "1.250"), "comma"), (("1.250", "1.5"), "comma"),
+                                         (("1,5", "1,250"), "point")])
+def test_one_mark_cannot_stand_for_both_decimals_and_thousands(psim, cells, mark):
+    text = "x;y\n{};0\n{};1\n3;0\n".format(*cells)
+    errors = psim(*scenario_for(psim, "table", text, f"[data]\ndecimal = {mark}"), status=2).stderr
+    assert f"at '{cells[cells[0][2:] != '250']}' it is ambiguous" in errors
+
+
+@pytest.mark.parametrize("kind, text", [
+    ("table", "ČAS,x\nŽena,1\nžena,2\nMUŽ,3\nmuž,4\n"),
+    ("slots", "ČAS:Žena 1:1\nčas:žena 1:2\nČas:MUŽ 1:3\nčas:muž 1:4\n")])
+def test_the_case_of_any_letter_makes_no_difference(psim, kind, text):
+    data = psim.summary(*scenario_for(psim, kind, text, "[data]\nlabel = čas"))["data"]
+    assert (data["label"], data["class_names"]) == ("ČAS", ["MUŽ", "Žena"])
+
+
+def test_empty_cells_at_the_end_of_a_row_are_cells(psim):
+    text = "0\t3\tnote\t\n1\t4\t\t\n0\t5\t\tmore\n1\t6\t\t\n"
+    data = psim.summary(*scenario_for(psim, "table", text, "[data]\nlabel = 1\nignore = 3, 4"))["data"]
+    assert (data["rows"], data["features"], data["skipped"]) == (4, 1, 0)

@@ -1,6 +1,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "sim/data/corpus.h"
+#include "sim/data/trace_file.h"
 
 #include <math.h>
 #include <string.h>
@@ -23,9 +24,13 @@ const char *fuzz_file(size_t slot, const uint8_t *bytes, size_t size)
 
 static void check_rows(const struct dataset *set)
 {
-    enum { CELLS_CHECKED = 10000 };
-    for (size_t i = 0; i < MIN((size_t)set->rows * set->features, CELLS_CHECKED); i++)
-        ASSERT(isfinite(set->inputs[i]));
+    const size_t cells =
+        set->input_offsets ? set->input_offsets[set->rows] : (size_t)set->rows * set->features;
+    for (size_t i = 0; i < cells; i++)
+        ASSERT(isfinite(set->inputs[i]) &&
+               (!set->input_columns || set->input_columns[i] < set->features));
+    for (size_t i = 0; set->id_weights && i < set->id_offsets[(size_t)set->rows * set->slots]; i++)
+        ASSERT(isfinite(set->id_weights[i]));
     for (size_t r = 0; r < set->rows; r++) {
         ASSERT(isfinite(set->labels[r]));
         ASSERT(set->classes == 0 || (set->labels[r] >= 0 && set->labels[r] < (float)set->classes));
@@ -45,11 +50,13 @@ static char *scenario_text(const char *format, const uint8_t *bytes, size_t size
                                          "header = no",
                                          "decimal = comma",
                                          "decimal = point"};
+    static const char *const roles[] = {"", "slots_from = 2..3", "features_from = 2", ""};
     const uint8_t *feed = memchr(bytes, '\f', size);
     const size_t first = feed ? (size_t)(feed - bytes) : size;
     struct text text = {0};
-    text_add(&text, "[model]\nkind = %s\n[data]\n%s\nformat = %s\nfile = %s\n", kinds[choice % 4],
-             extras[choice / 4 % 8], choice & 32 ? "detected" : format, fuzz_file(0, bytes, first));
+    text_add(&text, "[model]\nkind = %s\n[data]\n%s\n%s\nformat = %s\nfile = %s\n",
+             kinds[choice % 4], extras[choice / 4 % 8], roles[choice / 64],
+             choice & 32 ? "detected" : format, fuzz_file(0, bytes, first));
     if (feed) text_add(&text, "test_file = %s\n", fuzz_file(1, feed + 1, size - first - 1));
     return text.items;
 }
@@ -74,4 +81,25 @@ void fuzz_corpus(const char *format, const uint8_t *bytes, size_t size)
     document_destroy(document);
     problems_free(&problems);
     free(text);
+}
+
+void fuzz_trace(const char *column, const uint8_t *bytes, size_t size)
+{
+    struct problems problems = {0};
+    struct distribution distribution = {.file = text_copy(fuzz_file(0, bytes, size)),
+                                        .column = text_copy(column)};
+    struct trace_file *file =
+        trace_file_read(&distribution, DECIMAL_DETECTED, (struct place){0}, &problems);
+    ASSERT(!file == (problems.error_count > 0));
+    if (file) {
+        const struct trace *trace = &file->trace;
+        ASSERT(trace->workers > 0 && trace->offsets[trace->workers] == (size_t)file->facts.rows);
+        for (size_t w = 0; w < trace->workers; w++)
+            ASSERT(trace->offsets[w] < trace->offsets[w + 1]);
+        for (size_t i = 0; i < trace->offsets[trace->workers]; i++)
+            ASSERT(trace->values_ns[i] >= 0);
+        trace_file_destroy(file);
+    }
+    distribution_free(&distribution);
+    problems_free(&problems);
 }

@@ -12,3 +12,6 @@ const char *fuzz_file(size_t slot, const uint8_t *bytes, size_t size);
 /* Reads the bytes as data files of `format`, and checks what comes of it. The last byte chooses
  * the settings; a form feed, if any, parts the training file from the test file. */
 void fuzz_corpus(const char *format, const uint8_t *bytes, size_t size);
+
+/* Reads the bytes as a trace(FILE, COLUMN). */
+void fuzz_trace(const char *column, const uint8_t *bytes, size_t size);

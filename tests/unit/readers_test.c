@@ -120,8 +120,9 @@ static bool holds(const struct dataset *set, const struct rows *rows, uint32_t s
     bool same = set->rows == rows->count && set->features == rows->features && set->slots == slots;
     for (size_t r = 0; r < rows->count && same; r++) {
         same &= set->labels[r] == (float)rows->labels[r];
-        for (size_t f = 0; f < rows->features; f++)
-            same &= set->inputs[r * set->features + f] == rows->values[r][f];
+        float features[FEATURES_MOST];
+        dataset_copy_features(set, (uint32_t)r, features);
+        for (size_t f = 0; f < rows->features; f++) same &= features[f] == rows->values[r][f];
         for (size_t s = 0; s < slots; s++) {
             const size_t *offsets = set->id_offsets + r * slots + s;
             same &= offsets[1] - offsets[0] == rows->id_counts[r][s] &&

@@ -18,10 +18,8 @@ static void run_task(struct task *base)
     struct batch batch = {.data = task->job->batching.data};
     uint32_t *rows = batching_rows(&task->job->batching, task->trainer, task->step, &batch.count);
     batch.rows = rows;
-    struct payload *activations = gradient_gather(model, batch, task->parameters.table, NULL);
-    task->result = gradient_scatter(
-        model, batch, gradient_dense(model, payload_dense(task->parameters.dense), activations));
-    payload_release(activations);
+    task->result = gradient_compute(model, batch, payload_dense(task->parameters.dense),
+                                    task->parameters.table);
     free(rows);
 }
 
