@@ -9,6 +9,14 @@ enum { HASH_DIGITS_LEAST = 6, COUNT_DIGITS_MOST = 15, LARGE_DIGITS = 4 };
 
 static const char DIGITS[] = "0123456789";
 
+/* pandas writes 17.0 for 17 in a column with a gap. */
+static size_t length_without_zero_fraction(const char *cell)
+{
+    const size_t whole = (*cell == '-') + strspn(cell + (*cell == '-'), DIGITS);
+    const bool has_one = strcmp(cell + whole, ".0") == 0 || strcmp(cell + whole, ",0") == 0;
+    return whole > 0 && has_one ? whole : strlen(cell);
+}
+
 struct column_tally {
     size_t cells, gaps, zeros_and_ones;
     size_t hashes;   /* Hex digits, as many as in the first cell. */
@@ -25,7 +33,7 @@ static void tally_cell(struct column_tally *tally, const char *cell)
         tally->gaps++;
         return;
     }
-    const size_t length = strlen(cell);
+    const size_t length = length_without_zero_fraction(cell);
     const uint64_t value = id_columns_hash(cell, 0);
     if (tally->cells++ == 0) {
         tally->length = length;
@@ -33,7 +41,9 @@ static void tally_cell(struct column_tally *tally, const char *cell)
     }
     if (tally->values[1] == tally->values[0]) tally->values[1] = value;
     tally->has_third_value |= value != tally->values[0] && value != tally->values[1];
-    tally->zeros_and_ones += value == id_columns_hash("0", 0) || value == id_columns_hash("1", 0);
+    double number = -1;
+    numeral_read(cell, &(struct notation){0}, &number);
+    tally->zeros_and_ones += number == 0 || number == 1;
 
     const bool is_whole = strspn(cell, DIGITS) == length;
     const bool is_hash = length == tally->length && length >= HASH_DIGITS_LEAST &&
@@ -68,7 +78,7 @@ struct column_profile *id_columns_survey(const struct table *table)
                          2 * tally->too_long > tally->cells,
             .may_hold_ids = tally->cells > 0 && tally->large == tally->cells,
             .has_two_values = !tally->has_third_value && tally->gaps == 0 && !holds_hashes,
-            .is_zero_or_one = tally->cells > 0 && tally->zeros_and_ones == tally->cells};
+            .is_zero_or_one = 10 * tally->zeros_and_ones > 9 * tally->cells};
         /* Counts stand together, and so do ids. */
         if (tally->cells == 0 && i > 0) profiles[i].holds_ids = profiles[i - 1].holds_ids;
     }
@@ -93,12 +103,7 @@ size_t id_columns_find_label(const struct table *table, const struct column_prof
 uint64_t id_columns_hash(const char *cell, uint32_t slot)
 {
     char *folded = encoding_fold(cell);
-    size_t length = strlen(folded);
-    /* pandas writes 17.0 for 17 in a column with a gap. */
-    const size_t whole = (*folded == '-') + strspn(folded + (*folded == '-'), DIGITS);
-    if (whole > 0 && (strcmp(folded + whole, ".0") == 0 || strcmp(folded + whole, ",0") == 0))
-        length = whole;
-    const uint64_t id = XXH3_64bits_withSeed(folded, length, slot);
+    const uint64_t id = XXH3_64bits_withSeed(folded, length_without_zero_fraction(folded), slot);
     free(folded);
     return id;
 }

@@ -8,7 +8,7 @@ struct column_profile {
     bool holds_ids;      /* Text, hashes in hex, or numbers too long to be counts. */
     bool may_hold_ids;   /* Whole numbers, none of them small. */
     bool has_two_values; /* At most, with no gap, and they are no hashes. */
-    bool is_zero_or_one;
+    bool is_zero_or_one; /* But for a few slips, which reading it reports. */
 };
 
 /* One per column, in a new array. Call it before the first row is read. */

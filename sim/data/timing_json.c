@@ -41,7 +41,9 @@ static void fail(const struct json_reader *reader, const char *cause)
 static bool is_numbered(const char *name, const char *stem)
 {
     const size_t length = strlen(stem);
-    return strncasecmp(name, stem, length) == 0 && (!name[length] || strchr("#[", name[length]));
+    name += strspn(name, " ");
+    return strncasecmp(name, stem, length) == 0 &&
+           (!name[length + strspn(name + length, " ")] || strchr("#[", name[length]));
 }
 
 static void take_event(struct json_reader *reader, const json_t *event)
@@ -197,7 +199,9 @@ bool timings_read_json(struct timings *timings)
     const char *start = skip_blanks_and_comments(text_file_peek(file).bytes);
     const char *second = *start == '[' ? skip_blanks_and_comments(start + 1) : "";
     const char *third = *second == '[' ? skip_blanks_and_comments(second + 1) : "";
-    reader.is_profile = (*start == '{' && strstr(start, "\"traceEvents\"")) ||
+    /* In a large job, PyTorch's list of groups puts the events far from the start. */
+    reader.is_profile = strstr(start, "\"traceEvents\"") ||
+                        (*start == '{' && strstr(start, "\"schemaVersion\"")) ||
                         (*second == '{' && strstr(start, "\"ph\""));
     const bool is_json = reader.is_profile || (*third >= '0' && *third <= '9');
     if (!text_equal(timings->column, "dur") && !text_equal(timings->column, "ProfilerStep"))

@@ -46,6 +46,8 @@ def check_replay(psim, trace, times_ms):
     ("step:0/9 total:0ms\nstep:2/9 total:90ms\nstep:3/9 total:140ms\n", "gaps(total)", [45, 50]),
     (PROFILE, "dur, us", [41, 43]),
     ("# [a] {comment\n" + json.dumps(EVENTS, indent=1)[:-1], "dur", [41, 43]),
+    (json.dumps({"schemaVersion": 1, "groups": [[0] * 30000], "traceEvents": EVENTS}, indent=1),
+     "dur", [41, 43]),
     (PROFILE.replace("ProfilerStep", "train"), "train", [41, 43]),
     ("Wall time,Step,Value\n1700000000.0,0,0.9\n1700000002.0,1,0.8\n1700000005.1,2,0.7\n", "1, s",
      [2000, 3100]),
@@ -61,7 +63,7 @@ def check_replay(psim, trace, times_ms):
     ("uptime_s\n912000.5\n912001\n912003\n", "uptime_s", [500, 2000]),
     ("# Monday, run 7, step_ms, by hand\nstep,loss,step_ms\n1,0.9,10\n2,0.8,12\n", "step_ms", [10, 12]),
     ("step,loss,step_ms\n# a, step_ms, b\n1,0.9,10\n2,0.8,12\n", "3", [10, 12]),
-], ids=range(22))
+], ids=range(23))
 def test_the_times_are_found(psim, text, column, times_ms):
     psim.write("times", text)
     assert check_replay(psim, f"times, {column}", times_ms)["rows"] == len(times_ms)
