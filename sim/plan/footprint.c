@@ -1,6 +1,7 @@
 #include "sim/plan/footprint.h"
 
 #include "sim/data/headroom.h"
+#include "src/model/narrowing.h"
 
 static const double CALL_BYTES = 300; /* A trainer calls every server at once. */
 static const double SHARED_COPIES = 3;
@@ -36,7 +37,11 @@ static double batch_floats(const struct plan *plan)
     const struct model *model = &plan->model;
     const size_t scratch =
         model->type->scratch_floats ? model->type->scratch_floats(&model->config, rows) : 0;
-    return (double)rows * model->config.inputs + (double)scratch;
+    /* A heter is sent whole rows. */
+    const uint32_t inputs = plan->job->cluster.heters > 0
+                                ? model->config.inputs
+                                : narrowing_most_inputs(model, &plan->corpus->train, rows);
+    return (double)rows * inputs + (double)scratch;
 }
 
 bool footprint_check(const struct plan *plan, struct problems *problems)

@@ -38,6 +38,12 @@ struct endpoint_settings plan_endpoint_settings(const struct plan *plan)
                                       time_from_double(total_ns / DRAWS)};
 }
 
+static void add_parts(struct plan *plan, const struct parts *parts)
+{
+    for (size_t i = 0; i < parts->count; i++)
+        VECTOR_PUSH(plan->files, (struct input_file){parts->items[i].path, parts->items[i].hash});
+}
+
 struct trace_loader {
     struct plan *plan;
     struct inputs *inputs;
@@ -67,7 +73,7 @@ static void load_trace(const struct trace_loader *loader, struct distribution *d
     for (size_t i = 0; i < plan->traces.count; i++)
         if (plan->traces.items[i] == file) return;
     VECTOR_PUSH(plan->traces, file);
-    VECTOR_PUSH(plan->files, (struct input_file){distribution->file, file->trace.hash});
+    add_parts(plan, &file->parts);
 }
 
 static void load_traces(const struct trace_loader *loader, struct scenario *scenario)
@@ -103,10 +109,7 @@ static void build_model(struct plan *plan, struct inputs *inputs, struct problem
     const struct model_settings *settings = &scenario->model;
     const struct corpus *corpus = plan->corpus = inputs_corpus(inputs, scenario, problems);
     if (!corpus) return;
-    if (scenario->data.file)
-        VECTOR_PUSH(plan->files, (struct input_file){scenario->data.file, corpus->train_hash});
-    if (scenario->data.test_file)
-        VECTOR_PUSH(plan->files, (struct input_file){scenario->data.test_file, corpus->test_hash});
+    add_parts(plan, &corpus->files);
 
     const struct dataset *data = &corpus->train;
     struct model *model = &plan->model;
