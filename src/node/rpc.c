@@ -34,7 +34,7 @@ void rpc_call(struct rpc *rpc, struct node *node, const struct message *request,
     call->policy = policy;
     call->handler = handler;
     call->context = context;
-    call->resends = 0;
+    call->resends = call->resets = 0;
     transmit(call, node->host);
 }
 
@@ -68,6 +68,8 @@ void rpc_receive(struct rpc *rpc, struct node *node, const struct message *reply
     if (!call || call->request.sequence != reply->sequence || !call->handler) return;
     if (reply->status == STATUS_STILL_WAITING)
         call->resends = 0;
+    else if (reply->status == STATUS_RESET && call->resets++ < call->policy->reconnects)
+        transmit(call, node->host);
     else
         finish(rpc, call, reply);
 }

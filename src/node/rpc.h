@@ -6,9 +6,10 @@
 struct rpc_policy {
     int64_t deadline_ns; /* Per attempt. */
     uint32_t retries;
+    uint32_t reconnects; /* How often it is sent again at once, because its connection broke. */
 };
 
-/* Called once per call, with the reply or with STATUS_TIMED_OUT. It may start or cancel calls. */
+/* Called once per call, with the reply or an unanswered status. It may start or cancel calls. */
 typedef void reply_handler(void *context, const struct message *reply);
 
 struct call {
@@ -18,6 +19,7 @@ struct call {
     reply_handler *handler; /* NULL once the call has ended. */
     void *context;
     uint32_t resends; /* Since the receiver was last heard from. */
+    uint32_t resets;
 };
 
 /* All zeros is ready for use. */

@@ -3,4 +3,5 @@
 
 #include <psim.h>
 
-extern const struct psim_barrier_type sound_barrier, paddle_counter_barrier, paddle_monitor_barrier;
+extern const struct psim_barrier_type sound_barrier, paddle_counter_barrier, paddle_monitor_barrier,
+    paddle_table_barrier;

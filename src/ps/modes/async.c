@@ -56,13 +56,15 @@ const struct trainer_mode async_trainer = {
 
 static uint32_t steps_per_push(const struct job *job)
 {
-    return job->communicator.enabled ? job->communicator.max_merge : 1;
+    if (job->communicator.enabled) return job->communicator.max_merge;
+    return job->runtime == RUNTIME_PADDLE2 ? PADDLE_MERGE : 1;
 }
 
 const struct mode async_mode = {
     .name = "async",
     .trainer = &async_trainer,
     .queued_trainer = &queued_trainer,
+    .paddle_trainer = &paddle_async_trainer,
     .server = &async_server,
     .steps_per_push = steps_per_push,
     .bytes_per_trainer = 800,

@@ -1,5 +1,6 @@
 /* geo: a trainer optimizes its own copy, and every k_steps exchanges differences with the servers,
- * for the dense values and the rows it has touched. With N trainers, as in Paddle:
+ * while it goes on computing. It pushes the dense values and the rows that it has touched, and
+ * pulls every row that any trainer has changed. With N trainers, as in Paddle:
  *
  *     push  delta = (local - base) / N;      base += delta
  *     pull  local += server - base;          base = server */
@@ -8,84 +9,104 @@
 #include "src/ps/table/shard.h"
 #include "src/ps/trainer/computation.h"
 
-#include <string.h>
-
 struct geo {
     struct exchange exchange;
     struct computation computation;
     struct shard *local;
     struct shard *base;
-    struct gradient unsent; /* The steps since the last exchange. */
-    struct payload *kept;   /* During an exchange: local - base, less the delta. */
+    struct gradient unsent;  /* The steps since the last push. */
+    struct payload *touched; /* Their rows. */
+    uint32_t version;        /* server:0's, at the last pull. */
+    uint32_t unseen;         /* The first version of any server that it may not have seen. */
 };
 
 static void next_step(struct geo *geo);
 
+static struct payload *difference(struct payload *a, struct payload *b, float share)
+{
+    return payload_weighted_sum((struct payload *[]){a, b}, (const float[]){share, -share}, 2);
+}
+
+static void exchanged(struct exchange *exchange)
+{
+    struct geo *geo = OWNER(exchange, struct geo, exchange);
+    exchange->in_background = true;
+    if (!geo->computation.then) next_step(geo);
+}
+
 static void pulled(struct exchange *exchange)
 {
     struct geo *geo = OWNER(exchange, struct geo, exchange);
-    struct payload *terms[] = {exchange->values, geo->kept};
-    struct payload *local = payload_weighted_sum(terms, (const float[]){1, 1}, geo->kept ? 2 : 1);
-    shard_assign(geo->local, local);
-    shard_assign(geo->base, exchange->values);
-    payload_release(local);
-    payload_release(shard_export(geo->local)); /* From here, no row counts as touched. */
-    next_step(geo);
+    if (!exchange->has_failed) {
+        struct payload *base = shard_read(geo->base, exchange->values, true);
+        struct payload *news = difference(exchange->values, base, 1);
+        shard_add(geo->local, news);
+        shard_assign(geo->base, exchange->values);
+        payload_release(news);
+        payload_release(base);
+        geo->version = exchange->version;
+        geo->unseen = exchange->oldest_version + 1;
+    }
+    exchanged(exchange);
 }
 
-static void pushed(struct exchange *exchange)
+static void pull(struct exchange *exchange)
 {
-    struct geo *geo = OWNER(exchange, struct geo, exchange);
-    if (exchange->trainer->step >= exchange->trainer->last_step) {
-        trainer_finish(exchange->trainer);
-        return;
-    }
-    struct payload *ids = NULL;
-    if (geo->kept && geo->kept->shape.ids > 0) {
-        ids = payload_new((struct payload_shape){.ids = geo->kept->shape.ids});
-        memcpy(payload_ids(ids), payload_ids(geo->kept), ids->shape.ids * sizeof(uint64_t));
-    }
-    exchange_pull(exchange, (struct pull){.ids = ids}, pulled);
+    const struct geo *geo = OWNER(exchange, struct geo, exchange);
+    exchange_pull(exchange, (struct pull){.version = geo->unseen, .scope = PULL_CHANGED}, pulled);
 }
 
-static void push_delta(struct geo *geo)
+static void push_delta(struct geo *geo, exchange_done *then)
 {
     const float share = 1 / (float)geo->exchange.trainer->node.job->cluster.trainers;
-    struct payload *terms[2] = {shard_export(geo->local)};
-    terms[1] = shard_read(geo->base, terms[0], true);
-    struct payload *moved = payload_weighted_sum(terms, (const float[]){1, -1}, 2);
-    geo->unsent.values = payload_weighted_sum(&moved, &share, 1);
-    payload_replace(&geo->kept, payload_weighted_sum(&moved, (const float[]){1 - share}, 1));
-    exchange_push(&geo->exchange, &geo->unsent, pushed);
+    struct payload *local = shard_read(geo->local, geo->touched, true);
+    struct payload *base = shard_read(geo->base, geo->touched, true);
+    geo->unsent.values = difference(local, base, share);
+    shard_add(geo->base, geo->unsent.values);
+    exchange_push(&geo->exchange, &geo->unsent, then);
     payload_release(geo->unsent.values);
     geo->unsent = (struct gradient){0};
-    payload_release(moved);
-    payload_release(terms[0]);
-    payload_release(terms[1]);
+    payload_replace(&geo->touched, NULL);
+    payload_release(local);
+    payload_release(base);
 }
 
 static void computed(struct computation *computation)
 {
     struct geo *geo = OWNER(computation, struct geo, computation);
+    struct payload *gradient = computation->result.values;
     /* Values that are no longer finite reach a server with the next delta, and end the run. */
-    shard_descend(geo->local, computation->result.values, ALL_VARIABLES);
+    shard_descend(geo->local, gradient, ALL_VARIABLES);
+    if (gradient && gradient->shape.ids > 0)
+        payload_replace(&geo->touched, payload_union((struct payload *[]){gradient, geo->touched},
+                                                     geo->touched ? 2 : 1, 0));
     gradient_include(&geo->unsent, &computation->result);
     next_step(geo);
+}
+
+/* Paddle's rounds are driven by the ids of a sparse table. Without one, there are none. */
+static bool trains_alone(const struct job *job)
+{
+    return job->runtime == RUNTIME_PADDLE2 && job->model->type && job->model->embedding == 0;
 }
 
 static void next_step(struct geo *geo)
 {
     struct trainer *trainer = geo->exchange.trainer;
+    const struct job *job = trainer->node.job;
     const bool is_done = trainer->step >= trainer->last_step;
-    if (geo->unsent.count >= (is_done ? 1 : trainer->node.job->k_steps)) {
-        push_delta(geo);
+    const bool must_push = geo->unsent.count >= (is_done ? 1 : job->k_steps) && !trains_alone(job);
+    const bool is_busy = geo->exchange.awaited > 0;
+    if (must_push && !is_busy) push_delta(geo, is_done ? exchanged : pull);
+    if (is_done ? geo->exchange.awaited > 0 : must_push && is_busy) {
+        trainer_note_blocked(trainer, rpc_oldest(&trainer->rpc, &geo->exchange)->to);
     } else if (is_done) {
         trainer_finish(trainer);
     } else {
         struct payload *ids = computation_ids(trainer, trainer->step + 1, 1);
         struct payload *values = shard_read(geo->local, ids, true);
         computation_start(&geo->computation, trainer->step + 1,
-                          (struct parameters){values, values, geo->exchange.version}, computed);
+                          (struct parameters){values, values, geo->version}, computed);
         payload_release(values);
         payload_release(ids);
     }
@@ -99,15 +120,14 @@ static void resume(struct trainer *trainer, void *state, uint32_t step, uint32_t
     geo->exchange.trainer = geo->computation.trainer = trainer;
     geo->local = shard_create(&job->whole, 0, &job->optimizer);
     geo->base = shard_clone(geo->local);
-    exchange_pull(&geo->exchange, (struct pull){0}, pulled);
+    pull(&geo->exchange);
 }
 
-/* The steps since the last exchange are still pushed. */
+/* The steps since the last push are still pushed. A step that is out with a heter is finished. */
 static void leave(struct trainer *trainer, void *state)
 {
     struct geo *geo = state;
-    if (!geo->computation.then) return;
-    rpc_cancel_all(&trainer->rpc);
+    if (!geo->computation.then || trainer->node.job->cluster.heters > 0) return;
     computation_cancel(&geo->computation);
     next_step(geo);
 }
@@ -117,7 +137,7 @@ static void stop(void *state)
     struct geo *geo = state;
     exchange_free(&geo->exchange);
     payload_release(geo->computation.result.values);
-    payload_release(geo->kept);
+    payload_release(geo->touched);
     shard_destroy(geo->local);
     shard_destroy(geo->base);
 }

@@ -13,6 +13,11 @@
 
 enum { COORDINATOR = 0, STEPS_MAX = 1000 * 1000 * 1000 };
 
+enum runtime { RUNTIME_PSIM, RUNTIME_PADDLE2 };
+
+/* Paddle 2.6's client sums so many async gradients into a push, and its flush sleeps so long. */
+enum { PADDLE_MERGE = 13, PADDLE_FLUSH_NS = 100 * 1000 * 1000 };
+
 enum late_work { LATE_DROP, LATE_CANCEL };
 enum finished_policy { FINISHED_LEAVE, FINISHED_MISSING };
 enum merge { MERGE_SUM, MERGE_MEAN };
@@ -31,6 +36,7 @@ struct period {
 
 struct job {
     struct cluster cluster;
+    enum runtime runtime;
     const struct mode *mode;
     struct optimizer optimizer;
     uint32_t threads;

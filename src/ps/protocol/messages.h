@@ -21,7 +21,11 @@ enum message_kind {
 
 extern const struct protocol PS_PROTOCOL;
 
-enum pull_scope { PULL_EVERYTHING, PULL_ROWS_ONLY };
+enum pull_scope {
+    PULL_EVERYTHING,
+    PULL_ROWS_ONLY,
+    PULL_CHANGED, /* The dense values, and every row that changed at `version` or later. */
+};
 
 enum heter_call { HETER_FORWARD_BACKWARD };
 

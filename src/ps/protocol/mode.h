@@ -20,6 +20,9 @@ struct mode {
     const struct trainer_mode *trainer;
     const struct trainer_mode *queued_trainer; /* With a communicator; NULL if it takes none. */
     const struct server_mode *server;          /* NULL if it has no servers. */
+    /* Under RUNTIME_PADDLE2. NULL where that differs only in its requests. */
+    const struct trainer_mode *paddle_trainer;
+    const struct server_mode *paddle_server;
     enum coupling coupling;
     /* Trainers run the optimizer on their own parameters, and any servers add up differences. */
     bool trainers_optimize;

@@ -114,6 +114,9 @@ static void apply_next(struct server *server)
     const bool finite = server->node.job->mode->trainers_optimize
                             ? shard_add(server->shard, push.payload)
                             : shard_descend(server->shard, push.payload, push.variable);
+    if (server->node.job->mode->trainers_optimize && push.payload)
+        for (uint32_t i = 0; i < push.payload->shape.ids; i++)
+            row_log_add(&server->changed_rows, payload_ids(push.payload)[i], server->version + 1);
     payload_release(push.payload);
     if (is_update(&push)) count_update(server, &push);
     if (!finite) {
@@ -148,8 +151,10 @@ static void push(struct server *server, uint32_t trainer, const struct message *
     struct host *host = server->node.host;
     struct push_channel *lane = lane_of(server, request);
     const bool is_member = server->peers[trainer].is_member;
-    const bool is_new =
-        request->incarnation > lane->incarnation || request->sequence > lane->sequence;
+    /* Paddle's server recognizes no repeat. */
+    const bool is_new = server->node.job->runtime == RUNTIME_PADDLE2 ||
+                        request->incarnation > lane->incarnation ||
+                        request->sequence > lane->sequence;
     if (is_new) *lane = (struct push_channel){request->incarnation, request->sequence, is_member};
     if (request->sequence != lane->sequence) return;
     if (!is_member) {
@@ -225,6 +230,8 @@ static void create(struct server *server)
     async->queued = NEW_ARRAY(uint32_t, job->cluster.trainers);
     async->has_gate = job_has_bound(job) && server_is_coordinator(server);
     if (async->has_gate) async->gate = ssp_gate_make(server);
+    for (size_t i = 0; job->mode->trainers_optimize && i < server->shard->rows.count; i++)
+        row_log_add(&server->changed_rows, server->shard->rows.items[i].id, server->version);
 }
 
 static void destroy(struct server *server)
@@ -232,6 +239,8 @@ static void destroy(struct server *server)
     struct async_state *async = server->strategy;
     for (struct message push; fifo_pop(&async->pushes, &push);) payload_release(push.payload);
     fifo_free(&async->pushes);
+    row_log_free(&server->changed_rows);
+    server->changed_rows = (struct row_log){0};
     free(async->lanes);
     free(async->queued);
     free(async);

@@ -10,6 +10,7 @@ struct coordinator {
     struct psim_server api;
     struct server *server;
     step_decided *on_decided;
+    server_step *on_fetched;
     const struct psim_barrier_type *type;
     void *barrier;
 
@@ -93,6 +94,8 @@ static void api_open(struct psim_server *api, enum psim_phase phase)
     OBSERVE(host_of(coordinator), OBS_OPENED, .step = step_of(coordinator, phase),
             .point = (uint8_t)phase);
     coordinator->phase = phase == PSIM_SEND ? PSIM_FETCH : PSIM_SEND;
+    if (phase == PSIM_FETCH && coordinator->on_fetched)
+        coordinator->on_fetched(coordinator->server);
     if (phase == PSIM_FETCH) return;
     struct payload *contributors = list_contributors(coordinator);
     coordinator->decided += contributors->shape.ids > 0;
@@ -175,7 +178,8 @@ static int64_t api_draw_wakeup(struct psim_server *api)
     return host->draw(host, DURATION_WAKEUP);
 }
 
-struct coordinator *coordinator_create(struct server *server, step_decided *on_decided)
+struct coordinator *coordinator_create(struct server *server, step_decided *on_decided,
+                                       server_step *on_fetched)
 {
     const struct job *job = server->node.job;
     struct coordinator *coordinator = NEW(struct coordinator);
@@ -196,6 +200,7 @@ struct coordinator *coordinator_create(struct server *server, step_decided *on_d
                 .draw_wakeup_ns = api_draw_wakeup},
         .server = server,
         .on_decided = on_decided,
+        .on_fetched = on_fetched,
         .type = job->barrier.type,
         .arrived_for = NEW_ARRAY(uint32_t, job->cluster.trainers),
         .decided = server->version,

@@ -7,7 +7,9 @@
 /* The send barrier has opened: apply the next step. Takes over the payload of trainer numbers. */
 typedef void step_decided(struct server *server, struct payload *contributors);
 
-struct coordinator *coordinator_create(struct server *server, step_decided *on_decided);
+/* `on_fetched`, which may be NULL, is called as a fetch barrier opens. */
+struct coordinator *coordinator_create(struct server *server, step_decided *on_decided,
+                                       server_step *on_fetched);
 void coordinator_destroy(struct coordinator *coordinator);
 
 void coordinator_arrive(struct coordinator *coordinator, uint32_t trainer,

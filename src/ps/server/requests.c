@@ -25,10 +25,13 @@ bool server_park(struct server *server, struct peer *peer, const struct message 
 
 static void answer_pull(struct server *server, const struct message *pull, enum status status)
 {
-    const bool with_dense = pull->scope == PULL_EVERYTHING;
+    const bool with_dense = pull->scope != PULL_ROWS_ONLY;
     struct message reply = message_reply(pull, status);
     reply.version = server->version;
-    reply.payload = shard_read(server->shard, pull->payload, with_dense);
+    struct payload *changed =
+        pull->scope == PULL_CHANGED ? row_log_since(&server->changed_rows, pull->version) : NULL;
+    reply.payload = shard_read(server->shard, changed ? changed : pull->payload, with_dense);
+    payload_release(changed);
     reply.wire_bytes =
         with_dense ? layout_wire_bytes(&server->node.job->layout, reply.payload, ALL_VARIABLES)
                    : layout_sparse_bytes(reply.payload);
@@ -149,7 +152,9 @@ static void serve_current(struct server *server, uint32_t trainer, const struct 
     const enum novelty novelty = novelty_of(peer, request);
     const bool is_barrier = message_is_barrier(request->kind);
     /* A barrier is shown every copy: ignoring old ones is part of what is under test. */
-    if (novelty == REQUEST_SUPERSEDED && !is_barrier) return;
+    const bool acts_again = server->node.job->runtime == RUNTIME_PADDLE2 &&
+                            PS_PROTOCOL.messages[request->kind].carries_values;
+    if (novelty == REQUEST_SUPERSEDED && !is_barrier && !acts_again) return;
     if (request->kind == MESSAGE_JOIN)
         join(server, trainer, request, novelty);
     else if (request->kind == MESSAGE_COMPLETE)

@@ -192,7 +192,9 @@ struct node *server_create(struct node identity)
     struct server *server = NEW(struct server);
     server->node = identity;
     server->node.type = &type;
-    server->mode = identity.job->mode->server;
+    const struct mode *mode = identity.job->mode;
+    const bool is_paddles = identity.job->runtime == RUNTIME_PADDLE2 && mode->paddle_server;
+    server->mode = is_paddles ? mode->paddle_server : mode->server;
     server->peers = NEW_ARRAY(struct peer, identity.job->cluster.trainers);
     server->progress = NEW_ARRAY(uint32_t, identity.job->cluster.trainers);
     return &server->node;

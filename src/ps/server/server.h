@@ -4,6 +4,7 @@
 
 #include "src/node/rpc.h"
 #include "src/ps/protocol/snapshot.h"
+#include "src/ps/server/row_log.h"
 #include "src/ps/table/shard.h"
 
 struct server;
@@ -44,7 +45,7 @@ struct server_mode {
     void (*dump_state)(struct server *server);
 };
 
-extern const struct server_mode sync_server, async_server;
+extern const struct server_mode sync_server, async_server, paddle_sync_server;
 
 typedef void server_step(struct server *server);
 
@@ -63,6 +64,7 @@ struct server {
     struct rpc rpc;
 
     struct shard *shard;
+    struct row_log changed_rows; /* Kept only where trainers optimize. */
     uint32_t version;
     uint32_t generation;
     uint32_t shard_generation; /* Lags `generation` until the rollback has loaded the shard. */

@@ -213,7 +213,8 @@ static void create(struct server *server)
     server->strategy = sync;
     sync->slots = NEW_ARRAY(struct slot, server->node.job->cluster.trainers);
     sync->decided = server->version;
-    if (server_is_coordinator(server)) sync->coordinator = coordinator_create(server, decided);
+    if (server_is_coordinator(server))
+        sync->coordinator = coordinator_create(server, decided, NULL);
 }
 
 static void destroy(struct server *server)

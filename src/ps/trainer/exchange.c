@@ -1,5 +1,7 @@
 #include "src/ps/trainer/exchange.h"
 
+#include "src/ps/table/shard.h"
+
 #include <string.h>
 
 static uint32_t server_count(const struct exchange *exchange)
@@ -18,6 +20,7 @@ static void free_parts(struct exchange *exchange)
 void exchange_free(struct exchange *exchange)
 {
     free_parts(exchange);
+    payload_replace(&exchange->ids, NULL);
     payload_replace(&exchange->values, NULL);
 }
 
@@ -40,12 +43,43 @@ OUT_OF_LINE static void collect_part(struct exchange *exchange, const struct mes
     free_parts(exchange);
 }
 
+/* What the trainer had of that server's parameters, with new rows as they start. */
+OUT_OF_LINE static void collect_stale_part(struct exchange *exchange, const struct message *failure)
+{
+    const struct job *job = exchange->trainer->node.job;
+    struct shard *stale = shard_create(&job->layout, failure->from, &job->optimizer);
+    if (exchange->values && exchange->values->shape.dense > 0) {
+        struct payload *had =
+            layout_cut(&job->layout, exchange->values, failure->from, ALL_VARIABLES);
+        shard_assign(stale, had);
+        payload_release(had);
+    }
+    struct payload *ids = layout_cut(&job->layout, exchange->ids, failure->from, ALL_VARIABLES);
+    struct message reply = *failure;
+    reply.version = exchange->version;
+    reply.payload = shard_read(stale, ids, failure->scope != PULL_ROWS_ONLY);
+    exchange->has_failed = true;
+    collect_part(exchange, &reply);
+    payload_release(reply.payload);
+    payload_release(ids);
+    shard_destroy(stale);
+}
+
+/* Paddle logs a line about a push or pull that has failed, and goes on without it. */
+static bool is_shrugged_off(const struct trainer *trainer, const struct message *reply)
+{
+    return status_is_unanswered(reply->status) && trainer->node.job->runtime == RUNTIME_PADDLE2 &&
+           PS_PROTOCOL.messages[reply->kind].carries_values;
+}
+
 static void answered(void *context, const struct message *reply)
 {
     struct exchange *exchange = context;
     struct trainer *trainer = exchange->trainer;
-    if (!trainer_accepts(trainer, reply)) return;
-    if (reply->kind == MESSAGE_PULL) collect_part(exchange, reply);
+    const bool has_failed = is_shrugged_off(trainer, reply);
+    if (!has_failed && !trainer_accepts(trainer, reply)) return;
+    if (reply->kind == MESSAGE_PULL)
+        (has_failed ? collect_stale_part : collect_part)(exchange, reply);
     if (reply->from == COORDINATOR) exchange->status = reply->status;
     if (--exchange->awaited == 0) {
         exchange->then(exchange);
@@ -93,6 +127,8 @@ void exchange_pull(struct exchange *exchange, struct pull pull, exchange_done *t
     const struct job *job = exchange->trainer->node.job;
     exchange->oldest_version = UINT32_MAX;
     exchange->newest_version = 0;
+    exchange->has_failed = false;
+    if (job->runtime == RUNTIME_PADDLE2) payload_replace(&exchange->ids, payload_retain(pull.ids));
     for (uint32_t s = 0; s < job->cluster.servers; s++) {
         struct message request = {.kind = MESSAGE_PULL,
                                   .to = s,

@@ -20,10 +20,12 @@ struct exchange {
     struct trainer *trainer;
     exchange_done *then;
     struct payload **parts;
+    struct payload *ids; /* Of the last pull, if its failure must be made up for. */
     uint32_t awaited;
     bool in_background; /* The trainer is not waiting for it. */
 
     /* The results. */
+    bool has_failed;  /* Some part of the pull never came, and is stale. */
     uint8_t status;   /* server:0's. */
     uint32_t version; /* server:0's. */
     uint32_t oldest_version;

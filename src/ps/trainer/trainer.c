@@ -105,7 +105,7 @@ bool trainer_accepts(struct trainer *trainer, const struct message *reply)
 {
     if (reply->status == STATUS_REJOIN)
         rejoin(trainer);
-    else if (reply->status == STATUS_TIMED_OUT || reply->status == STATUS_FAILED)
+    else if (status_is_unanswered(reply->status) || reply->status == STATUS_FAILED)
         trainer_give_up(trainer, reply);
     else
         return true;
@@ -122,8 +122,9 @@ void trainer_finish(struct trainer *trainer)
 {
     const struct job *job = trainer->node.job;
     trainer->status = TRAINER_FINISHED;
-    if (job->cluster.servers > 0) {
-        drop_everything(trainer);
+    if (job->cluster.servers > 0) drop_everything(trainer);
+    /* Paddle's stop_worker only closes its sockets, so the barrier still waits for it. */
+    if (job->cluster.servers > 0 && job->runtime != RUNTIME_PADDLE2) {
         trainer_call(
             trainer,
             &(struct message){.kind = MESSAGE_COMPLETE, .to = COORDINATOR, .step = trainer->step},
@@ -213,8 +214,10 @@ struct node *trainer_create(struct node identity)
     static const struct node_type type = {start, receive,    wake,   work_done,
                                           leave, dump_state, destroy};
     const struct job *job = identity.job;
-    const struct trainer_mode *mode =
-        job->communicator.enabled ? job->mode->queued_trainer : job->mode->trainer;
+    const struct trainer_mode *mode = job->mode->trainer;
+    if (job->runtime == RUNTIME_PADDLE2 && job->mode->paddle_trainer)
+        mode = job->mode->paddle_trainer;
+    if (job->communicator.enabled) mode = job->mode->queued_trainer;
     struct trainer *trainer = memory_zeroed(1, sizeof *trainer + mode->size);
     trainer->node = identity;
     trainer->node.type = &type;

@@ -24,6 +24,7 @@ struct trainer_mode {
 
 /* Pull, compute and push: in turn, or side by side through a communicator. */
 extern const struct trainer_mode async_trainer, queued_trainer;
+extern const struct trainer_mode paddle_sync_trainer, paddle_async_trainer;
 
 enum trainer_status {
     TRAINER_JOINING,
