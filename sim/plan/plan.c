@@ -185,7 +185,7 @@ static void build_job(struct plan *plan, struct problems *problems)
     job->model = &plan->model;
     job->layout = job_has_ring(job)
                       ? layout_for_ring(job->model, job->cluster.trainers, scenario->model.size)
-                      : layout_for_servers(job->model, job->cluster.servers, scenario->model.size);
+                      : job->runtime == RUNTIME_PADDLE2 ? layout_evenly(job->model, job->cluster.servers, scenario->model.size) : layout_for_servers(job->model, job->cluster.servers, scenario->model.size);
     job->whole = layout_for_servers(job->model, 1, scenario->model.size);
     job->batching = (struct batching){.data = plan->corpus ? &plan->corpus->train : NULL,
                                       .trainers = job->cluster.trainers,

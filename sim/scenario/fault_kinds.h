@@ -27,7 +27,9 @@ struct fault_traits {
     X(PARTITION, partition, "Nothing passes between `node` and `peer`.", .acts_on_messages = true) \
     X(NAN, nan, "A script's next forward pass returns NaN.", .is_for_scripts = true) \
     X(ERROR, error, "A script's next forward pass raises an out-of-memory error.", \
-      .is_for_scripts = true)
+      .is_for_scripts = true) \
+    X(RESET, reset, "The connection breaks in place of a message, and the caller knows at once.", \
+      .acts_on_messages = true)
 /* clang-format on */
 
 #define AS_FAULT_KIND(KIND, ...) FAULT_##KIND,

@@ -54,6 +54,10 @@ const struct key KEYS[] = {
     {"cluster", "trainers", VALUE_COUNT, AT(job.cluster.trainers), "3", WORDS("ranks"),
      .least = 1, .most = NODES_MAX,
      .meaning = "Trainers. `ranks` takes the MPI ranks that are left over, in `psim run`."},
+    {"cluster", "runtime", VALUE_WORD, AT(job.runtime), "psim", WORDS("psim", "paddle2"),
+     .need = NEEDS_SERVERS,
+     .meaning = "`paddle2` behaves as Paddle 2.6.2 does, flaws included, and changes the defaults "
+                "of [barrier] and [rpc]."},
     {"cluster", "heters", VALUE_COUNT, AT(job.cluster.heters), "0", .most = NODES_MAX,
      .meaning = "Heter workers."},
 
@@ -181,9 +185,9 @@ const struct key KEYS[] = {
      .meaning = "The others go on without a trainer that has ended; or, as in most real "
                 "frameworks, they still wait for it."},
     {"barrier", "kind", VALUE_NAME, AT(barrier_kind), "sound", .need = NEEDS_SYNC,
-     .meaning = "sound, paddle_counter, paddle_monitor, or a plugin's barrier."},
+     .meaning = "sound, paddle_counter, paddle_monitor, paddle_table, or a plugin's barrier."},
     {"barrier", "wakeup", VALUE_DISTRIBUTION, AT(durations[DURATION_WAKEUP]), "0",
-     .need = NEEDS_OTHER_BARRIER, .meaning = "How long paddle_monitor's threads take to wake."},
+     .need = NEEDS_OTHER_BARRIER, .meaning = "How long the threads of paddle_monitor and paddle_table take to wake."},
 
     {"rpc", "deadline", VALUE_LIMIT, AT(job.rpc.deadline_ns), "60s", .least = 1,
      .meaning = "For each attempt. \"Still waiting\" from the receiver restores the attempts."},
@@ -280,7 +284,7 @@ const struct key KEYS[] = {
      .meaning = "Updates between snapshots. The first and last are always kept."},
 
     {"explore", "faults", VALUE_WORD_SET, AT(explore_faults), "all", .words = FAULT_NAMES,
-     .meaning = "The kinds of fault to draw from."},
+     .meaning = "The kinds of fault to draw from. `all` has `reset` only with paddle2 or paddle_table."},
     {"explore", "longest_fault", VALUE_LIMIT, AT(explore_longest_ns), "never", .least = 1,
      .meaning = "The longest that a drawn fault lasts. With `never`, some outlast every timeout, "
                 "and some crashes are for good."},

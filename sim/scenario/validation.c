@@ -20,8 +20,8 @@ static int64_t default_stall_limit(const struct scenario *scenario)
     const bool is_wall = scenario->clock == CLOCK_WALL;
     double limit_ns = (double)longest_ns * (is_wall ? 2 : 10);
     /* A call that is still being retried is no hang, however many retries it has. */
-    const struct rpc_policy policies[] = {job->rpc, job->heter.rpc};
-    for (size_t i = 0; i < (job->cluster.heters > 0 ? 2 : 1); i++) {
+    const struct rpc_policy policies[] = {job->rpc, job->barrier.rpc, job->heter.rpc};
+    for (size_t i = 0; i < (job->cluster.heters > 0 ? 3 : 2); i++) {
         const double rounds = MAX(is_wall ? 2.0 : 10.0, policies[i].retries + 2.0);
         limit_ns = MAX(limit_ns, rounds * (double)longer_limit(0, policies[i].deadline_ns));
     }
@@ -41,6 +41,33 @@ static void let_ring_wait(struct scenario *scenario)
     job->rpc.retries = (uint32_t)MIN(UINT32_MAX, MAX(job->rpc.retries, deadlines));
 }
 
+/* Paddle's client never sends again at a deadline, and its barrier has no timeout. */
+static void fill_in_requests(struct scenario *scenario)
+{
+    enum { PADDLE_RECONNECTS = 3 };
+    struct job *job = &scenario->job;
+    if (!job->mode->server) job->runtime = RUNTIME_PSIM;
+    const bool is_paddle = job->runtime == RUNTIME_PADDLE2;
+    const bool has_deadline = scenario_sets(scenario, "rpc", "deadline");
+    if (is_paddle && !scenario_sets(scenario, "barrier", "kind"))
+        job->barrier.type = &paddle_table_barrier;
+    const bool is_table = job_has_barrier(job) && job->barrier.type == &paddle_table_barrier;
+    if (is_table && !scenario_sets(scenario, "barrier", "timeout")) job->barrier.timeout_ns = NEVER;
+    job->rpc.reconnects = job->rpc.retries;
+    job->heter.rpc.reconnects = job->heter.rpc.retries;
+    if (is_paddle && !has_deadline) job->rpc.deadline_ns = 500 * SECOND;
+    if (is_paddle && !scenario_sets(scenario, "rpc", "retries"))
+        job->rpc = (struct rpc_policy){job->rpc.deadline_ns, 0, PADDLE_RECONNECTS};
+    job->barrier.rpc = job->rpc;
+    if (is_paddle && !has_deadline) job->barrier.rpc.deadline_ns = 6 * HOUR;
+    if (job->barrier.type && job->barrier.type->never_resent) job->barrier.rpc.retries = 0;
+    if (!is_table) job->barrier.rpc.reconnects = job->barrier.rpc.retries;
+
+    const struct entry *drawn = document_find(scenario->document, "explore", "faults");
+    if (!is_paddle && !is_table && !(drawn && strcasestr(drawn->value, FAULT_NAMES[FAULT_RESET])))
+        scenario->explore_faults &= ~(1U << FAULT_RESET);
+}
+
 static void fill_in_defaults(struct scenario *scenario)
 {
     struct job *job = &scenario->job;
@@ -50,8 +77,7 @@ static void fill_in_defaults(struct scenario *scenario)
     if (job->communicator.max_merge == 0)
         job->communicator.max_merge = job->communicator.queue_size;
     if (job->barrier.quorum == COUNT_WORD) job->barrier.quorum = job->cluster.trainers;
-    job->barrier.rpc = job->rpc;
-    if (job->barrier.type && job->barrier.type->never_resent) job->barrier.rpc.retries = 0;
+    fill_in_requests(scenario);
     if (!job->mode->server) job->heartbeat.every_ns = NEVER;
     if (job->heartbeat.every_ns == NEVER)
         job->heartbeat.timeout_ns = NEVER;
@@ -122,7 +148,8 @@ void scenario_fill_in(struct scenario *scenario, struct problems *problems)
                          "the timeout is no longer than the time between beats, so it will fire on "
                          "healthy trainers");
     const bool is_paddles = job->barrier.type == &paddle_counter_barrier ||
-                            job->barrier.type == &paddle_monitor_barrier;
+                            job->barrier.type == &paddle_monitor_barrier ||
+                            job->barrier.type == &paddle_table_barrier;
     if (is_paddles && job_has_barrier(job) && job->barrier.quorum < cluster->trainers)
         problems_warning(problems, scenario_place(scenario, "barrier", "quorum"),
                          "%s knows no quorum, and waits for every trainer",
@@ -130,6 +157,13 @@ void scenario_fill_in(struct scenario *scenario, struct problems *problems)
     if (is_paddles && job_has_barrier(job) && policy_goes_on(job->barrier.on_timeout))
         problems_warning(problems, scenario_place(scenario, "barrier", "on_timeout"),
                          "%s never goes on without a trainer", job->barrier.type->name);
+    if (job->runtime == RUNTIME_PADDLE2 && job_has_bound(job))
+        problems_error(problems, scenario_place(scenario, "train", "mode"),
+                       "Paddle 2 has no ssp mode");
+    if (job->runtime == RUNTIME_PADDLE2 && job_has_barrier(job) &&
+        job->checkpoint_every.ns != NEVER)
+        problems_error(problems, scenario_place(scenario, "checkpoint", "every"),
+                       "checkpoints are not modelled in sync mode with runtime = paddle2");
     if (scenario->data.test_file && !scenario->data.file && scenario->model.type)
         problems_error(problems, scenario_place(scenario, "data", "test_file"),
                        "a 'test_file' needs a 'file' to train on");
@@ -192,7 +226,7 @@ static const char *fault_key_idle_because(enum need need, const struct fault *fa
     case NEEDS_DELAY: return unless(fault->kind == FAULT_DELAY, "it is for kind = delay");
     case NEEDS_MESSAGE_FAULT:
         return unless(fault_acts_on_messages(fault),
-                      "it is for delay, drop, duplicate and partition");
+                      "it is for delay, drop, duplicate, partition and reset");
     case NEEDS_LASTING_FAULT:
         if (FAULT_TRAITS[fault->kind].is_for_scripts)
             return "it strikes one pass; `every` repeats it";
@@ -295,7 +329,7 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
         return unless(job->checkpoint_every.ns != NEVER && mode->server,
                       "no checkpoints are taken");
     case NEEDS_OTHER_BARRIER:
-        return unless(is_other_barrier, "it is for paddle_monitor and plugins");
+        return unless(is_other_barrier, "it is for paddle_monitor, paddle_table and plugins");
     default: return model_key_idle_because(key->need, scenario);
     }
 }

@@ -1,4 +1,4 @@
-/* What the faults of messages do: delay, drop, duplicate and partition. */
+/* What the faults of messages do: delay, drop, duplicate, partition and reset. */
 #include "sim/world/faults.h"
 
 #include "src/base/duration.h"
@@ -44,10 +44,46 @@ static struct event **duplicate(struct world *world, struct machine *machine,
     return &copy->next;
 }
 
+static struct event **partition(struct world *world, struct machine *machine,
+                                struct node_fault *node_fault, struct event **link)
+{
+    if (!world->workload->retransmits || node_fault->ends_ns == NEVER)
+        return drop(world, machine, node_fault, link);
+    struct event *event = *link;
+    event->key.time_ns = time_add(node_fault->ends_ns, event->key.time_ns - world->now_ns);
+    event->is_delayed = true;
+    network_observe(world, machine, &event->message,
+                    (struct observation){.kind = OBS_DELAYED,
+                                         .fault = node_fault->number,
+                                         .until_ns = event->key.time_ns});
+    return &event->next;
+}
+
+/* The message becomes the news, for whoever made the call, that it has failed. */
+static struct event **reset(struct world *world, struct machine *machine,
+                            struct node_fault *node_fault, struct event **link)
+{
+    struct event *event = *link;
+    struct message *message = &event->message;
+    struct message news = message_reply(message, STATUS_RESET);
+    if (message->is_reply) news.from = message->from, news.to = message->to;
+    const bool has_caller = world_message_spec(world, message)->reply_name != NULL;
+    const bool must_travel_back = !message->is_reply && message->to == machine->id;
+    if (has_caller && must_travel_back) network_send(world, machine, &news);
+    if (!has_caller || must_travel_back) return drop(world, machine, node_fault, link);
+    network_observe(world, machine, message,
+                    (struct observation){.kind = OBS_DROPPED, .fault = node_fault->number});
+    payload_release(message->payload);
+    *message = news;
+    event->node = news.to;
+    return &event->next;
+}
+
+const struct fault_effect reset_effect = {.strike = reset};
 const struct fault_effect delay_effect = {.strike = delay};
 const struct fault_effect drop_effect = {.strike = drop};
 const struct fault_effect duplicate_effect = {.strike = duplicate, .makes_copies = true};
-const struct fault_effect partition_effect = {.strike = drop};
+const struct fault_effect partition_effect = {.strike = partition};
 
 static bool concerns(const struct node_fault *node_fault, const struct message *message,
                      enum direction direction)
@@ -55,6 +91,7 @@ static bool concerns(const struct node_fault *node_fault, const struct message *
     const struct fault *fault = node_fault->fault;
     const uint32_t peer = direction == DIRECTION_OUT ? message->to : message->from;
     return node_fault->is_active && fault_acts_on_messages(fault) &&
+           message->status != STATUS_RESET &&
            (fault->direction == direction || fault->direction == DIRECTION_BOTH) &&
            (fault->messages >> message_type(message) & 1) &&
            (fault->peers.count == 0 || node_set_has(&fault->peers, peer));

@@ -32,7 +32,13 @@ enum status {
     STATUS_REJOIN,    /* Evicted, or from before a rollback. */
     STATUS_FAILED,    /* The receiver cannot do that. */
     STATUS_TIMED_OUT, /* Never sent: how a call that ran out of attempts ends. */
+    STATUS_RESET, /* From the network: the connection broke, before or after the request came. */
 };
+
+static inline bool status_is_unanswered(enum status status)
+{
+    return status == STATUS_TIMED_OUT || status == STATUS_RESET;
+}
 
 struct message {
     uint32_t from;

@@ -26,7 +26,7 @@ struct workload ps_workload(const struct job *job)
     return (struct workload){.job = job,
                              .protocol = &PS_PROTOCOL,
                              .cluster = job->cluster,
-                             .hubs = job->cluster.servers,
+                             .retransmits = job->runtime == RUNTIME_PADDLE2, .hubs = job->cluster.servers,
                              .step_cost = job->model->parameter_count,
                              .create_node = create_node,
                              .create_completion = ps_completion_create,

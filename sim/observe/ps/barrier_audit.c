@@ -2,6 +2,7 @@
 
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
+#include "src/ps/barrier/barriers.h"
 
 /* A barrier may poll, as paddle_monitor does once a second, or take time to wake its threads. */
 static const int64_t GRACE_NS = 2 * SECOND;
@@ -297,9 +298,10 @@ OUT_OF_LINE static void check_parked(struct barrier_audit *audit, const struct o
     if (audit->is_hung || audit->timed_out_ns == parked->time_ns ||
         parked->time_ns - audit->answers_due_ns > GRACE_NS + audit->slack_ns)
         violations_add(audit->violations, "waiter_forgotten", parked->time_ns,
-                       "the %s barrier of step %u opened, but %s was never told",
+                       "the %s barrier of step %u opened, but %s was never told%s",
                        phase_name(parked->point), parked->step,
-                       node_label(&audit->job->cluster, parked->peer).text);
+                       node_label(&audit->job->cluster, parked->peer).text,
+                       audit->job->barrier.type == &paddle_table_barrier ? ": a lost wake-up" : "");
 }
 
 static void report_misuse(struct barrier_audit *audit, const struct observation *misuse)

@@ -44,6 +44,25 @@ struct layout layout_for_servers(const struct model *model, uint32_t servers,
     return layout;
 }
 
+struct layout layout_evenly(const struct model *model, uint32_t servers, uint64_t pretend_bytes)
+{
+    struct layout layout =
+        empty_layout(model, servers, (size_t)servers + model->variable_count, pretend_bytes);
+    const uint64_t share = model->parameter_count / servers + 1;
+    uint32_t dealt = 0;
+    for (uint32_t shard = 0; shard < servers; shard++) {
+        for (uint32_t v = 0; v < model->variable_count; v++) {
+            const uint64_t from = MAX(shard * share, model->offsets[v]);
+            const uint64_t to =
+                MIN((shard + 1) * share, model->offsets[v] + model_variable_size(model, v));
+            if (from < to)
+                layout.blocks[dealt++] = (struct block){v, (uint32_t)from, (uint32_t)(to - from)};
+        }
+        layout.first_block[shard + 1] = dealt;
+    }
+    return layout;
+}
+
 struct layout layout_for_ring(const struct model *model, uint32_t chunks, uint64_t pretend_bytes)
 {
     struct layout layout = empty_layout(model, chunks, chunks, pretend_bytes);

@@ -25,6 +25,8 @@ struct layout {
 /* Slices each variable by Paddle's rule and deals the blocks round-robin. */
 struct layout layout_for_servers(const struct model *model, uint32_t servers,
                                  uint64_t pretend_bytes);
+/* Equal parts of all the dense values, as in Paddle 2. */
+struct layout layout_evenly(const struct model *model, uint32_t servers, uint64_t pretend_bytes);
 /* Equal chunks, whatever the variables. */
 struct layout layout_for_ring(const struct model *model, uint32_t chunks, uint64_t pretend_bytes);
 void layout_free(struct layout *layout);

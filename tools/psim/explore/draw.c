@@ -1,6 +1,7 @@
 #include "tools/psim/explore/draw.h"
 
 #include "src/base/duration.h"
+#include "src/ps/barrier/barriers.h"
 
 #include <string.h>
 
@@ -318,12 +319,16 @@ static void draw_timing(struct swarm *swarm, struct trial *trial)
         [TIMING_COMPUTE] = &scenario->durations[DURATION_COMPUTE],
         [TIMING_LATENCY] = &scenario->latency,
         [TIMING_UPDATE] = &scenario->durations[DURATION_UPDATE]};
-    for (size_t i = 0; i < TIMINGS; i++)
+    for (size_t i = 0; i < TIMING_WAKEUP; i++)
         if (given[i]->kind == DISTRIBUTION_CONSTANT && chance(swarm, 40))
             trial->mean_ns[i] = MIN(given[i]->shift_ns, TIME_MAX / 2);
     if (!scenario_sets(scenario, "train", "update") && swarm->job->cluster.servers > 0 &&
         chance(swarm, 40))
         trial->mean_ns[TIMING_UPDATE] = some_hops(swarm, 1, 12);
+    /* A busy server wakes its threads late. Released barriers keep the draws that they had. */
+    if (job_has_barrier(swarm->job) && swarm->job->barrier.type == &paddle_table_barrier &&
+        !scenario_sets(scenario, "barrier", "wakeup") && chance(swarm, 15))
+        trial->mean_ns[TIMING_WAKEUP] = some_hops(swarm, 1, 12);
 }
 
 struct trial trial_draw(const struct dimensions *dimensions, uint64_t run)

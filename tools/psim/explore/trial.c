@@ -97,7 +97,8 @@ static void write_timing(struct document *document, const struct trial *trial)
 {
     static const char *const keys[TIMINGS][2] = {[TIMING_COMPUTE] = {"train", "compute"},
                                                  [TIMING_LATENCY] = {"network", "latency"},
-                                                 [TIMING_UPDATE] = {"train", "update"}};
+                                                 [TIMING_UPDATE] = {"train", "update"},
+                                                 [TIMING_WAKEUP] = {"barrier", "wakeup"}};
     for (size_t i = 0; i < TIMINGS; i++)
         if (trial->mean_ns[i] > 0)
             put_uniform((struct section_writer){document, keys[i][0]}, keys[i][1],

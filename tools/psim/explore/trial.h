@@ -36,7 +36,7 @@ struct drawn_fault {
 };
 
 /* Times that a trial can set to a uniform draw. */
-enum timing { TIMING_COMPUTE, TIMING_LATENCY, TIMING_UPDATE, TIMINGS };
+enum timing { TIMING_COMPUTE, TIMING_LATENCY, TIMING_UPDATE, TIMING_WAKEUP, TIMINGS };
 
 struct trial {
     int64_t seed;
