@@ -29,13 +29,8 @@ struct node_setup plan_node_setup(const struct plan *plan, uint32_t node)
 
 struct endpoint_settings plan_endpoint_settings(const struct plan *plan)
 {
-    enum { DRAWS = 256 };
-    struct random random = {0};
-    double total_ns = 0;
-    for (size_t i = 0; i < DRAWS; i++)
-        total_ns += (double)distribution_draw(&plan->scenario->latency, &random, 0);
     return (struct endpoint_settings){plan->job->cluster.trainers, plan->job->rpc.deadline_ns,
-                                      time_from_double(total_ns / DRAWS)};
+                                      distribution_mean(&plan->scenario->latency, 0)};
 }
 
 static void add_parts(struct plan *plan, const struct parts *parts)

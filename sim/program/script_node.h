@@ -39,6 +39,7 @@ struct script_node {
     bool has_met; /* The others, in init_process_group. */
     uint32_t step;
     uint32_t updates;
+    int64_t unslowed_ns; /* This step's compute. */
     VECTOR(struct script_group) groups;
     struct id_map group_numbers; /* From 1, by the adapter's own. */
 };

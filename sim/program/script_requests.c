@@ -156,6 +156,7 @@ static void compute(struct script_node *self, struct script_request *request)
 {
     script_stand(self, STANDING_RUNNING, json_object_get(request->fields, "stack"), NULL);
     work(self, DURATION_COMPUTE, self->base.host->draw(self->base.host, DURATION_COMPUTE));
+    self->unslowed_ns = self->base.host->unslowed_ns;
 }
 
 static void doze(struct script_node *self, struct script_request *request)
@@ -184,6 +185,7 @@ static void begin_pass(struct script_node *self, struct script_request *request)
 static void end_step(struct script_node *self, struct script_request *request)
 {
     (void)request;
+    OBSERVE(self->base.host, OBS_COMPUTED, .step = self->step, .duration_ns = self->unslowed_ns);
     OBSERVE(self->base.host, OBS_UPDATED, .step = ++self->updates);
 }
 

@@ -19,6 +19,7 @@ struct script_run {
     uint64_t last_hash;
     uint64_t final_hash;
     bool has_told;
+    double useful_ns;
     struct observation first_stuck; /* Its time is NEVER until a rank is. */
     struct observation *struck;     /* By node: the start of its last nan or error fault. */
 };
@@ -48,6 +49,8 @@ static void observe(struct checks *checks, const struct observation *observation
     struct script_run *self = OWNER(checks, struct script_run, witness);
     if (observation->kind == OBS_SNAPSHOT) {
         take_snapshot(self, observation);
+    } else if (observation->kind == OBS_COMPUTED) {
+        self->useful_ns += (double)observation->duration_ns;
     } else if (observation->kind == OBS_FAULT_BEGAN) {
         const struct fault *fault =
             description_fault(self->observer->description, observation->fault);
@@ -92,8 +95,8 @@ static void begin(struct workload_run *run)
     self->observer = run->observer;
     self->first_stuck.time_ns = NEVER;
     self->struck = NEW_ARRAY(struct observation, run->plan.workload.cluster.trainers);
-    self->witness = (struct checks){.kinds = OBS_BIT(OBS_SNAPSHOT) | OBS_BIT(OBS_FAULT_BEGAN) |
-                                             OBS_BIT(OBS_STANDING),
+    self->witness = (struct checks){.kinds = OBS_BIT(OBS_SNAPSHOT) | OBS_BIT(OBS_COMPUTED) |
+                                             OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_STANDING),
                                     .observe = observe,
                                     .finish = finish};
     self->checks = collective_checks_create(
@@ -123,10 +126,20 @@ static void blame_pass_fault(const struct script_run *self, struct result *resul
     root->line = fault->line;
 }
 
+static double goodput_of(const struct script_run *self, int64_t end_ns)
+{
+    const struct description *description = self->observer->description;
+    double capacity_ns = 0;
+    for (uint32_t node = 0; node < description->cluster.trainers; node++)
+        capacity_ns += (double)MAX(0, end_ns - description_start_ns(description, node));
+    return self->useful_ns / MAX(1, capacity_ns);
+}
+
 static void add_results(struct workload_run *run, struct result *result)
 {
     struct script_run *self = run->state;
     result->mode = text_copy("script");
+    result->goodput = goodput_of(self, result->time_ns);
     result_add_collectives(result, self->checks);
     for (size_t i = 0; i < self->job.notes.count; i++)
         result_warn(result, text_copy(self->job.notes.items[i]));

@@ -53,15 +53,18 @@ void workspace_override(const struct workspace *workspace, struct document *docu
     }
 }
 
-static bool is_the_script(const struct workspace *workspace, const char *path)
+/* Where the keys of a script with no scenario come from. */
+static const char NO_SCENARIO[] = "command line";
+
+static bool lacks_scenario(const struct workspace *workspace)
 {
-    return workspace->script.command && strcmp(path, workspace->script.command[0]) == 0;
+    return workspace->script.command && workspace->invocation->operands.items[0] == workspace->script.command[0];
 }
 
 struct document *workspace_read_source(const struct workspace *workspace, const char *path,
                                        struct problems *problems)
 {
-    return is_the_script(workspace, path) ? document_parse(path, "", problems)
+    return lacks_scenario(workspace) ? document_parse(NO_SCENARIO, "", problems)
                                           : document_read(path, problems);
 }
 
@@ -162,7 +165,7 @@ char *workspace_replay_with(const struct workspace *workspace, const struct scen
 {
     struct text line = {0};
     text_add(&line, "psim");
-    if (!is_the_script(workspace, scenario->document->path))
+    if (!lacks_scenario(workspace))
         add_word(&line, scenario->document->path);
     for (size_t i = 0; i < workspace->invocation->options.count; i++) {
         const struct option_use *option = &workspace->invocation->options.items[i];

@@ -105,11 +105,12 @@ class Cuda(types.ModuleType):
 def install_answers() -> None:
     properties = types.SimpleNamespace(name="CPU", major=8, minor=0, total_memory=MEMORY_BYTES,
                                        multi_processor_count=1)
-    answers = {
+    answers: dict[str, Callable[..., object]] = {
         "is_available": constant(True),
         "is_bf16_supported": constant(True),
         "device_count": lambda: patches.current().size,
         "current_accelerator": constant(CPU),
+        "get_rng_state": lambda *_: torch.get_rng_state(),
         "current_stream": Event,
         "stream": contextlib.nullcontext,
         "get_device_name": constant("CPU"),
@@ -120,12 +121,16 @@ def install_answers() -> None:
         **dict.fromkeys(("memory_allocated", "max_memory_allocated", "memory_reserved",
                          "max_memory_reserved"), constant(0)),
         **dict.fromkeys(("init", "set_device", "set_device_index", "set_device_idx", "synchronize",
-                         "empty_cache", "reset_peak_memory_stats"), constant(None)),
+                         "empty_cache", "reset_peak_memory_stats", "set_rng_state"),
+                        constant(None)),
     }
     for module in (torch.cuda, torch.accelerator):
         for name, answer in answers.items():
             answer_user(module, name, answer)
     answer_user(torch.distributed, "is_nccl_available", constant(True))
+    for name in ("range_push", "range_pop", "mark"):
+        answer_user(torch.cuda.nvtx, name, constant(None))
+    answer_user(torch.cuda.nvtx, "range", contextlib.nullcontext)
     torch.cuda.__class__ = Cuda
 
 

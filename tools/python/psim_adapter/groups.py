@@ -172,14 +172,14 @@ def require_size(what: str, tensor: Tensor, count: int) -> None:
 
 
 class Group(dist.ProcessGroup):  # type: ignore[misc]
-    def __init__(self, session: Session, name: str, key: str, members: list[int], backend: str,
+    def __init__(self, session: Session, name: str, world: int, members: list[int], backend: str,
                  timeout: datetime.timedelta) -> None:
         super().__init__(members.index(session.rank), len(members))
         self.session, self.members, self.timeout = session, members, timeout
         self.own_name, self.own_description = name, ""
-        self.number = zlib.crc32(f"{key}/{name}{members}".encode()) >> 1 or 1
-        session.tell("group", group=self.number, name=name if key == "1" else f"{name} of world {key}",
-                     members=members, backend=backend,
+        self.number = zlib.crc32(f"{world}/{name}{members}".encode()) >> 1 or 1
+        session.tell("group", group=self.number, members=members, backend=backend,
+                     name=name if world == 1 else f"{name} of world {world}",
                      description="default_pg" if name == "0" else "")
 
     def meet(self, ranks: Sequence[int], timeout: datetime.timedelta) -> None:

@@ -18,11 +18,11 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             name, _, text = part.partition("\n")
             self.texts[f"{PACKAGE}.{name}"] = text
 
-    def find_spec(self, name: str, *_: object,
-                  **__: object) -> "importlib.machinery.ModuleSpec | None":
-        if name not in self.texts:
+    def find_spec(self, fullname: str, path: object = None,
+                  target: object = None) -> "importlib.machinery.ModuleSpec | None":
+        if fullname not in self.texts:
             return None
-        return importlib.machinery.ModuleSpec(name, self, is_package=name == PACKAGE)
+        return importlib.machinery.ModuleSpec(fullname, self, is_package=fullname == PACKAGE)
 
     def exec_module(self, module: ModuleType) -> None:
         exec(compile(self.texts[module.__name__], f"<{module.__name__}>", "exec"), vars(module))

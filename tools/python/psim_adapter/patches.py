@@ -94,13 +94,17 @@ def install_groups() -> None:
         members = list(options.global_ranks_in_group) or list(range(session.size))
         is_world = not options.global_ranks_in_group
         # Names start again when the world is made anew.
-        group = Group(session, options.group_id, str(len(WORLDS) + is_world), members, asked[-1],
+        group = Group(session, options.group_id, len(WORLDS) + is_world, members, asked[-1],
                       options.timeout)
-        (WORLDS if is_world else KEPT).append(group)
+        KEPT.append(group)
+        if is_world:
+            WORLDS.append(group)
         return group
 
     dist.Backend.register_backend("psim", create, extended_api=True, devices=["cpu"])
     dist.Backend.default_device_backend_map["cpu"] = "gloo"
+    # A build for the CPU has none.
+    c10d.default_pg_nccl_timeout = c10d.default_pg_nccl_timeout or datetime.timedelta(minutes=10)
     if hasattr(c10d, "_maybe_attach_flight_recorder"):
         c10d._maybe_attach_flight_recorder = lambda *_, **__: None
 

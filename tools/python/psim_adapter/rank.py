@@ -14,18 +14,13 @@ import sys
 import threading
 import traceback
 import types
-from collections.abc import Callable
 from typing import IO, Any, NoReturn
 
 import torch
 
-from . import clocks, cuda, frames, lines, patches, steps
+from . import clocks, cuda, frames, lines, patches, spawning, steps
 from .channel import Fields
 from .session import Session
-
-
-class Spawned(BaseException):
-    """The function given to spawn has returned, and the rest of the script is the parent's."""
 
 
 def install() -> None:
@@ -34,28 +29,22 @@ def install() -> None:
     patches.install()
     cuda.install()
     steps.install()
-    for name in ("spawn", "start_processes"):
-        setattr(torch.multiprocessing, name, spawn)
-        setattr(sys.modules["torch.multiprocessing.spawn"], name, spawn)
+    spawning.install()
+    spawning.before_parents_rest.append(linger)
 
 
-def spawn(fn: Callable[..., object], args: tuple[object, ...] = (), nprocs: int = 1,
-          join: bool = True, *_: object, **__: object) -> Any:
+def linger() -> None:
     session = patches.current()
-    if nprocs != session.size:
-        raise RuntimeError(f"the script spawns {nprocs} ranks, and psim runs {session.size}; "
-                           f"add --set cluster.trainers={nprocs}")
-    if session.setup.setdefault("spawned", fn) is not fn:
-        raise RuntimeError("psim runs one job, so a script can call spawn only once")
-    fn(session.rank, *args)
-    if session.rank > 0:
-        raise Spawned
+    take_leave(session)
+    session.ask("exit", lingers=True)
+    session.is_open = False
+
+
+def take_leave(session: Session) -> None:
     flush_files()
     steps.finish()
-    session.ask("exit", lingers=True)  # The reply comes when all ranks have ended.
-    clocks.CLOCK.session = None
-    session.is_open = False
-    return None if join else types.SimpleNamespace(join=lambda *_, **__: True)
+    if not patches.WORLDS:
+        session.note("trainer:0 made no process group, so there was nothing to simulate")
 
 
 def set_environment(rank: int, size: int) -> None:
@@ -108,7 +97,8 @@ def execute(command: list[str]) -> Fields:
         with open(path, "rb") as source:
             code = compile(source.read(), path, "exec", dont_inherit=True)
         exec(code, vars(main))
-    except Spawned:
+        spawning.run_held_back()
+    except spawning.Spawned:
         pass
     except BaseException as error:
         if not (isinstance(error, SystemExit) and error.code in (None, 0)):
@@ -147,10 +137,11 @@ def run(connection: socket.socket, setup: Fields, command: list[str], dumps: IO[
         tracer.end()
     if ending["status"] == 0:
         atexit._run_exitfuncs()
-    flush_files()
+    if session.is_open and ending["status"] == 0:
+        take_leave(session)
+    else:
+        flush_files()
     if os.getpid() == pid:
-        if session.is_open:
-            steps.finish()
         session.is_open = True
         session.ask("exit", **ending)
     os._exit(ending["status"])

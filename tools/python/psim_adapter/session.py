@@ -51,8 +51,7 @@ class Session:
     def tell(self, verb: str, data: Sequence[memoryview] = (), /, **fields: object) -> None:
         """A request that takes no time, and has no reply."""
         if not self.is_open:
-            raise RuntimeError("psim simulates only the ranks that it starts, as torchrun or "
-                               "torch.multiprocessing.spawn would, and this process is none")
+            raise RuntimeError("psim simulates only the ranks that it starts, and this is none")
         with self.lock:
             self.channel.send({"do": verb, **fields}, data)
 

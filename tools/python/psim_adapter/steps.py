@@ -20,7 +20,7 @@ SNAPSHOT_VALUES_MAX = 250_000_000
 
 
 def local(parameter: Tensor) -> Tensor:
-    return getattr(parameter, "_local_tensor", parameter).detach()
+    return (parameter._local_tensor if hasattr(parameter, "_local_tensor") else parameter).detach()
 
 
 def parameters_of(optimizer: Any) -> list[Tensor]:
@@ -127,10 +127,10 @@ class Steps:
         elif values:
             tables = [value.float().contiguous().view(len(value) if value.dim() else 1, -1)
                       for _, value in values]
+            variables = [{"name": name, "rows": len(table), "columns": len(table[0])}
+                         for (name, _), table in zip(values, tables)]
             self.session.tell("snapshot", [bytes_of(table) for table in tables], is_last=is_last,
-                              update=self.session.steps,
-                              variables=[{"name": name, "rows": len(table), "columns": len(table[0])}
-                                         for (name, _), table in zip(values, tables)])
+                              update=self.session.steps, variables=variables)
         gap = setup["snapshot_every"] or (2**(self.snapshots // SNAPSHOTS_PER_GAP)
                                           * (1 + 4 * count // SNAPSHOT_BYTES))
         self.snapshots += 1

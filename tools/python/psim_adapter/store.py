@@ -54,3 +54,6 @@ class Store(dist.Store):  # type: ignore[misc]
 
     def num_keys(self) -> int:
         return int(self.request("count", []))
+
+    # As C++ calls them.
+    deleteKey, getNumKeys = delete_key, num_keys
