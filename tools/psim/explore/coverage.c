@@ -28,9 +28,11 @@ void coverage_put(const struct coverage *coverage, json_t *report)
     json_put(report, "runs", json_count(coverage->runs));
     json_put(report, "outcomes", outcomes);
     json_put(report, "faults", named_counts(FAULT_NAMES, coverage->fired, FAULT_KINDS));
-    /* Most scenarios never draw it. */
-    if (coverage->fired[FAULT_RESET] == 0)
-        json_object_del(json_object_get(report, "faults"), FAULT_NAMES[FAULT_RESET]);
+    /* Most scenarios cannot draw these. */
+    for (size_t kind = 0; kind < FAULT_KINDS; kind++)
+        if (coverage->fired[kind] == 0 &&
+            (kind == FAULT_RESET || FAULT_TRAITS[kind].is_for_scripts))
+            json_object_del(json_object_get(report, "faults"), FAULT_NAMES[kind]);
     json_put(report, "runs_with", named_counts(reactions, coverage->runs_with, REACTIONS));
 }
 
