@@ -9,6 +9,7 @@ WARNINGS = -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wstrict-prototypes \
 AM_CFLAGS = -std=c11 -ffp-contract=off -fno-math-errno -fvisibility=hidden -pthread \
 	$(WARNINGS) $(SANITIZE)
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/src/include $(MPI_CFLAGS) $(HDF5_CFLAGS) \
+	$(YAJL_CFLAGS) \
 	$(JANSSON_CFLAGS) $(ZLIB_CFLAGS) $(XXHASH_CFLAGS) $(SLEEF_CFLAGS) $(LIBEVENT_CFLAGS) \
 	$(UTF8PROC_CFLAGS) $(CUNIT_CFLAGS)
 
