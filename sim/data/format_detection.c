@@ -79,7 +79,8 @@ static bool has_ids_on_the_left(const struct source *source, const char *label)
         if (!cut_copy(&words, &copy, source->sample.items[i].text, FORMAT_ID_SLOT)) continue;
         lines += words.count > 0;
         bool has_label = false;
-        for (const struct word *word = words.items; word < words.items + words.count; word++) {
+        for (size_t w = 0; w < words.count; w++) {
+            const struct word *word = &words.items[w];
             vocabulary_add(&left, word->value);
             vocabulary_add(&right, word->name);
             has_label |= slot_names_is_label(word->value, label);
