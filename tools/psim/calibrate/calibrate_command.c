@@ -1,7 +1,12 @@
-/* Rank 0 bounces messages off one other rank at a time, and times them on its own clock alone. */
+/* With no file, rank 0 bounces messages off one other rank at a time, and times them on its own
+ * clock alone. */
 #include "sim/engine/wall/run_clock.h"
 #include "sim/fields/json.h"
+#include "sim/scenario/quantity.h"
+#include "tools/psim/calibrate/ring_fit.h"
 #include "tools/psim/cli/command.h"
+
+#include <inttypes.h>
 
 enum { ECHO_TAG = 1, NAME_TAG };
 enum { PEERS_MAX = 16, TRIPS_MIN = 5, TRIPS_MAX = 5000, WARM_UP_TRIPS = 2 };
@@ -144,14 +149,72 @@ static void print_json(const struct pair *pairs, uint32_t count, uint32_t ranks)
     json_decref(all);
 }
 
+static void print_fit(const struct nccl_log *log, struct ring_fit fit)
+{
+    printf("# Fitted to %zu times of %s on %u ranks, as a ring.\n", log->times.count,
+           log->operation, log->ranks);
+    printf("# %12s  %-10s %-10s %s\n", "bytes", "measured", "fitted", "error");
+    for (size_t i = 0; i < log->times.count; i++) {
+        const struct nccl_time time = log->times.items[i];
+        const double seconds = ring_fit_seconds(log, fit, time.bytes);
+        printf("# %12" PRIu64 "  %-10s %-10s %+.1f%%\n", time.bytes,
+               label_duration(time_from_double(time.seconds * SECOND)).text,
+               label_duration(time_from_double(seconds * SECOND)).text,
+               100 * (seconds / time.seconds - 1));
+    }
+    printf("[network]\nlatency = %s\nbandwidth = %s\n", label_duration(fit.latency_ns).text,
+           label_rate(fit.bandwidth).text);
+}
+
+static void print_fit_json(const struct nccl_log *log, struct ring_fit fit)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < log->times.count; i++) {
+        const struct nccl_time time = log->times.items[i];
+        json_array_append_new(list, json_pack("{so so so}", "bytes", json_count(time.bytes),
+                                              "measured", json_figure(time.seconds), "fitted",
+                                              json_figure(ring_fit_seconds(log, fit, time.bytes))));
+    }
+    json_put_line(json_pack("{so ss so sf so}", "ranks", json_count(log->ranks), "operation",
+                            log->operation, "latency", json_time(fit.latency_ns), "bandwidth",
+                            fit.bandwidth, "sizes", list));
+}
+
+static int fit_to_file(const struct invocation *invocation)
+{
+    const char *path = invocation->operands.items[0];
+    const char *stated = invocation_option(invocation, "--ranks");
+    struct problems problems = {0};
+    struct nccl_log log = {0};
+    struct ring_fit fit;
+    struct text why = {0};
+    uint64_t ranks = 0;
+    if (stated && (!parse_count(stated, &ranks, &why) || ranks < 2 || ranks > INT32_MAX)) {
+        problems_error(&problems, (struct place){0}, "--ranks takes a number from 2, not '%.40s'",
+                       stated);
+    } else if (nccl_log_read(path, (uint32_t)ranks, &log, &problems)) {
+        if (!ring_fit_find(&log, &fit))
+            problems_error(&problems, (struct place){path, 0},
+                           "no network can be fitted: the times hardly grow with the size; run the "
+                           "test over a wide range, as with -b 8 -e 1G -f 2");
+        else if (invocation->ranks.rank == 0)
+            (invocation_option(invocation, "--json") ? print_fit_json : print_fit)(&log, fit);
+    }
+    free(why.items);
+    free(log.times.items);
+    return (int)ranks_report(invocation->ranks, &problems);
+}
+
 static int run(const struct invocation *invocation)
 {
     const struct ranks ranks = invocation->ranks;
+    if (invocation->operands.count > 0) return fit_to_file(invocation);
     if (ranks.count == 1) {
         struct problems problems = {0};
         problems_error(&problems, (struct place){0},
                        "calibrate measures the network between ranks, and there is only one; try "
-                       "`mpirun -np 2 psim calibrate`, with -H to name the hosts");
+                       "`mpirun -np 2 psim calibrate`, with -H to name the hosts, or give a "
+                       "file of nccl-tests' output");
         return (int)ranks_report(ranks, &problems);
     }
     struct pair pairs[PEERS_MAX];
@@ -173,15 +236,19 @@ static int run(const struct invocation *invocation)
 
 const struct command calibrate_command = {
     .name = "calibrate",
-    .operands = "",
-    .summary = "Measure the real network between the ranks, and print a [network] section.",
+    .operands = "[FILE]",
+    .most_operands = 1,
+    .summary = "Print a [network] section, measured between ranks or fitted to nccl-tests.",
     .details =
         "Start it with mpirun, on the hosts that you want to model. Rank 0 bounces small and "
         "large messages off up to 16 other ranks, one at a time. The section has the "
-        "median one-way latency and the bandwidth of the slowest pairs.",
+        "median one-way latency and the bandwidth of the slowest pairs. With FILE, the output of "
+        "nccl-tests' all_reduce_perf, all_gather_perf or reduce_scatter_perf, it needs no mpirun: "
+        "it fits psim's ring to those times, and lists the error at each size.",
     .flags =
         (const struct flag[]){
             {"--json", NULL, "print one JSON object, in seconds and bytes per second"},
+            {"--ranks", "N", "how many ranks the test had, if FILE does not say"},
             {0},
         },
     .run = run,
