@@ -8,10 +8,16 @@ struct kept_trace {
     struct trace_file *file;
 };
 
+struct kept_outages {
+    char *key;
+    struct outages *outages;
+};
+
 struct inputs {
     char *corpus_key;
     struct corpus *corpus; /* Only the last is kept, since it may be large. */
     VECTOR(struct kept_trace) traces;
+    VECTOR(struct kept_outages) histories;
 };
 
 struct inputs *inputs_create(void)
@@ -25,7 +31,12 @@ void inputs_destroy(struct inputs *inputs)
         free(inputs->traces.items[i].key);
         trace_file_destroy(inputs->traces.items[i].file);
     }
+    for (size_t i = 0; i < inputs->histories.count; i++) {
+        free(inputs->histories.items[i].key);
+        outages_destroy(inputs->histories.items[i].outages);
+    }
     free(inputs->traces.items);
+    free(inputs->histories.items);
     free(inputs->corpus_key);
     corpus_destroy(inputs->corpus);
     free(inputs);
@@ -62,4 +73,23 @@ const struct trace_file *inputs_trace(struct inputs *inputs,
     else
         free(key);
     return file;
+}
+
+const struct outages *inputs_outages(struct inputs *inputs, const struct fault *fault,
+                                     enum decimal_mark decimal, struct place place,
+                                     struct problems *problems)
+{
+    char *key = text_format("%s\n%" PRId64 " %d", fault->history, fault->unit_ns, decimal);
+    for (size_t i = 0; i < inputs->histories.count; i++)
+        if (strcmp(inputs->histories.items[i].key, key) == 0) {
+            free(key);
+            return inputs->histories.items[i].outages;
+        }
+    struct outages *outages =
+        outages_read(fault->history, fault->unit_ns, decimal, place, problems);
+    if (outages)
+        VECTOR_PUSH(inputs->histories, (struct kept_outages){key, outages});
+    else
+        free(key);
+    return outages;
 }

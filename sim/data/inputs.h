@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sim/data/corpus.h"
+#include "sim/data/outages.h"
 #include "sim/data/trace_file.h"
 
 struct inputs *inputs_create(void);
@@ -18,3 +19,8 @@ const struct trace_file *inputs_trace(struct inputs *inputs,
                                       const struct distribution *distribution,
                                       enum decimal_mark decimal, struct place place,
                                       struct problems *problems);
+
+/* The same for a fault's history. */
+const struct outages *inputs_outages(struct inputs *inputs, const struct fault *fault,
+                                     enum decimal_mark decimal, struct place place,
+                                     struct problems *problems);

@@ -15,16 +15,18 @@ size_t optimizer_state_size(const struct optimizer *optimizer)
     return optimizer->kind == OPTIMIZER_ADAM ? 2 : 1;
 }
 
-void optimizer_tick(struct optimizer_clock *clock)
+void optimizer_tick(const struct optimizer *optimizer, struct optimizer_clock *clock)
 {
+    clock->rate =
+        optimizer->learning_rate * schedule_factor(&optimizer->schedule, clock->updates++);
     clock->first = 1 - (1 - clock->first) * ADAM_BETA1;
     clock->second = 1 - (1 - clock->second) * ADAM_BETA2;
 }
 
-static void adam(double rate, const struct optimizer_clock *clock, float *restrict values,
-                 float *restrict state, const float *restrict gradient, size_t count)
+static void adam(const struct optimizer_clock *clock, float *restrict values, float *restrict state,
+                 const float *restrict gradient, size_t count)
 {
-    const float step = (float)(rate / clock->first);
+    const float step = (float)(clock->rate / clock->first);
     const float correction = (float)sqrt(clock->second);
     float *mean = state;
     float *square = state + count;
@@ -40,7 +42,7 @@ bool optimizer_step(const struct optimizer *optimizer, const struct optimizer_cl
                     float *restrict values, float *restrict state, const float *restrict gradient,
                     size_t count)
 {
-    const float rate = (float)optimizer->learning_rate;
+    const float rate = (float)clock->rate;
     const float momentum = (float)optimizer->momentum;
     switch (optimizer->kind) {
     case OPTIMIZER_SGD: kernel_add_scaled(values, gradient, -rate, count); break;
@@ -54,9 +56,7 @@ bool optimizer_step(const struct optimizer *optimizer, const struct optimizer_cl
             values[i] -= rate * gradient[i] / (sqrtf(state[i]) + ADAGRAD_EPSILON);
         }
         break;
-    case OPTIMIZER_ADAM:
-        adam(optimizer->learning_rate, clock, values, state, gradient, count);
-        break;
+    case OPTIMIZER_ADAM: adam(clock, values, state, gradient, count); break;
     }
     return kernel_check_finite(values, count);
 }

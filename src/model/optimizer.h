@@ -2,6 +2,8 @@
  * only when it is in a batch, so for rows, momentum and Adam are the lazy kinds. */
 #pragma once
 
+#include "src/model/schedule.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -11,10 +13,14 @@ struct optimizer {
     enum optimizer_kind kind;
     double learning_rate;
     double momentum;
+    struct schedule schedule;
 };
 
-/* Adam's bias corrections, 1 - beta^steps. All zeros before the first step. */
+/* How far one variable has got. All zeros before the first step. */
 struct optimizer_clock {
+    uint64_t updates; /* That the schedule has seen. */
+    double rate;      /* Of the step under way. */
+    /* Adam's bias corrections, 1 - beta^steps. */
     double first;
     double second;
 };
@@ -23,7 +29,7 @@ struct optimizer_clock {
 size_t optimizer_state_size(const struct optimizer *optimizer);
 
 /* Call once before each step of a variable. */
-void optimizer_tick(struct optimizer_clock *clock);
+void optimizer_tick(const struct optimizer *optimizer, struct optimizer_clock *clock);
 
 /* False if a value is no longer finite. */
 bool optimizer_step(const struct optimizer *optimizer, const struct optimizer_clock *clock,

@@ -16,7 +16,7 @@ static void add_variable(struct model *model, uint32_t rows, uint32_t columns)
 /* `expected` lists the sizes of each server's blocks, with a | after each server. */
 static void check_blocks(const struct model *model, uint32_t servers, const char *expected)
 {
-    struct layout layout = layout_for_servers(model, servers, 0);
+    struct layout layout = layout_for_servers(model, servers, 0, PLACEMENT_SLICED);
     struct text found = {0};
     for (uint32_t server = 0; server < servers; server++) {
         for (uint32_t b = layout.first_block[server]; b < layout.first_block[server + 1]; b++)
@@ -78,7 +78,7 @@ static void check_cut_and_join(const struct layout *layout, struct payload *whol
     uint64_t bytes = 0;
     for (uint32_t shard = 0; shard < layout->shard_count; shard++) {
         parts[shard] = layout_cut(layout, whole, shard, ALL_VARIABLES);
-        bytes += layout_wire_bytes(layout, parts[shard], ALL_VARIABLES);
+        bytes += layout_wire_bytes(layout, parts[shard], shard, ALL_VARIABLES);
         for (size_t k = 0; k < parts[shard]->shape.ids; k++)
             CU_ASSERT_EQUAL(payload_ids(parts[shard])[k] % layout->shard_count, shard);
     }
@@ -104,7 +104,8 @@ TEST(every_value_and_row_goes_to_one_shard_and_comes_back)
         const uint32_t shards = 1 + (uint32_t)random_below(&random, 7);
         struct payload *whole = numbered(&model, (uint32_t)random_below(&random, 30), &random);
         struct layout layout =
-            seed % 2 ? layout_for_servers(&model, shards, 0) : layout_for_ring(&model, shards, 0);
+            seed % 2 ? layout_for_servers(&model, shards, 0, (enum placement)(seed / 2 % 3))
+                     : layout_for_ring(&model, shards, 0);
         check_cut_and_join(&layout, whole);
         layout_free(&layout);
         payload_release(whole);
@@ -131,7 +132,7 @@ TEST(a_row_is_made_by_its_first_update_and_starts_alike_on_any_shard)
     const struct optimizer sgd = {OPTIMIZER_SGD, 0.5};
     struct payload *gradient = one_row(id, 2);
     for (uint32_t servers = 1; servers <= 4; servers++) {
-        struct layout layout = layout_for_servers(&model, servers, 0);
+        struct layout layout = layout_for_servers(&model, servers, 0, PLACEMENT_SLICED);
         struct shard *shard = shard_create(&layout, (uint32_t)(id % servers), &sgd);
         struct payload *before = shard_read(shard, gradient, false);
         CU_ASSERT(payload_rows(before)[0] == initial && shard->rows.count == 0);

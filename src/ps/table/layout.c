@@ -21,14 +21,34 @@ static struct layout empty_layout(const struct model *model, uint32_t shards, si
                            .pretend_bytes = pretend_bytes};
 }
 
-struct layout layout_for_servers(const struct model *model, uint32_t servers,
-                                 uint64_t pretend_bytes)
+static struct layout split_evenly(const struct model *model, uint32_t servers,
+                                  uint64_t pretend_bytes)
+{
+    struct layout layout =
+        empty_layout(model, servers, servers + model->variable_count, pretend_bytes);
+    const uint64_t total = model->parameter_count;
+    uint32_t blocks = 0;
+    for (uint32_t shard = 0; shard < servers; shard++) {
+        for (uint32_t v = 0; v < model->variable_count; v++) {
+            const uint32_t from = MAX((uint32_t)(total * shard / servers), model->offsets[v]);
+            const uint32_t to = MIN((uint32_t)(total * (shard + 1) / servers),
+                                    model->offsets[v] + model_variable_size(model, v));
+            if (from < to) layout.blocks[blocks++] = (struct block){v, from, to - from};
+        }
+        layout.first_block[shard + 1] = blocks;
+    }
+    return layout;
+}
+
+/* Cuts each variable into at most `most_parts` blocks, and deals them round-robin. */
+static struct layout deal_blocks(const struct model *model, uint32_t servers,
+                                 uint64_t pretend_bytes, uint32_t most_parts)
 {
     VECTOR(struct block) sliced = {0};
     for (uint32_t v = 0; v < model->variable_count; v++) {
         const uint32_t count = model_variable_size(model, v);
         const uint32_t width = model->variables[v].columns;
-        const uint32_t parts = MIN(servers, MAX(1, count / MIN_BLOCK_ELEMENTS));
+        const uint32_t parts = MIN(most_parts, MAX(1, count / MIN_BLOCK_ELEMENTS));
         const uint32_t size = divide_up(divide_up(count, parts), width) * width;
         for (uint32_t at = 0; at < count; at += size)
             VECTOR_PUSH(sliced, (struct block){v, model->offsets[v] + at, MIN(size, count - at)});
@@ -44,22 +64,14 @@ struct layout layout_for_servers(const struct model *model, uint32_t servers,
     return layout;
 }
 
-struct layout layout_evenly(const struct model *model, uint32_t servers, uint64_t pretend_bytes)
+struct layout layout_for_servers(const struct model *model, uint32_t servers,
+                                 uint64_t pretend_bytes, enum placement placement)
 {
-    struct layout layout =
-        empty_layout(model, servers, (size_t)servers + model->variable_count, pretend_bytes);
-    const uint64_t share = model->parameter_count / servers + 1;
-    uint32_t dealt = 0;
-    for (uint32_t shard = 0; shard < servers; shard++) {
-        for (uint32_t v = 0; v < model->variable_count; v++) {
-            const uint64_t from = MAX(shard * share, model->offsets[v]);
-            const uint64_t to =
-                MIN((shard + 1) * share, model->offsets[v] + model_variable_size(model, v));
-            if (from < to)
-                layout.blocks[dealt++] = (struct block){v, (uint32_t)from, (uint32_t)(to - from)};
-        }
-        layout.first_block[shard + 1] = dealt;
-    }
+    struct layout layout = placement == PLACEMENT_EVEN
+                               ? split_evenly(model, servers, pretend_bytes)
+                               : deal_blocks(model, servers, pretend_bytes,
+                                             placement == PLACEMENT_WHOLE ? 1 : servers);
+    layout.placement = placement;
     return layout;
 }
 
@@ -80,6 +92,7 @@ void layout_free(struct layout *layout)
 {
     free(layout->blocks);
     free(layout->first_block);
+    sparse_traffic_destroy(layout->pretend_rows);
     *layout = (struct layout){0};
 }
 
@@ -183,14 +196,31 @@ uint64_t layout_sparse_bytes(const struct payload *part)
     return part->shape.ids * sizeof(uint64_t) + part->shape.rows * sizeof(float);
 }
 
-uint64_t layout_wire_bytes(const struct layout *layout, const struct payload *part,
+uint64_t layout_shard_bytes(const struct layout *layout, uint32_t shard)
+{
+    const uint32_t total = layout->model->parameter_count;
+    if (layout->pretend_bytes == 0)
+        return layout_dense_count(layout, shard, ALL_VARIABLES) * sizeof(float);
+    /* A model that really had the pretended size would be sliced evenly over the shards. */
+    if (layout->placement != PLACEMENT_WHOLE) return layout->pretend_bytes / layout->shard_count;
+    if (total == 0) return shard == 0 ? layout->pretend_bytes : 0;
+    return (uint64_t)((double)layout->pretend_bytes *
+                      layout_dense_count(layout, shard, ALL_VARIABLES) / total);
+}
+
+uint64_t layout_stored_bytes(const struct layout *layout, uint32_t shard)
+{
+    return layout_shard_bytes(layout, shard) +
+           sparse_traffic_stored_bytes(layout->pretend_rows, shard);
+}
+
+uint64_t layout_wire_bytes(const struct layout *layout, const struct payload *part, uint32_t shard,
                            uint32_t variable)
 {
     const uint64_t dense = part ? part->shape.dense : 0;
     uint64_t bytes = dense * sizeof(float);
-    /* A model that really had the pretended size would be spread evenly over the shards. */
     if (layout->pretend_bytes > 0 && (variable == ALL_VARIABLES || !part))
-        bytes = layout->pretend_bytes / layout->shard_count;
+        bytes = layout_shard_bytes(layout, shard);
     else if (layout->pretend_bytes > 0)
         bytes = (uint64_t)((double)layout->pretend_bytes * (double)dense /
                            layout->model->parameter_count);

@@ -103,7 +103,7 @@ static bool descend_block(struct shard *shard, struct descent *descent, const st
                           bool changes)
 {
     struct optimizer_clock *clock = &shard->clocks[block->variable];
-    if (changes) optimizer_tick(clock);
+    if (changes) optimizer_tick(shard->optimizer, clock);
     bool finite = true;
     for (size_t at = 0; at < block->count; at += KERNEL_BLOCK) {
         const size_t count = MIN(KERNEL_BLOCK, block->count - at);
@@ -151,7 +151,7 @@ static bool descend_rows(struct shard *shard, const struct payload *gradient)
 {
     struct optimizer_clock *clock = &shard->clocks[shard->layout->model->variable_count];
     const size_t width = row_width(shard);
-    optimizer_tick(clock);
+    optimizer_tick(shard->optimizer, clock);
     bool finite = true;
     for (size_t k = 0; k < gradient->shape.ids; k++) {
         float *row = row_to_change(shard, payload_ids(gradient)[k]);
@@ -182,6 +182,16 @@ bool shard_descend_mean(struct shard *shard, struct payload *const *gradients, s
     payload_release(rows);
     free(weights);
     return finite;
+}
+
+void shard_follow_schedule(struct shard *shard, uint32_t updates)
+{
+    for (size_t v = 0; v < COUNT_OF(shard->clocks); v++) shard->clocks[v].updates = updates;
+}
+
+uint64_t shard_row_bytes(const struct shard *shard)
+{
+    return shard ? shard->rows.count * (sizeof(uint64_t) + row_width(shard) * sizeof(float)) : 0;
 }
 
 bool shard_add(struct shard *shard, const struct payload *delta)

@@ -36,10 +36,15 @@ bool shard_descend(struct shard *shard, struct payload *gradient, uint32_t varia
 /* The same on the payload_mean of `gradients`, in one pass over them. With none, nothing changes.
  */
 bool shard_descend_mean(struct shard *shard, struct payload *const *gradients, size_t count);
+/* For a trainer's own copy: its next step has the learning rate that follows so many updates. */
+void shard_follow_schedule(struct shard *shard, uint32_t updates);
 /* Adds `delta` as it is. Returns the same. */
 bool shard_add(struct shard *shard, const struct payload *delta);
 /* Overwrites the values that `values` holds. */
 void shard_assign(struct shard *shard, struct payload *values);
+
+/* The size of the rows that it holds; 0 for NULL. */
+uint64_t shard_row_bytes(const struct shard *shard);
 
 /* The rows whose ids are in `wanted`, with or without the dense values. */
 struct payload *shard_read(const struct shard *shard, const struct payload *wanted,

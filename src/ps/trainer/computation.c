@@ -145,3 +145,9 @@ struct payload *computation_ids(const struct trainer *trainer, uint32_t first, u
     free(steps);
     return ids;
 }
+
+struct pull computation_pull(const struct trainer *trainer, uint32_t first, uint32_t count)
+{
+    return (struct pull){.ids = computation_ids(trainer, first, count),
+                         .steps = {first + count - 1, count}};
+}

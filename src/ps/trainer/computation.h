@@ -39,6 +39,9 @@ void computation_work_done(struct trainer *trainer, uint32_t token, struct task 
 /* The sparse ids that `count` steps from `first` on will use; NULL if there is no such table. */
 struct payload *computation_ids(const struct trainer *trainer, uint32_t first, uint32_t count);
 
+/* A pull of the dense values, and of the rows that those steps will use. */
+struct pull computation_pull(const struct trainer *trainer, uint32_t first, uint32_t count);
+
 /* For the pipeline. */
 void computation_work(struct computation *computation, int64_t duration_ns, struct task *task);
 void computation_finish(struct computation *computation, struct payload *values);
