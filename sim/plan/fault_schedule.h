@@ -7,7 +7,13 @@
 struct fault_schedule {
     const struct fault *fault;
     uint32_t index; /* The node's, within its role. */
+    uint32_t place; /* The node's, among the fault's. */
     uint32_t hits;
+    uint32_t starts;
+    /* Of the latest start: the fault's own, unless a history gives them. */
+    int64_t lasts_ns;
+    int64_t restart_after_ns;
+    struct random picks;
     struct random chance;
     struct random intervals;
     struct random delays;
@@ -18,6 +24,13 @@ struct fault_schedule fault_schedule_make(const struct scenario *scenario,
 
 /* Whether it has hit as often as its `count` allows. */
 bool fault_schedule_is_spent(const struct fault_schedule *schedule);
+
+/* For a fault that starts at a time: when it first does, or NEVER. */
+int64_t fault_schedule_first_ns(const struct fault_schedule *schedule);
+
+/* Counts a start, after its interval has been drawn, and says whether it takes effect. A fault of
+ * messages takes its chance, and is counted, at each message instead. */
+bool fault_schedule_begins(struct fault_schedule *schedule, bool is_possible);
 
 /* Counts a hit, unless chance or the fault's count says otherwise. */
 bool fault_schedule_hits(struct fault_schedule *schedule);

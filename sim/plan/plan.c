@@ -71,6 +71,23 @@ static void load_trace(const struct trace_loader *loader, struct distribution *d
     add_parts(plan, &file->parts);
 }
 
+static void load_history(const struct trace_loader *loader, struct fault *fault)
+{
+    const struct scenario *scenario = loader->plan->scenario;
+    char *section = text_format("fault %s", fault->name);
+    const struct place place = scenario_place(scenario, section, "history");
+    free(section);
+    fault->outages =
+        inputs_outages(loader->inputs, fault, scenario->data.decimal, place, loader->problems);
+    if (!fault->outages) return;
+    VECTOR_PUSH(loader->plan->files, (struct input_file){fault->history, fault->outages->hash});
+    if (fault->outages->machines > fault->nodes.count)
+        problems_warning(
+            loader->problems, place,
+            "the history has %u machines and the fault %u node%s, so the rest are left out",
+            fault->outages->machines, fault->nodes.count, plural(fault->nodes.count));
+}
+
 static void load_traces(const struct trace_loader *loader, struct scenario *scenario)
 {
     for (size_t kind = 0; kind < DURATION_KINDS; kind++)
@@ -82,6 +99,7 @@ static void load_traces(const struct trace_loader *loader, struct scenario *scen
     for (size_t i = 0; i < scenario->faults.count; i++) {
         load_trace(loader, &scenario->faults.items[i].by);
         load_trace(loader, &scenario->faults.items[i].every.interval);
+        if (scenario->faults.items[i].history) load_history(loader, &scenario->faults.items[i]);
     }
 }
 
@@ -180,14 +198,22 @@ static void build_job(struct plan *plan, struct problems *problems)
     job->model = &plan->model;
     job->layout = job_has_ring(job)
                       ? layout_for_ring(job->model, job->cluster.trainers, scenario->model.size)
-                      : job->runtime == RUNTIME_PADDLE2 ? layout_evenly(job->model, job->cluster.servers, scenario->model.size) : layout_for_servers(job->model, job->cluster.servers, scenario->model.size);
-    job->whole = layout_for_servers(job->model, 1, scenario->model.size);
+                      : layout_for_servers(job->model, job->cluster.servers, scenario->model.size,
+                                           scenario->model.placement);
+    if (scenario->sparse.rows > 0)
+        job->layout.pretend_rows =
+            sparse_traffic_create(scenario->sparse, job->cluster.servers, scenario->seed);
+    job->whole = layout_for_servers(job->model, 1, scenario->model.size, PLACEMENT_SLICED);
     job->batching = (struct batching){.data = plan->corpus ? &plan->corpus->train : NULL,
                                       .trainers = job->cluster.trainers,
                                       .batch = scenario->batch,
                                       .shuffle = scenario->data.shuffle,
                                       .seed = scenario->seed};
     count_steps(plan, problems);
+    struct schedule *schedule = &job->optimizer.schedule;
+    if (schedule->kind == SCHEDULE_COSINE && !scenario_sets(scenario, "train", "decay_every"))
+        schedule->period = (uint32_t)MAX(1, plan->expected_updates -
+                                                MIN(plan->expected_updates, schedule->warmup));
     plan->lookahead_ns = MAX(1, distribution_least(&scenario->latency));
 }
 

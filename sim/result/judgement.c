@@ -97,8 +97,8 @@ static void expect_faults_to_fire(const struct scenario *scenario, struct result
 {
     for (size_t i = 0; i < scenario->faults.count; i++) {
         const struct fault *fault = &scenario->faults.items[i];
-        const bool is_certain =
-            !fault->has_probability && !fault->every.recurs && fault->every.steps == 0;
+        const bool is_certain = !fault->has_probability && !fault->history &&
+                                !fault->every.recurs && fault->every.steps == 0;
         if (!is_certain || result->faults.items[i].fired != 0) continue;
         char *key = text_format("faults.%s.fired", fault->name);
         if (!scenario_sets(scenario, "expect", key))

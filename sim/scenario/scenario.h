@@ -44,6 +44,15 @@ struct fault {
     bool has_probability;
     uint32_t count;
 
+    bool is_together;
+    char *pick;
+    uint32_t picked; /* What `pick` comes to. */
+    char *history;
+    bool history_restarts; /* A crashed node comes back when its outage ends. */
+    char *unit;
+    int64_t unit_ns;               /* What `unit` comes to, or 0. */
+    const struct outages *outages; /* Set once the history is loaded. */
+
     int64_t restart_after_ns;
     double factor;
     struct distribution by;
@@ -78,6 +87,7 @@ struct model_settings {
     uint32_t embedding;
     char *init;
     uint64_t size;
+    enum placement placement;
 };
 
 /* Whose nodes the trainers are. */
@@ -113,6 +123,7 @@ struct scenario {
 
     struct data_settings data;
     struct model_settings model;
+    struct sparse_table sparse;
     uint32_t batch;
     uint32_t steps; /* 0 to go by epochs. */
     uint32_t epochs;

@@ -1,5 +1,6 @@
 /* Defaults that depend on other keys, and set-ups that cannot work. */
 #include "sim/scenario/keys.h"
+#include "sim/scenario/outage_keys.h"
 #include "src/base/duration.h"
 #include "src/catalog/modes.h"
 #include "src/collective/collective_protocol.h"
@@ -51,6 +52,8 @@ static void fill_in_requests(struct scenario *scenario)
     const bool has_deadline = scenario_sets(scenario, "rpc", "deadline");
     if (is_paddle && !scenario_sets(scenario, "barrier", "kind"))
         job->barrier.type = &paddle_table_barrier;
+    if (is_paddle && !scenario_sets(scenario, "model", "placement"))
+        scenario->model.placement = PLACEMENT_EVEN;
     const bool is_table = job_has_barrier(job) && job->barrier.type == &paddle_table_barrier;
     if (is_table && !scenario_sets(scenario, "barrier", "timeout")) job->barrier.timeout_ns = NEVER;
     job->rpc.reconnects = job->rpc.retries;
@@ -116,9 +119,44 @@ void scenario_yield_to_script(struct scenario *scenario)
         scenario->stall_limit_ns = MAX(default_stall_limit(scenario), 7 * 24 * HOUR);
 }
 
+static bool has_pretend_table(const struct scenario *scenario)
+{
+    return !scenario->model.type && scenario->job.mode->server &&
+           document_find_section(scenario->document, "sparse");
+}
+
+static void check_pretend_table(struct scenario *scenario, struct problems *problems)
+{
+    struct sparse_table *table = &scenario->sparse;
+    const char *missing = !table->rows        ? "rows"
+                          : !table->row_bytes ? "row_size"
+                          : !table->ids       ? "ids"
+                                              : NULL;
+    if (!has_pretend_table(scenario))
+        *table = (struct sparse_table){0};
+    else if (missing)
+        problems_error(problems, scenario_place(scenario, "sparse", missing),
+                       "[sparse] needs '%s', and more than 0", missing);
+    else if (table->row_bytes > 1000000000 || (double)table->rows * (double)table->row_bytes > 1e18)
+        problems_error(problems, scenario_place(scenario, "sparse", "rows"),
+                       "a table is limited to 1,000,000TB, and a row to 1GB");
+}
+
+static void check_schedule(struct scenario *scenario, struct problems *problems)
+{
+    struct schedule *schedule = &scenario->job.optimizer.schedule;
+    if (schedule->period == 0) schedule->period = 1;
+    if ((schedule->kind == SCHEDULE_STEP || schedule->kind == SCHEDULE_EXPONENTIAL) &&
+        schedule->decay == 0)
+        problems_error(problems, scenario_place(scenario, "train", "schedule"),
+                       "this schedule needs a 'decay' of more than 0, such as 0.99");
+}
+
 void scenario_fill_in(struct scenario *scenario, struct problems *problems)
 {
     fill_in_defaults(scenario);
+    check_pretend_table(scenario, problems);
+    check_schedule(scenario, problems);
     const struct job *job = &scenario->job;
     const struct cluster *cluster = &job->cluster;
     if ((job->mode->server != NULL) != (cluster->servers > 0))
@@ -201,13 +239,17 @@ void scenario_check_fault(const struct scenario *scenario, struct fault *fault, 
                        "a fault of kind %s is for scripts, as in `psim SCENARIO -- train.py`",
                        FAULT_NAMES[fault->kind]);
 
+    if (fault->nodes.count > 0) outage_keys_check(document, section, fault, problems);
     fault->has_probability = document_find_in(document, section, "probability") != NULL;
     if (fault->kind == FAULT_CRASH && lasts) fault->restart_after_ns = fault->lasts.ns;
-    if (scenario->workload == WORKLOAD_SCRIPT && fault->restart_after_ns != NEVER) {
+    fault->history_restarts = fault->history && fault->kind == FAULT_CRASH;
+    if (scenario->workload == WORKLOAD_SCRIPT &&
+        (fault->restart_after_ns != NEVER || fault->history_restarts)) {
         problems_warning(problems, place,
                          "[fault %s] is for good: a rank of a script is not restarted",
                          fault->name);
         fault->restart_after_ns = NEVER;
+        fault->history_restarts = false;
     }
     if (fault->kind == FAULT_PARTITION && !document_find_in(document, section, "direction"))
         fault->direction = DIRECTION_BOTH;
@@ -325,6 +367,11 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
         return unless(job->cluster.heters > 0, "there is no heter; set [cluster] heters");
     case NEEDS_MOMENTUM:
         return unless(job->optimizer.kind == OPTIMIZER_MOMENTUM, "it is for optimizer = momentum");
+    case NEEDS_DECAY:
+        return unless(job->optimizer.schedule.kind != SCHEDULE_CONSTANT,
+                      "the schedule is constant");
+    case NEEDS_PRETEND_TABLE:
+        return unless(has_pretend_table(scenario), "it is for kind = none, with servers");
     case NEEDS_CHECKPOINTS:
         return unless(job->checkpoint_every.ns != NEVER && mode->server,
                       "no checkpoints are taken");

@@ -43,7 +43,8 @@ void faults_attach(struct world *world, struct machine *machine, int64_t start_n
         struct node_fault *node_fault = &all->list[all->count++];
         *node_fault = new_node_fault(world, machine, &faults[i]);
         if (faults[i].at.kind == MOMENT_TIME)
-            faults_schedule(world, machine, EVENT_FAULT_BEGIN, node_fault, faults[i].at.time_ns);
+            faults_schedule(world, machine, EVENT_FAULT_BEGIN, node_fault,
+                            fault_schedule_first_ns(&node_fault->schedule));
     }
 }
 
@@ -80,7 +81,7 @@ static void plan_recurrence(struct world *world, struct machine *machine,
     node_fault->next_step = 0;
     if (fault_schedule_is_spent(&node_fault->schedule)) return;
     if (fault->every.steps > 0) node_fault->next_step = MAX(machine->step, 1) + fault->every.steps;
-    if (!fault->every.recurs) return;
+    if (!fault->every.recurs && !fault->history) return;
 
     world->liveness.churn++;
     faults_schedule(world, machine, EVENT_FAULT_BEGIN, node_fault,
@@ -92,7 +93,8 @@ static void activate(struct world *world, struct machine *machine, struct node_f
     const struct period lasts = node_fault->fault->lasts;
     node_fault->is_active = true;
     node_fault->last_step = lasts.steps > 0 ? MAX(machine->step, 1) + lasts.steps - 1 : 0;
-    node_fault->ends_ns = lasts.steps > 0 ? NEVER : time_add(world->now_ns, lasts.ns);
+    node_fault->ends_ns =
+        lasts.steps > 0 ? NEVER : time_add(world->now_ns, node_fault->schedule.lasts_ns);
     faults_schedule(world, machine, EVENT_FAULT_END, node_fault, node_fault->ends_ns);
 }
 
@@ -110,9 +112,9 @@ static void begin(struct world *world, struct machine *machine, struct node_faul
     const bool recurs = node_fault->fault->every.recurs;
     if (recurs && world->now_ns >= machine->node_faults->busy_until_ns)
         machine_count_repeat(world, machine);
-    if (effect->can_begin && !effect->can_begin(machine)) return;
-    /* A fault of messages takes its chance, and is counted, at each message. */
-    if (!effect->strike && !fault_schedule_hits(&node_fault->schedule)) return;
+    if (!fault_schedule_begins(&node_fault->schedule,
+                               !effect->can_begin || effect->can_begin(machine)))
+        return;
     MACHINE_OBSERVE(world, machine, OBS_FAULT_BEGAN, .fault = node_fault->number,
                     .step = machine->step);
     (effect->begin ? effect->begin : activate)(world, machine, node_fault);

@@ -49,7 +49,7 @@ void faults_complete_crash(struct world *world, struct machine *machine)
     all->must_leave = all->has_left;
     all->starts_ns = is_gone ? NEVER
                              : MAX(all->first_start_ns,
-                                   time_add(world->now_ns, killer->fault->restart_after_ns));
+                                   time_add(world->now_ns, killer->schedule.restart_after_ns));
     if (machine->incarnation == 0 && all->starts_ns != NEVER) {
         machine->state = MACHINE_DUE;
         machine->is_paused = false;
@@ -66,7 +66,7 @@ void faults_complete_crash(struct world *world, struct machine *machine)
 static void pause_node(struct world *world, struct machine *machine, struct node_fault *node_fault)
 {
     struct node_faults *all = machine->node_faults;
-    const int64_t until_ns = time_add(world->now_ns, node_fault->fault->lasts.ns);
+    const int64_t until_ns = time_add(world->now_ns, node_fault->schedule.lasts_ns);
     if (machine->is_paused && until_ns <= all->resumes_ns) return;
     if (!machine->is_paused) all->paused_since_ns = world->now_ns;
     machine->is_paused = true;

@@ -47,6 +47,13 @@ static void wake_by(struct host *host, int64_t at_ns)
     if (at_ns < world->current->wake_ns) wake_sooner(world, world->current, at_ns);
 }
 
+static int64_t stretch(struct host *host, int64_t ns)
+{
+    struct machine *machine = world_of(host)->current;
+    const double factor = machine->node_faults ? faults_slowdown(machine) : 1;
+    return factor == 1 ? ns : time_from_double((double)ns * factor);
+}
+
 static int64_t draw(struct host *host, enum duration_kind kind)
 {
     struct world *world = world_of(host);
@@ -61,9 +68,7 @@ static int64_t draw(struct host *host, enum duration_kind kind)
         ns = machine_draw(machine, distribution, &random);
     }
     host->unslowed_ns = ns;
-    if (!machine->node_faults || kind == DURATION_WAKEUP) return ns;
-    const double factor = faults_slowdown(machine);
-    return factor == 1 ? ns : time_from_double((double)ns * factor);
+    return kind == DURATION_WAKEUP ? ns : stretch(host, ns);
 }
 
 void machine_start_work(struct world *world, struct machine *machine, const struct work *work)
@@ -164,6 +169,7 @@ void host_install(struct host *host)
     *host = (struct host){.send = send,
                           .wake_by = wake_by,
                           .draw = draw,
+                          .stretch = stretch,
                           .start_work = start_work,
                           .observe = observe,
                           .next_serial = next_serial,

@@ -12,6 +12,8 @@ enum random_purpose {
     RANDOM_SHUFFLE,
     RANDOM_DATA,
     RANDOM_EXPLORE,
+    RANDOM_SPARSE,
+    RANDOM_BURST,
 };
 
 struct random {

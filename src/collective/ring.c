@@ -55,7 +55,8 @@ static void send_chunk(struct ring *ring)
                             .to = to_the_left(ring, ring_size(ring) - 1),
                             .step = ring->version + 1,
                             .hop = ring->hop,
-                            .wire_bytes = layout_wire_bytes(&job->layout, values, ALL_VARIABLES),
+                            .wire_bytes = layout_wire_bytes(
+                                &job->layout, values, to_the_left(ring, ring->hop), ALL_VARIABLES),
                             .payload = payload_retain(values)};
     trainer_call(trainer, &chunk, &job->rpc, chunk_received, trainer);
     ring->waiting_since_ns = trainer->node.host->now_ns;

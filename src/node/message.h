@@ -59,6 +59,7 @@ struct message {
         uint32_t gradients;
         uint32_t micro_batch;
         uint32_t table;
+        uint32_t pretend_rows; /* That a pull asks for. */
     };
     uint8_t kind;     /* One of the protocol's. */
     uint8_t variable; /* Of a push: one of the model's, or ALL_VARIABLES. */

@@ -37,7 +37,7 @@ static bool blame_message(const struct ps_waits *waits, struct finding *finding,
     finding->waits_for = NO_NODE;
     const struct fault *fault = description_fault(waits->description, message_fault->fault);
     finding->is_lasting = message_fault->until_ns == NEVER && fault->lasts.ns == NEVER &&
-                          fault->count == COUNT_WORD && fault->probability == 1;
+                          !fault->history && fault->count == COUNT_WORD && fault->probability == 1;
     return true;
 }
 

@@ -32,8 +32,7 @@ static void pull_or_finish(struct exchange *exchange)
     if (trainer->step >= trainer->last_step)
         trainer_finish(trainer);
     else
-        exchange_pull(exchange,
-                      (struct pull){.ids = computation_ids(trainer, trainer->step + 1, 1)}, pulled);
+        exchange_pull(exchange, computation_pull(trainer, trainer->step + 1, 1), pulled);
 }
 
 static void resume(struct trainer *trainer, void *state, uint32_t step, uint32_t version)

@@ -18,6 +18,7 @@ struct geo {
     struct payload *touched; /* Their rows. */
     uint32_t version;        /* server:0's, at the last pull. */
     uint32_t unseen;         /* The first version of any server that it may not have seen. */
+    struct step_span sent;   /* Those of the last push. */
 };
 
 static void next_step(struct geo *geo);
@@ -53,7 +54,9 @@ static void pulled(struct exchange *exchange)
 static void pull(struct exchange *exchange)
 {
     const struct geo *geo = OWNER(exchange, struct geo, exchange);
-    exchange_pull(exchange, (struct pull){.version = geo->unseen, .scope = PULL_CHANGED}, pulled);
+    exchange_pull(exchange,
+                  (struct pull){.version = geo->unseen, .scope = PULL_CHANGED, .steps = geo->sent},
+                  pulled);
 }
 
 static void push_delta(struct geo *geo, exchange_done *then)
@@ -63,6 +66,7 @@ static void push_delta(struct geo *geo, exchange_done *then)
     struct payload *base = shard_read(geo->base, geo->touched, true);
     geo->unsent.values = difference(local, base, share);
     shard_add(geo->base, geo->unsent.values);
+    geo->sent = (struct step_span){geo->unsent.step, geo->unsent.count};
     exchange_push(&geo->exchange, &geo->unsent, then);
     payload_release(geo->unsent.values);
     geo->unsent = (struct gradient){0};
@@ -75,6 +79,7 @@ static void computed(struct computation *computation)
 {
     struct geo *geo = OWNER(computation, struct geo, computation);
     struct payload *gradient = computation->result.values;
+    shard_follow_schedule(geo->local, geo->version);
     /* Values that are no longer finite reach a server with the next delta, and end the run. */
     shard_descend(geo->local, gradient, ALL_VARIABLES);
     if (gradient && gradient->shape.ids > 0)

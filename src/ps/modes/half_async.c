@@ -63,10 +63,7 @@ static void pull_or_finish(struct exchange *exchange)
         return;
     }
     half->round_size = MIN(trainer->node.job->threads, trainer->last_step - trainer->step);
-    exchange_pull(
-        exchange,
-        (struct pull){.ids = computation_ids(trainer, trainer->step + 1, half->round_size)},
-        pulled);
+    exchange_pull(exchange, computation_pull(trainer, trainer->step + 1, half->round_size), pulled);
 }
 
 static void resume(struct trainer *trainer, void *state, uint32_t step, uint32_t version)

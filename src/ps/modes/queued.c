@@ -53,9 +53,10 @@ static void take_next_step(struct thread *thread)
         return;
     }
     thread->step = ++queued->steps_taken;
-    struct payload *ids = computation_ids(trainer, thread->step, 1);
-    if (ids)
-        exchange_pull(&thread->rows, (struct pull){.ids = ids, .scope = PULL_ROWS_ONLY}, compute);
+    struct pull rows = computation_pull(trainer, thread->step, 1);
+    rows.scope = PULL_ROWS_ONLY;
+    if (rows.ids || job_of(queued)->layout.pretend_rows)
+        exchange_pull(&thread->rows, rows, compute);
     else
         compute(&thread->rows);
 }

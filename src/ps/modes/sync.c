@@ -72,11 +72,9 @@ static void pulled(struct exchange *exchange)
 static void pull(struct sync *sync)
 {
     sync->asked_for = sync->decided;
-    exchange_pull(
-        &sync->exchange,
-        (struct pull){.ids = computation_ids(sync->exchange.trainer, sync->decided + 1, 1),
-                      .version = sync->decided},
-        pulled);
+    struct pull wanted = computation_pull(sync->exchange.trainer, sync->decided + 1, 1);
+    wanted.version = sync->decided;
+    exchange_pull(&sync->exchange, wanted, pulled);
 }
 
 static void barrier_answered(struct exchange *exchange)

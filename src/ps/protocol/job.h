@@ -44,6 +44,8 @@ struct job {
     uint32_t k_steps;
     uint32_t snapshot_every; /* Updates; 0 for the first and last alone. */
     struct period checkpoint_every;
+    double update_rate; /* Like the next, bytes a second; 0 for no limit. */
+    double checkpoint_rate;
     struct rpc_policy rpc;
 
     struct {

@@ -138,9 +138,10 @@ static void work_on_next(struct server *server)
     struct async_state *async = server->strategy;
     if (server->after_work) return;
     if (async->must_save)
-        server_work(server, DURATION_SAVE, save);
+        server_work(server, DURATION_SAVE, server_checkpoint_bytes(server, server->shard), save);
     else if (async->pushes.count > 0)
-        server_work(server, DURATION_UPDATE, apply_next);
+        server_work(server, DURATION_UPDATE,
+                    ((const struct message *)fifo_at(&async->pushes, 0))->wire_bytes, apply_next);
 }
 
 static void push(struct server *server, uint32_t trainer, const struct message *request,

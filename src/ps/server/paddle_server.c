@@ -54,7 +54,11 @@ static void finish_update(struct server *server)
 static void send_opened(struct server *server, struct payload *contributors)
 {
     payload_release(contributors);
-    server_work(server, DURATION_UPDATE, finish_update);
+    const struct reservoir *reservoir = server->strategy;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < reservoir->pushes.count; i++)
+        bytes += reservoir->pushes.items[i].wire_bytes;
+    server_work(server, DURATION_UPDATE, bytes, finish_update);
 }
 
 static void push(struct server *server, uint32_t trainer, const struct message *request,

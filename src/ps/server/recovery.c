@@ -58,6 +58,15 @@ void recovery_save(struct server *server, uint32_t number)
     OBSERVE(server->node.host, OBS_SAVED, .step = number);
 }
 
+static void restore(struct server *server, server_step *then)
+{
+    const struct disk *disk = server->node.job->checkpoint_rate > 0 ? disk_of(server) : NULL;
+    const struct shard *shard = NULL;
+    if (disk && disk->older.number == server->rollback->target) shard = disk->older.shard;
+    if (disk && disk->newer.number == server->rollback->target) shard = disk->newer.shard;
+    server_work(server, DURATION_RESTORE, server_checkpoint_bytes(server, shard), then);
+}
+
 static void load_target(struct server *server)
 {
     const struct job *job = server->node.job;
@@ -128,7 +137,7 @@ static void load_everywhere(struct server *server)
     server_command_others(server,
                           (struct message){.operation = COMMAND_LOAD, .step = rollback->target},
                           other_shard_loaded);
-    server_work(server, DURATION_RESTORE, own_shard_loaded);
+    restore(server, own_shard_loaded);
 }
 
 static void checkpoints_listed(void *context, const struct message *reply)
@@ -202,7 +211,7 @@ static void load(struct server *server, const struct message *command)
     } else if (is_current && !server->after_work) {
         rollback_of(server)->load = *command;
         server->rollback->target = command->step;
-        server_work(server, DURATION_RESTORE, shard_loaded);
+        restore(server, shard_loaded);
     } else {
         host_reply(server->node.host, command, STATUS_STILL_WAITING);
     }

@@ -32,9 +32,11 @@ static void answer_pull(struct server *server, const struct message *pull, enum 
         pull->scope == PULL_CHANGED ? row_log_since(&server->changed_rows, pull->version) : NULL;
     reply.payload = shard_read(server->shard, changed ? changed : pull->payload, with_dense);
     payload_release(changed);
+    const struct layout *layout = &server->node.job->layout;
     reply.wire_bytes =
-        with_dense ? layout_wire_bytes(&server->node.job->layout, reply.payload, ALL_VARIABLES)
-                   : layout_sparse_bytes(reply.payload);
+        sparse_traffic_bytes(layout->pretend_rows, pull->pretend_rows) +
+        (with_dense ? layout_wire_bytes(layout, reply.payload, server->node.id, ALL_VARIABLES)
+                    : layout_sparse_bytes(reply.payload));
     server->node.host->send(server->node.host, &reply);
     payload_release(reply.payload);
 }

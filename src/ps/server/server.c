@@ -1,5 +1,6 @@
 #include "src/ps/server/server.h"
 
+#include "src/base/duration.h"
 #include "src/base/fatal.h"
 #include "src/ps/server/recovery.h"
 
@@ -18,10 +19,21 @@ static void settle(struct server *server)
     }
 }
 
-void server_work(struct server *server, enum duration_kind kind, server_step *then)
+uint64_t server_checkpoint_bytes(const struct server *server, const struct shard *shard)
+{
+    return layout_stored_bytes(&server->node.job->layout, server->node.id) + shard_row_bytes(shard);
+}
+
+void server_work(struct server *server, enum duration_kind kind, uint64_t bytes, server_step *then)
 {
     struct host *host = server->node.host;
-    const struct work work = {kind, ++server->work_token, host->draw(host, kind), NULL};
+    const struct job *job = server->node.job;
+    const double rate = kind == DURATION_UPDATE ? job->update_rate : job->checkpoint_rate;
+    struct work work = {kind, ++server->work_token, host->draw(host, kind), NULL};
+    if (rate > 0)
+        work.duration_ns =
+            MIN(TIME_MAX, work.duration_ns +
+                              host->stretch(host, time_from_double((double)bytes / rate * SECOND)));
     ASSERT(!server->after_work);
     server->after_work = then;
     server->work_is_over = work.duration_ns == 0;

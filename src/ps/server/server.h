@@ -95,8 +95,11 @@ static inline uint32_t server_trainer_node(const struct server *server, uint32_t
     return server->node.job->cluster.servers + trainer;
 }
 
-/* Spends the time that the host draws, then calls `then`: never from inside this call. */
-void server_work(struct server *server, enum duration_kind kind, server_step *then);
+/* Spends the time that the host draws, and what `bytes` take at the job's rate for such work. Then
+ * calls `then`: never from inside this call. */
+void server_work(struct server *server, enum duration_kind kind, uint64_t bytes, server_step *then);
+/* The size of a checkpoint of this server that holds `shard`'s rows. */
+uint64_t server_checkpoint_bytes(const struct server *server, const struct shard *shard);
 
 /* Starts serving what the shard now holds, with every trainer a member. */
 void server_begin_serving(struct server *server);

@@ -8,6 +8,7 @@ struct slot {
     uint32_t step; /* 0 if empty. */
     uint32_t serial;
     uint32_t version;
+    uint64_t bytes;
 };
 
 struct sync_state {
@@ -46,7 +47,8 @@ static void push(struct server *server, uint32_t trainer, const struct message *
 {
     struct sync_state *sync = server->strategy;
     const bool is_member = server->peers[trainer].is_member;
-    const struct slot pushed = {request->payload, request->step, request->serial, request->version};
+    const struct slot pushed = {request->payload, request->step, request->serial, request->version,
+                                request->wire_bytes};
     if (novelty == REQUEST_NEW && (!is_member || pushed.step <= sync->decided)) {
         observe_gradient(server, OBS_DISCARDED, trainer, &pushed);
     } else if (novelty == REQUEST_NEW) {
@@ -104,9 +106,20 @@ static void apply(struct server *server)
     if (!finite)
         server_diverged(server, 0);
     else if (sync->saves_next)
-        server_work(server, DURATION_SAVE, save);
+        server_work(server, DURATION_SAVE, server_checkpoint_bytes(server, server->shard), save);
     else
         finish_step(server);
+}
+
+/* The dense values once, and every row that a contributor pushed. */
+static uint64_t update_bytes(const struct server *server)
+{
+    const struct sync_state *sync = server->strategy;
+    const uint64_t dense = layout_shard_bytes(&server->node.job->layout, server->node.id);
+    uint64_t bytes = dense;
+    for (uint32_t i = 0; i < sync->contributors->shape.ids; i++)
+        bytes += MAX(dense, sync->slots[payload_ids(sync->contributors)[i]].bytes) - dense;
+    return bytes;
 }
 
 /* A broken barrier can open with nobody there, which is no step. */
@@ -116,7 +129,8 @@ static void begin_update(struct server *server, struct payload *contributors, bo
     sync->contributors = contributors;
     sync->decided += contributors->shape.ids > 0;
     sync->saves_next = saves_next;
-    server_work(server, DURATION_UPDATE, apply);
+    server_work(server, DURATION_UPDATE,
+                server->node.job->update_rate > 0 ? update_bytes(server) : 0, apply);
 }
 
 /* Sent once: if it is lost, the trainer finishes its work and learns at the barrier. */

@@ -26,14 +26,15 @@ static struct layout split_evenly(const struct model *model, uint32_t servers,
 {
     struct layout layout =
         empty_layout(model, servers, servers + model->variable_count, pretend_bytes);
-    const uint64_t total = model->parameter_count;
+    const uint64_t share = model->parameter_count / servers + 1; /* As in Paddle 2. */
     uint32_t blocks = 0;
     for (uint32_t shard = 0; shard < servers; shard++) {
         for (uint32_t v = 0; v < model->variable_count; v++) {
-            const uint32_t from = MAX((uint32_t)(total * shard / servers), model->offsets[v]);
-            const uint32_t to = MIN((uint32_t)(total * (shard + 1) / servers),
-                                    model->offsets[v] + model_variable_size(model, v));
-            if (from < to) layout.blocks[blocks++] = (struct block){v, from, to - from};
+            const uint64_t from = MAX(shard * share, model->offsets[v]);
+            const uint64_t to =
+                MIN((shard + 1) * share, model->offsets[v] + model_variable_size(model, v));
+            if (from < to)
+                layout.blocks[blocks++] = (struct block){v, (uint32_t)from, (uint32_t)(to - from)};
         }
         layout.first_block[shard + 1] = blocks;
     }

@@ -9,6 +9,13 @@ static uint32_t server_count(const struct exchange *exchange)
     return exchange->trainer->node.job->cluster.servers;
 }
 
+static uint32_t pretend_rows(const struct exchange *exchange, struct step_span steps,
+                             uint32_t server)
+{
+    const struct sparse_traffic *traffic = exchange->trainer->node.job->layout.pretend_rows;
+    return traffic ? sparse_traffic_rows(traffic, exchange->trainer->index, steps, server) : 0;
+}
+
 static void free_parts(struct exchange *exchange)
 {
     if (!exchange->parts) return;
@@ -109,8 +116,11 @@ void exchange_push_part(struct exchange *exchange, const struct gradient *gradie
                            .serial = gradient->serial,
                            .gradients = gradient->count,
                            .variable = (uint8_t)variable,
-                           .wire_bytes = layout_wire_bytes(&job->layout, part, variable),
+                           .wire_bytes = layout_wire_bytes(&job->layout, part, server, variable),
                            .payload = part};
+    const uint32_t rows =
+        pretend_rows(exchange, (struct step_span){gradient->step, gradient->count}, server);
+    if (rows > 0) push.wire_bytes += sparse_traffic_bytes(job->layout.pretend_rows, rows);
     exchange_call(exchange, &push, &job->rpc, then);
 }
 
@@ -135,6 +145,7 @@ void exchange_pull(struct exchange *exchange, struct pull pull, exchange_done *t
                                   .step = exchange->trainer->step,
                                   .version = pull.version,
                                   .scope = pull.scope,
+                                  .pretend_rows = pretend_rows(exchange, pull.steps, s),
                                   .payload = layout_cut(&job->layout, pull.ids, s, ALL_VARIABLES)};
         exchange_call(exchange, &request, &job->rpc, then);
     }

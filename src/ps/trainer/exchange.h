@@ -43,8 +43,9 @@ void exchange_push_part(struct exchange *exchange, const struct gradient *gradie
 void exchange_push(struct exchange *exchange, const struct gradient *gradient, exchange_done *then);
 
 struct pull {
-    struct payload *ids; /* The sparse rows wanted, or NULL. The exchange takes it over. */
-    uint32_t version;    /* The least that will do. */
+    struct payload *ids;    /* The sparse rows wanted, or NULL. The exchange takes it over. */
+    struct step_span steps; /* Whose rows of a pretended table are wanted. */
+    uint32_t version;       /* The least that will do. */
     enum pull_scope scope;
 };
 

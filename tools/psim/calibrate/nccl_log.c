@@ -71,7 +71,8 @@ static void read_row(struct nccl_reader *reader, char *const *words, size_t coun
     VECTOR_PUSH(reader->log->times, row);
     reader->has_reduction |= has_operator && !text_equal(words[type + 1], "none");
     reader->has_root |= has_root_column && is_whole(words[time - 1]);
-    reader->has_no_in_place |= time + RESULT_COLUMNS <= count && is_whole(words[time + 3]) && text_equal(words[time + 7], "N/A");
+    reader->has_no_in_place |= time + RESULT_COLUMNS <= count && is_whole(words[time + 3]) &&
+                               text_equal(words[time + 7], "N/A");
     if (row.bytes < reader->largest.bytes) return;
     reader->largest = row;
     reader->values_sent = strtoull(words[type - 1], NULL, 10) * type_bytes(words[type]);
@@ -104,7 +105,8 @@ static const char *settle_operation(const struct nccl_reader *reader)
     log->operation = !counts_a_share         ? "all-reduce"
                      : reader->has_reduction ? "reduce-scatter"
                                              : "all-gather";
-    const bool is_all_to_all = reader->has_no_in_place || (reader->program && strcasestr(reader->program, "alltoall"));
+    const bool is_all_to_all =
+        reader->has_no_in_place || (reader->program && strcasestr(reader->program, "alltoall"));
     if (reader->has_root || is_all_to_all || (!counts_a_share && !reader->has_reduction) ||
         (reader->program && strcasestr(reader->program, "sendrecv")))
         return "only all_reduce_perf, all_gather_perf and reduce_scatter_perf go round a ring, and "

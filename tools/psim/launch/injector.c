@@ -21,6 +21,7 @@ static void check_fault(const struct scenario *scenario, const struct fault *fau
         {fault->every.steps > 0, "every", no_steps},
         {fault->every.interval.file != NULL, "every",
          "the launcher reads no trace; give a distribution"},
+        {fault->history != NULL, "history", "the launcher reads no history"},
         {fault->kind == FAULT_SLOW && fault->factor < 1, "factor", "it cannot be made faster"},
     };
     char *section = text_format("fault %s", fault->name);
@@ -77,7 +78,7 @@ static void begin(struct injector *injector, struct injection *injection, int64_
     struct child *child = injection->child;
     const int64_t interval_ns = fault_schedule_draw_interval(&injection->schedule);
     injection->next_ns = time_add(injection->next_ns, MAX(interval_ns, INTERVAL_LEAST_NS));
-    if (!can_hit(injection) || !fault_schedule_hits(&injection->schedule)) return;
+    if (!fault_schedule_begins(&injection->schedule, can_hit(injection))) return;
     injection->ends_ns = time_add(now_ns, fault->lasts.ns);
     injector->first_hit_ns = MIN(injector->first_hit_ns, now_ns);
     journal_tell(&child->launch->journal, now_ns, "%s: %s, by [fault %s]", child->name.text,

@@ -12,7 +12,7 @@ enum { DEATH_STEPS_MAX = 100 };
 
 bool fault_is_death(const struct fault *fault)
 {
-    const bool is_for_good = fault->lasts.steps == 0 && fault->lasts.ns == NEVER;
+    const bool is_for_good = fault->lasts.steps == 0 && fault->lasts.ns == NEVER && !fault->history;
     if (fault->kind == FAULT_DROP || fault->kind == FAULT_PARTITION)
         return is_for_good && fault->probability == 1 && fault->count == COUNT_WORD;
     return fault->kind == FAULT_CRASH || fault->kind == FAULT_LEAVE ||
@@ -33,11 +33,13 @@ bool job_has_history(const struct plan *plan)
 
 static bool model_affects_timing(const struct scenario *scenario)
 {
-    bool has_bandwidth = scenario->bandwidth > 0;
+    bool has_bandwidth = scenario->bandwidth > 0 || scenario->job.update_rate > 0 ||
+                         scenario->job.checkpoint_rate > 0;
     for (size_t i = 0; i < scenario->overrides.count; i++)
         has_bandwidth |= scenario->overrides.items[i].bandwidth > 0;
     return scenario->model.type == &ctr_model || scenario->job.cluster.heters > 0 ||
-           (has_bandwidth && scenario->model.size == 0);
+           (has_bandwidth &&
+            (scenario->model.size == 0 || scenario->model.placement == PLACEMENT_WHOLE));
 }
 
 /* Only times are asked for: the arithmetic goes where it can, and otherwise must not diverge. */
