@@ -3,6 +3,7 @@ from dataclasses import dataclass
 from typing import Any, Callable
 
 import probes
+import script_probes
 from probes import Probe, Sample, psim_run
 
 MIB = 1 << 20
@@ -109,6 +110,22 @@ def cost_rows() -> list[Row]:
             probes.psim_runs("explore", "--runs", 2000, SMALL_JOB, 0), (per_run,), pairs=3)]
 
 
+def script_rows() -> list[Row]:
+    """They need a current PyTorch: see --torch-python."""
+    stall = [word for each in ("fault f.kind=pause", "fault f.node=trainer:2", "fault f.at=step 9",
+                               "expect.time=> 1800", "expect.outcome=aborted")
+             for word in ("--set", each)]
+    return [
+        Row("script-explore", "`psim explore` of a DDP script, 4 ranks, 100 runs",
+            script_probes.explored(100), rate("runs/s", 20), "torchrun", script_probes.launched, 3),
+        Row("script-all-reduce", "4 MiB, 4 ranks", script_probes.all_reduces(200, False),
+            rate("all-reduces/s", 1), "Gloo", script_probes.all_reduces(200, True), 3),
+        Row("script-timeout", "that script until a 30-minute timeout, after start-up",
+            script_probes.simulated(4, *stall), (seconds(1),), pairs=3),
+        Row("script-256", "that script on 256 ranks, after start-up", script_probes.simulated(256),
+            (seconds(),), pairs=1)]
+
+
 def growth_row(name: str, settings: dict[str, Any], key: str, most_memory: float) -> Row:
     """Ten times the work may take half as long again per unit, as it outgrows the caches."""
     more = 10 * settings[key]
@@ -127,4 +144,4 @@ def growth_rows() -> list[Row]:
     return rows
 
 
-ROWS = simulation_rows() + wall_rows() + core_rows() + cost_rows() + growth_rows()
+ROWS = simulation_rows() + wall_rows() + core_rows() + cost_rows() + script_rows() + growth_rows()

@@ -70,7 +70,7 @@ static int why(const struct invocation *invocation)
 
 const struct command why_command = {
     .name = "why",
-    .operands = "SCENARIO",
+    .operands = "[SCENARIO] [-- SCRIPT.py [ARGS...]]",
     .summary = "Measure what each fault and resource costs, by running without it.",
     .details =
         "Every run has the same draws. For a job that fails, it also finds the fewest faults "
@@ -81,6 +81,7 @@ const struct command why_command = {
             {0},
         },
     .reads_scenarios = true,
+    .runs_scripts = true,
     .least_operands = 1,
     .most_operands = 1,
     .run = why,
