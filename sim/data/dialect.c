@@ -278,8 +278,7 @@ static void include_sparse_columns(struct dialect_survey *survey)
         if (count > id_map_get(&votes, room)) room = cells->count;
     }
     id_map_free(&votes);
-    if (dialect->separator != ' ')
-        dialect->width = MAX(dialect->width, MIN(filled, room));
+    if (dialect->separator != ' ') dialect->width = MAX(dialect->width, MIN(filled, room));
 }
 
 static void survey_notation(struct dialect_survey *survey)

@@ -5,6 +5,7 @@
 #include "sim/data/timings.h"
 #include "sim/scenario/quantity.h"
 #include "src/base/duration.h"
+#include "src/base/fatal.h"
 
 #include <string.h>
 
@@ -226,6 +227,7 @@ static struct outages *merge(struct outage_reader *reader)
 {
     struct change *changes = reader->changes.items;
     const size_t count = reader->changes.count;
+    ASSERT(count > 0 && changes);
     double origin_ns = INFINITY;
     for (size_t i = 0; i < count; i++) origin_ns = MIN(origin_ns, changes[i].time_ns);
     if (origin_ns < SINCE_1970_LEAST_NS) origin_ns = 0;

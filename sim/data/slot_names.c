@@ -85,6 +85,8 @@ static void assign_listed(struct slot_names *names, const char *list, enum name_
     name_list_free(&listed);
 }
 
+enum { MERIT_OF_ZEROS = 2, MERIT_OF_ZEROS_AND_ONES = 4 };
+
 /* How well a name without a telling spelling suits a label; 0 for not at all. Clicks may be too
  * rare to show in the sample, whereas a name that is always 1 counts impressions. */
 static int label_merit(const struct slot_names *names, size_t number, size_t lines,
@@ -97,38 +99,48 @@ static int label_merit(const struct slot_names *names, size_t number, size_t lin
     const bool is_last = format == FORMAT_MULTISLOT && number + 1 == names->list.count;
     const bool is_at_an_end = number == 0 || is_last;
     if (name->zeros > 0 && name->zeros + name->ones == name->values)
-        return 2 + (name->ones > 0) + 2 * is_at_an_end;
+        return (name->ones > 0 ? MERIT_OF_ZEROS_AND_ONES : MERIT_OF_ZEROS) + is_at_an_end;
     return is_at_an_end && (name->largest < CLASSES_LIKELY || (is_last && name->decimals > 0));
 }
 
 static bool guess_label(struct slot_names *names, struct source *source, size_t lines,
                         enum data_format format)
 {
-    int best = 0;
-    uint32_t rival = NO_WORD;
-    for (uint32_t i = 0; i < names->list.count; i++) {
-        const int merit = label_merit(names, i, lines, format);
-        if (merit == best) rival = i;
-        if (merit <= best) continue;
-        best = merit;
-        names->label = i;
-        rival = NO_WORD;
-    }
     /* With no sound line, reading the first one says what is wrong with it. */
-    if (lines == 0) names->label = add_name(names, "1");
-    if (lines == 0 || (best > 0 && rival == NO_WORD)) return true;
+    if (lines == 0) {
+        names->label = add_name(names, "1");
+        return true;
+    }
+    struct candidate {
+        uint32_t number;
+        int merit;
+    } best = {0}, second = {0};
+    for (uint32_t i = 0; i < names->list.count; i++) {
+        const struct candidate next = {i, label_merit(names, i, lines, format)};
+        if (next.merit > second.merit) second = next.merit > best.merit ? best : next;
+        if (next.merit > best.merit) best = next;
+    }
+    names->label = best.number;
     const char *noun = format == FORMAT_MULTISLOT ? "group" : "slot";
     char *const *words = names->vocabulary.words.items;
     source->place.line = 0;
-    if (best == 0)
+    if (best.merit == 0)
         return source_refuse(source,
                              "read as %s, no %s looks like a label; give its number in "
                              "[data] label, or set [data] format",
                              DATA_FORMAT_NAMES[format], noun);
-    return source_refuse(source,
-                         "read as %s, %s %s or %s could be the label; give one in [data] "
-                         "label",
-                         DATA_FORMAT_NAMES[format], noun, words[names->label], words[rival]);
+    if (second.merit == best.merit)
+        return source_refuse(source,
+                             "read as %s, %s %s or %s could be the label; give one in [data] "
+                             "label",
+                             DATA_FORMAT_NAMES[format], noun, words[best.number],
+                             words[second.number]);
+    if (second.merit >= MERIT_OF_ZEROS_AND_ONES)
+        problems_warning(source->problems, source->place,
+                         "%s %s is taken as the label, though %s also holds 0 and 1; [data] label "
+                         "settles it",
+                         noun, words[best.number], words[second.number]);
+    return true;
 }
 
 static bool choose_label(struct slot_names *names, struct source *source, size_t lines,

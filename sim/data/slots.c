@@ -43,8 +43,16 @@ static char *add_id(const struct slot_reader *reader, const struct word *word,
 {
     struct schema *schema = reader->schema;
     struct raw_rows *raw_rows = reader->raw_rows;
-    if (name->slot == 0 && schema->is_settled)
-        return text_format("the training file has no slot '%.40s'", word->name);
+    if (name->slot == 0 && schema->is_settled) {
+        /* Named slots are few, so a new name is a slip. Numbered ones are many, and some rare. */
+        if (schema->format == FORMAT_SLOTS)
+            return text_format("the training file has no slot '%.40s'", word->name);
+        problems_warning(raw_rows->source.problems, raw_rows->source.place,
+                         "the training file has no slot %.40s, so its ids are left out",
+                         word->name);
+        name->role = NAME_IGNORED;
+        return NULL;
+    }
     if (name->slot == 0) name->slot = vocabulary_add(&schema->slots, word->name) + 1;
     if (name->slot > SLOTS_MAX) return text_copy("a file is limited to 10,000 slots");
     uint64_t id = 0;

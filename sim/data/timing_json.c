@@ -153,7 +153,7 @@ static void add_steps(struct json_reader *reader)
                        timings->part->path, name,
                        reader->event ? "another event's name, or dur for the profiler's own steps"
                                      : "the name of the event that spans a step, in place of dur");
-    if (has_failed(reader)) return;
+    if (has_failed(reader) || !reader->steps.items) return;
     qsort(reader->steps.items, reader->steps.count, sizeof *reader->steps.items, compare_starts);
     for (size_t i = 0; i < reader->steps.count && !has_failed(reader); i++) {
         const struct step_event *step = &reader->steps.items[i];

@@ -79,7 +79,9 @@ def multislot(text):
 def ctr(psim, file, *keys, **options):
     psim.write("s.ini", f"[model]\nkind = ctr\n[cluster]\ntrainers = 1\n[data]\nfile = {file}\n"
                + "\n".join(keys))
-    return psim("s.ini", "-o", "none", **options) if options else psim.summary("s.ini", "-o", "r.h5")
+    if options:
+        return psim("s.ini", "-o", "none", **options)
+    return psim.summary("s.ini", "-o", "r.h5")
 
 
 def forward(record, snapshot, rows):
@@ -182,7 +184,8 @@ def test_a_weight_scales_its_embeddings_gradient(psim):
 
 def test_the_summary_says_which_columns_are_ids_and_what_was_empty(psim):
     data = ctr(psim, psim.write("rows", GAPS))["data"]
-    assert (data["slot_columns"], data["empty_values"], data["empty_ids"]) == (["4", "5", "6"], 2, 3)
+    assert data["slot_columns"] == ["4", "5", "6"]
+    assert (data["empty_values"], data["empty_ids"]) == (2, 3)
     assert "ids in column 4, 5, 6; 2 empty counts read as 0, and 3 empty ids" in data["description"]
 
 
@@ -275,3 +278,16 @@ def test_rows_that_would_fill_400_gigabytes_with_zeros_train(psim):
     psim.write("s.ini", "[data]\nfile = rows\n[model]\nkind = logistic\n[train]\nsteps = 2")
     summary = psim.summary("s.ini", "-o", "none")
     assert summary["data"]["features"] == 2000000 and summary["loss"] < np.log(2)
+
+
+def test_a_second_group_of_zeros_and_ones_is_mentioned(psim):
+    errors = ctr(psim, psim.write("rows", "1 0 1 1 1 700\n1 1 1 0 1 800\n"), status=0).stderr
+    assert "group 1 is taken as the label, though 2 also holds 0 and 1" in errors
+
+
+def test_a_rare_slot_that_only_the_test_file_has_is_left_out(psim):
+    psim.write("test", LIBFFM.replace("\n", " 9:1:1\n"))
+    assert "test:1: warning: the training file has no slot 9" in ctr(
+        psim, psim.write("rows", LIBFFM), "test_file = test", status=0).stderr
+    summary = ctr(psim, "rows", "test_file = test")
+    assert summary["test_loss"] == summary["loss"]

@@ -5,8 +5,9 @@ import pytest
 def nccl_output(ranks=4, passes=2, operator="sum", root="-1", prefix="", sizes=range(6, 31, 3)):
     """As newer nccl-tests print it, for a ring with 3us a hop and 25 GB/s."""
     lines = ["# nThread 1 nGpus 1 minBytes 64 maxBytes 1073741824 step: 8(factor)"]
-    lines += [f"#  Rank {r:2} Group  0 Pid 77 on host-{r} device  0 [0x07] GPU" for r in range(ranks)]
-    lines += ["#  size  count  type  redop  root  time  algbw  busbw #wrong  time  algbw  busbw #wrong",
+    lines += [f"#  Rank {r:2} Group  0 Pid 77 on host-{r} device  0 [0x07] GPU"
+              for r in range(ranks)]
+    lines += ["# size count type redop root time algbw busbw #wrong time algbw busbw #wrong",
               "host-0:77:77 [0] NCCL INFO Launch mode Parallel"]
     for size in (2 ** power for power in sizes):
         seconds = passes * (ranks - 1) * (3e-6 + size / ranks / 25e9)
@@ -38,6 +39,12 @@ ROWS = "".join(line for line in nccl_output().splitlines(True) if "#" not in lin
     ids=range(6))
 def test_what_cannot_be_fitted_is_refused(psim, text, message):
     assert message in psim("calibrate", psim.write("log", text), status=2).stderr
+
+
+def test_one_large_size_gives_a_bandwidth_and_says_what_it_cannot_show(psim):
+    path = psim.write("log", nccl_output(sizes=[33]))
+    assert psim.summary("calibrate", path)["bandwidth"] == pytest.approx(25e9, rel=1e-3)
+    assert "No size is small enough to show the latency" in psim("calibrate", path).stdout
 
 
 def test_the_ranks_can_be_given(psim):

@@ -57,7 +57,8 @@ HISTORIES = {
     "events": (json.dumps([event("z", 10, "start"), event("a", 5, "start"), event("a", 7.5, "end"),
                            event("z", 12, "end"), event("z", 20, "start"), event("z", 21, "start"),
                            event("z", 23, "end"), event("z", 25, "end")], indent=1), "unit = s"),
-    "objects": (json.dumps([{"node": 9, "start": 10, "end": 12}, {"node": 1, "start": 5, "end": 7.5},
+    "objects": (json.dumps([{"node": 9, "start": 10, "end": 12},
+                            {"node": 1, "start": 5, "end": 7.5},
                             {"node": 9, "start": "20s", "end": 25}]), "unit = seconds"),
 }
 
@@ -106,11 +107,14 @@ def test_a_year_of_real_faults_is_replayed(psim, public_data):
     ("", "pick = 4", "pick: it must be from 1 to the fault's 3 nodes"),
     ("", "pick = 0%", "a share is more than 0%"),
     ("", "unit = d", "unit: it is for the times in a 'history'"),
-    ("node,start,end\na,1,2\n", "history = h", "h:2: column 2 (start): the unit of the times is unknown"),
-    ("node,start,end\na,3,2\n", "history = h\nunit = s", "h:2: column 3 (end): the outage ends before"),
+    ("node,start,end\na,1,2\n", "history = h",
+     "h:2: column 2 (start): the unit of the times is unknown"),
+    ("node,start,end\na,3,2\n", "history = h\nunit = s",
+     "h:2: column 3 (end): the outage ends before"),
     ("node,start,stop\na,1,2\n", "history = h\nunit = s", "has no column 'end'"),
     ("node,start,end\na,1,2\n", "history = h\nevery = 1s", "every: the 'history' says when"),
-    ('[{"node": "a", "time": 1, "type": "odd"}]', "history = h\nunit = s", "event 1: its event_type"),
+    ('[{"node": "a", "time": 1, "type": "odd"}]', "history = h\nunit = s",
+     "event 1: its event_type"),
     ("[]", "history = h", "the history has no outage")])
 def test_a_faulty_fault_is_refused(psim, history, keys, message):
     psim.write("h", history)

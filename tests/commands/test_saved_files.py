@@ -255,5 +255,6 @@ def test_the_case_of_any_letter_makes_no_difference(psim, kind, text):
 
 def test_empty_cells_at_the_end_of_a_row_are_cells(psim):
     text = "0\t3\tnote\t\n1\t4\t\t\n0\t5\t\tmore\n1\t6\t\t\n"
-    data = psim.summary(*scenario_for(psim, "table", text, "[data]\nlabel = 1\nignore = 3, 4"))["data"]
+    arguments = scenario_for(psim, "table", text, "[data]\nlabel = 1\nignore = 3, 4")
+    data = psim.summary(*arguments)["data"]
     assert (data["rows"], data["features"], data["skipped"]) == (4, 1, 0)

@@ -31,7 +31,8 @@ def test_a_schedule_equals_pytorchs(psim, keys):
 
 @pytest.mark.parametrize("mode, trainers", [
     ("sync\n[cluster]\nservers = 2", 3), ("allreduce", 3), ("async", 1), ("half_async", 1),
-    ("ssp", 1), ("geo\nk_steps = 1", 1), ("sync\n[cluster]\nservers = 3\n[model]\nplacement = even", 2)])
+    ("ssp", 1), ("geo\nk_steps = 1", 1),
+    ("sync\n[cluster]\nservers = 3\n[model]\nplacement = even", 2)])
 def test_every_mode_follows_it(psim, mode, trainers):
     weight = train(psim, f"{WARM_COSINE}\nmode = {mode}", trainers)[0]
     assert weight == pytest.approx(PYTORCH[WARM_COSINE], rel=1e-6)
@@ -58,4 +59,5 @@ def test_a_rollback_takes_the_schedule_back_too(psim, mode):
 
 
 def test_a_decay_must_be_given(psim):
-    assert "needs a 'decay'" in psim(psim.write("s.ini", "[train]\nschedule = step"), status=2).stderr
+    path = psim.write("s.ini", "[train]\nschedule = step")
+    assert "needs a 'decay'" in psim(path, status=2).stderr

@@ -25,7 +25,8 @@ def test_placement_moves_the_traffic_and_no_bit_of_the_result(psim):
 @pytest.mark.parametrize("mode, updates", [("sync", 10), ("async", 30)])
 @pytest.mark.parametrize("servers", [1, 4])
 def test_a_smaller_shard_is_updated_sooner(psim, mode, updates, servers):
-    text = f"{TIMING}size = 40MB\n[train]\nsteps = 10\ncompute = 0\nupdate = 1ms\nupdate_rate = 1GB/s"
+    text = (f"{TIMING}size = 40MB\n[train]\nsteps = 10\ncompute = 0\nupdate = 1ms\n"
+            "update_rate = 1GB/s")
     time = run(psim, text, train__mode=mode, cluster__servers=servers)["time"]
     assert time == pytest.approx(updates * (0.001 + 0.04 / servers), rel=1e-4)
 
@@ -49,8 +50,8 @@ def test_a_checkpoint_holds_the_shard_of_a_terabyte_table(psim, servers):
 
 def test_a_real_tables_rows_count_in_an_update_and_a_checkpoint(psim):
     psim.write("rows", "label:0 1:7 1:8\nlabel:1 1:8 1:9\n")
-    text = ("[network]\nlatency = 0\n[cluster]\ntrainers = 1\n[data]\nfile = rows\n[model]\nkind = ctr\n"
-            "size = 880B\n[train]\nsteps = 1\ncompute = 0\nupdate_rate = 1kB/s\n"
+    text = ("[network]\nlatency = 0\n[cluster]\ntrainers = 1\n[data]\nfile = rows\n[model]\n"
+            "kind = ctr\nsize = 880B\n[train]\nsteps = 1\ncompute = 0\nupdate_rate = 1kB/s\n"
             "[checkpoint]\nevery = 1 step\nrate = 2kB/s")
     assert run(psim, text)["time"] == pytest.approx(1.5 * (880 + 3 * (8 + 8 * 4)) / 1000, rel=1e-4)
 
@@ -62,10 +63,13 @@ def distinct(rows, zipf, draws):
 
 
 @pytest.mark.parametrize("mode, steps, turns", [
-    ("sync", 1, 2), ("async", 1, 2), ("ssp", 1, 2), ("half_async\nthreads = 3", 3, 2),
+    ("sync", 1, 2),
+    ("async", 1, 2), ("ssp", 1, 2), ("half_async\nthreads = 3", 3, 2),
     ("geo\nk_steps = 5", 5, 2), ("async\n[communicator]\nmax_merge_var_num = 1", 1, 1)])
 def test_every_mode_pulls_and_pushes_each_distinct_row_once(psim, mode, steps, turns):
-    """A push and a pull take turns, unless a communicator runs them side by side."""
+    """A push and a pull take turns, unless a communicator runs them side by side.
+
+    Paddle looks at a push every 100ms, which adds half of that to each 250ms."""
     text = (f"{TIMING}[cluster]\ntrainers = 1\n[sparse]\nrows = 20000\nrow_size = 1kB\nids = 500\n"
             f"zipf = 1.1\n[train]\nsteps = 1500\ncompute = 0\nmode = {mode}")
     summary = run(psim, text, network__bandwidth="1MB/s")

@@ -162,6 +162,8 @@ static void print_fit(const struct nccl_log *log, struct ring_fit fit)
                label_duration(time_from_double(seconds * SECOND)).text,
                100 * (seconds / time.seconds - 1));
     }
+    if (!fit.shows_latency)
+        puts("# No size is small enough to show the latency, so this holds only for these sizes.");
     printf("[network]\nlatency = %s\nbandwidth = %s\n", label_duration(fit.latency_ns).text,
            label_rate(fit.bandwidth).text);
 }

@@ -6,6 +6,8 @@
 
 /* The bandwidth is taken from sizes down to this share of the largest. */
 enum { LARGE_SIZES_SPAN = 32 };
+/* From here on, a time is mostly that of carrying the bytes. */
+enum { BULK_BYTES = 64 << 20 };
 
 static double hops(const struct nccl_log *log)
 {
@@ -45,14 +47,16 @@ bool ring_fit_find(const struct nccl_log *log, struct ring_fit *fit)
         if (time.seconds < smallest.seconds) smallest = time;
         if (time.bytes > largest.bytes) largest = time;
     }
-    if (largest.seconds < 2 * smallest.seconds || largest.bytes <= smallest.bytes) return false;
+    const bool has_range =
+        largest.seconds >= 2 * smallest.seconds && largest.bytes > smallest.bytes;
+    if (!has_range && smallest.bytes < BULK_BYTES) return false;
     double fixed_seconds = 0;
     double slope = 0;
     for (int round = 0; round < ROUNDS; round++) {
         slope = fit_slope(log, fixed_seconds, largest.bytes);
-        fixed_seconds = MAX(0, smallest.seconds - slope * (double)smallest.bytes);
+        if (has_range) fixed_seconds = MAX(0, smallest.seconds - slope * (double)smallest.bytes);
     }
     *fit = (struct ring_fit){time_from_double(fixed_seconds / hops(log) * SECOND),
-                             hops(log) / log->ranks / slope};
+                             hops(log) / log->ranks / slope, 2 * fixed_seconds > smallest.seconds};
     return slope > 0 && isfinite(fit->bandwidth);
 }

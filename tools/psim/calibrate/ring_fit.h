@@ -5,9 +5,10 @@
 
 struct ring_fit {
     int64_t latency_ns;
-    double bandwidth; /* Bytes a second. */
+    double bandwidth;   /* Bytes a second. */
+    bool shows_latency; /* Some size is small enough that latency is most of its time. */
 };
 
-/* False if the sizes are too small or too alike to show a bandwidth. */
+/* False if the sizes are too small to show a bandwidth. */
 bool ring_fit_find(const struct nccl_log *log, struct ring_fit *fit);
 double ring_fit_seconds(const struct nccl_log *log, struct ring_fit fit, uint64_t bytes);
