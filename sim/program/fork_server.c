@@ -14,9 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* The server finds its socket and its sources at these. */
-enum { CONTROL_DESCRIPTOR = 3, SOURCES_DESCRIPTOR = 4, FIRST_FREE_DESCRIPTOR = 10 };
-enum { SOCKET_BUFFER_BYTES = 1 << 22 };
+/* The server finds its socket, its sources and the shared memory at these. */
+enum { CONTROL_DESCRIPTOR = 3, SOURCES_DESCRIPTOR = 4, SHARED_DESCRIPTOR = 5, FIRST_FREE_DESCRIPTOR = 10 };
 
 static const char BOOTSTRAP[] =
     "import os; SOURCES = os.fdopen(4).read(); exec(SOURCES.split('\\f')[1].partition('\\n')[2])";
@@ -48,17 +47,19 @@ static char **make_environment(void)
 }
 
 /* In the child. If Python cannot be run, it exits with the errno. */
-static _Noreturn void become_server(char **arguments, char **environment, int control, int sources)
+static _Noreturn void become_server(char **arguments, char **environment, int control, int sources, int shared)
 {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     control = fcntl(control, F_DUPFD, FIRST_FREE_DESCRIPTOR);
     sources = fcntl(sources, F_DUPFD, FIRST_FREE_DESCRIPTOR);
+    shared = fcntl(shared, F_DUPFD, FIRST_FREE_DESCRIPTOR);
     dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     dup2(control, CONTROL_DESCRIPTOR);
     dup2(sources, SOURCES_DESCRIPTOR);
-    closefrom(SOURCES_DESCRIPTOR + 1);
+    dup2(shared, SHARED_DESCRIPTOR);
+    closefrom(SHARED_DESCRIPTOR + 1);
     execvpe(arguments[0], arguments, environment);
     _exit(128 + errno);
 }
@@ -71,6 +72,10 @@ static void launch(struct script *script)
     if (sources < 0 || pwrite(sources, script->adapter, size, 0) != (ssize_t)size ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         fail_with_errno("cannot start Python");
+    const int shared = memfd_create("psim_tensors", MFD_CLOEXEC);
+    if (shared < 0 || ftruncate(shared, SHARED_BYTES) != 0 ||
+        (script->shared = mmap(NULL, SHARED_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, shared, 0)) == MAP_FAILED)
+        fail_with_errno("cannot share memory with Python");
     VECTOR(char *) arguments = {0};
     const char *const first[] = {script->python, "-u", "-c", BOOTSTRAP, NULL};
     for (const char *const *word = first; *word; word++) VECTOR_PUSH(arguments, (char *)*word);
@@ -78,11 +83,12 @@ static void launch(struct script *script)
     VECTOR_PUSH(arguments, NULL);
     char **environment = make_environment();
     script->server = fork();
-    if (script->server == 0) become_server(arguments.items, environment, ends[1], sources);
+    if (script->server == 0) become_server(arguments.items, environment, ends[1], sources, shared);
     if (script->server < 0) fail_with_errno("cannot start Python");
     free(environment);
     free(arguments.items);
     close(sources);
+    close(shared);
     close(ends[1]);
     script->control = ends[0];
 }
@@ -91,6 +97,7 @@ static int reap(struct script *script)
 {
     int status = 0;
     close(script->control);
+    munmap(script->shared, SHARED_BYTES);
     while (waitpid(script->server, &status, 0) < 0 && errno == EINTR) {
     }
     script->server = 0;
@@ -193,8 +200,6 @@ struct rank_process fork_server_spawn(const struct script *script, json_t *setup
     if (log < 0) fail_with_errno(log_path);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         fail_with_errno("cannot start another rank");
-    for (size_t i = 0; i < COUNT_OF(ends); i++)
-        setsockopt(ends[i], SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER_BYTES}, sizeof(int));
     json_put(setup, "do", json_string("fork"));
     frame_write(script->control, setup, 0);
     pass_descriptors(script->control, (int[]){ends[1], log});

@@ -8,6 +8,8 @@
 
 #include <sys/types.h>
 
+enum { SHARED_BYTES = 1 << 27 };
+
 struct script {
     const char *python;
     char *const *command; /* The file and its arguments, and then NULL. */
@@ -17,6 +19,8 @@ struct script {
 
     pid_t server; /* 0 until it is started. */
     int control;
+    /* SHARED_BYTES that its ranks see too. They take turns, and pass tensors through them. */
+    char *shared;
 };
 
 struct rank_process {

@@ -99,13 +99,19 @@ static void reply(struct script_node *self)
         json_array_append_new(results, describe_result(&self->results.items[i]));
         size += call_data_size(self->results.items[i].data);
     }
+    const bool is_shared = size <= SHARED_BYTES;
+    char *end = script_of(self)->shared;
+    for (size_t i = 0; is_shared && i < self->results.count; i++) {
+        const struct payload *data = self->results.items[i].data;
+        if (data) end = mempcpy(end, payload_text(data), call_data_size(data));
+    }
     frame_write(self->process.socket,
-                json_pack("{sI so ss?}", "now", (json_int_t)self->base.host->now_ns, "results",
-                          results, "fault", self->pass_fault),
+                json_pack("{sI so ss? sb}", "now", (json_int_t)self->base.host->now_ns, "results",
+                          results, "fault", self->pass_fault, "shared", is_shared),
                 size);
     for (size_t i = 0; i < self->results.count; i++) {
         struct payload *data = self->results.items[i].data;
-        if (data) socket_write(self->process.socket, payload_text(data), call_data_size(data));
+        if (data && !is_shared) socket_write(self->process.socket, payload_text(data), call_data_size(data));
         payload_release(data);
     }
     self->results.count = 0;
@@ -113,8 +119,9 @@ static void reply(struct script_node *self)
     self->is_owed_reply = false;
 }
 
-static bool read_request(int socket, struct script_request *request)
+static bool read_request(const struct script_node *self, struct script_request *request)
 {
+    const int socket = self->process.socket;
     uint64_t size = 0;
     request->fields = frame_read(socket, &size);
     if (!request->fields) return false;
@@ -126,7 +133,10 @@ static bool read_request(int socket, struct script_request *request)
         sizes[i] = parts ? (uint64_t)json_integer_value(json_array_get(parts, i)) : size;
     request->data = call_data_new(sizes, count);
     free(sizes);
-    return socket_read(socket, payload_text(request->data), call_data_size(request->data));
+    size = call_data_size(request->data);
+    if (!json_object_get(request->fields, "shared")) return socket_read(socket, payload_text(request->data), size);
+    memcpy(payload_text(request->data), script_of(self)->shared, MIN(size, SHARED_BYTES));
+    return true;
 }
 
 /* Lets the process run until its next request that has a reply. That ends the event, since it may
@@ -139,7 +149,7 @@ static void resume(struct script_node *self)
             const enum rank_state state = rank_watch(self->process, &self->job->limits);
             if (state != RANK_SPEAKS)
                 give_up_on(self, state);
-            else if (!read_request(self->process.socket, &self->held))
+            else if (!read_request(self, &self->held))
                 mourn(self);
             if (self->state == SCRIPT_OVER) return;
         }
@@ -155,7 +165,7 @@ static void run_parents_rest(struct script_node *self)
     struct script_request last = {0};
     if (rank_watch(self->process, &self->job->limits) != RANK_SPEAKS)
         VECTOR_PUSH(self->job->notes, text_copy("the code after spawn() did not end"));
-    else if (read_request(self->process.socket, &last) && *frame_text(last.fields, "error"))
+    else if (read_request(self, &last) && *frame_text(last.fields, "error"))
         VECTOR_PUSH(self->job->notes, text_format("the code after spawn() raised %s",
                                                   frame_text(last.fields, "error")));
     free_request(&last);

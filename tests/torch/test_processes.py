@@ -36,6 +36,10 @@ def test_ranks_may_be_started_as_processes(psim, script):
     assert "--set cluster.trainers=2" in found["diagnosis"][-1]["detail"]
 
 
+def test_a_large_tensor_crosses_whole(script):
+    assert script("habits.py large", size=2)["outcome"] == "completed"
+
+
 def test_a_rank_that_dies_is_named(script):
     found = script("habits.py segfault", size=2, status=1)
     assert found["culprits"] == trainers(1) and "signal 6" in found["diagnosis"][-1]["detail"]

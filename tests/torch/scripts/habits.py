@@ -34,6 +34,13 @@ def transfer():
     dist.all_reduce(torch.ones(1 << 20))
 
 
+def large():
+    """More than fits the memory that psim shares with its ranks."""
+    values = torch.arange((1 << 24) + 5, dtype=torch.float64)
+    dist.all_reduce(total := values * (rank + 1))
+    assert total.equal(values * 3)
+
+
 def unrepeatable():
     dist.all_reduce(torch.tensor(list(os.urandom(8))))
 

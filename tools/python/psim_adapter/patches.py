@@ -31,6 +31,8 @@ OLDER_NAMES = {
     "reduce_scatter_tensor_coalesced": "reduce_scatter_single_coalesced",
     "alltoall_base": "all_to_all_single",
 }
+INNER_METHODS = {"__init__", "add", "is_over", "settle", "block", "exception", "result",
+                 "reduce_each", "gather_all"}
 
 
 def current() -> Session:
@@ -62,10 +64,10 @@ def complete_group_class() -> None:
 
     for older, name in OLDER_NAMES.items():
         setattr(Group, older, getattr(Group, name))
-    # Or torch.compile would trace into them.
+    # Or torch.compile would trace into what PyTorch calls.
     for kind in (Group, Work):
         for name, method in list(vars(kind).items()):
-            if inspect.isfunction(method) and name != "__init__":
+            if inspect.isfunction(method) and name not in INNER_METHODS:
                 setattr(kind, name, torch.compiler.disable(method))
     for name, value in {
         "getBackendName": lambda _: "psim",  # DDP's constructor refuses "gloo".

@@ -53,7 +53,7 @@ class Session:
         if not self.is_open:
             raise RuntimeError("psim simulates only the ranks that it starts, and this is none")
         with self.lock:
-            self.channel.send({"do": verb, **fields}, data)
+            self.channel.send({"do": verb, **fields}, data, may_share=verb == "call")
 
     def ask(self, verb: str, data: Sequence[memoryview] = (), /, **fields: object) -> Fields:
         with self.lock:
