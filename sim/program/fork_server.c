@@ -15,7 +15,12 @@
 #include <unistd.h>
 
 /* The server finds its socket, its sources and the shared memory at these. */
-enum { CONTROL_DESCRIPTOR = 3, SOURCES_DESCRIPTOR = 4, SHARED_DESCRIPTOR = 5, FIRST_FREE_DESCRIPTOR = 10 };
+enum {
+    CONTROL_DESCRIPTOR = 3,
+    SOURCES_DESCRIPTOR = 4,
+    SHARED_DESCRIPTOR = 5,
+    FIRST_FREE_DESCRIPTOR = 10
+};
 
 static const char BOOTSTRAP[] =
     "import os; SOURCES = os.fdopen(4).read(); exec(SOURCES.split('\\f')[1].partition('\\n')[2])";
@@ -47,7 +52,8 @@ static char **make_environment(void)
 }
 
 /* In the child. If Python cannot be run, it exits with the errno. */
-static _Noreturn void become_server(char **arguments, char **environment, int control, int sources, int shared)
+static _Noreturn void become_server(char **arguments, char **environment, int control, int sources,
+                                    int shared)
 {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -74,7 +80,8 @@ static void launch(struct script *script)
         fail_with_errno("cannot start Python");
     const int shared = memfd_create("psim_tensors", MFD_CLOEXEC);
     if (shared < 0 || ftruncate(shared, SHARED_BYTES) != 0 ||
-        (script->shared = mmap(NULL, SHARED_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, shared, 0)) == MAP_FAILED)
+        (script->shared =
+             mmap(NULL, SHARED_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, shared, 0)) == MAP_FAILED)
         fail_with_errno("cannot share memory with Python");
     VECTOR(char *) arguments = {0};
     const char *const first[] = {script->python, "-u", "-c", BOOTSTRAP, NULL};

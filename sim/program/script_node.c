@@ -111,7 +111,8 @@ static void reply(struct script_node *self)
                 size);
     for (size_t i = 0; i < self->results.count; i++) {
         struct payload *data = self->results.items[i].data;
-        if (data && !is_shared) socket_write(self->process.socket, payload_text(data), call_data_size(data));
+        if (data && !is_shared)
+            socket_write(self->process.socket, payload_text(data), call_data_size(data));
         payload_release(data);
     }
     self->results.count = 0;
@@ -134,7 +135,8 @@ static bool read_request(const struct script_node *self, struct script_request *
     request->data = call_data_new(sizes, count);
     free(sizes);
     size = call_data_size(request->data);
-    if (!json_object_get(request->fields, "shared")) return socket_read(socket, payload_text(request->data), size);
+    if (!json_object_get(request->fields, "shared"))
+        return socket_read(socket, payload_text(request->data), size);
     memcpy(payload_text(request->data), script_of(self)->shared, MIN(size, SHARED_BYTES));
     return true;
 }

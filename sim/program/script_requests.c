@@ -128,7 +128,8 @@ static void issue(struct script_node *self, struct script_request *request)
         .data = request->data};
     /* Others are often padded with memory that nobody has set. */
     if (call.operation.kind == OP_ALL_REDUCE || call.operation.kind == OP_REDUCE_SCATTER)
-        call.hash = (uint32_t)XXH3_64bits(payload_text(call.data), MIN(call_data_size(call.data), HASHED_BYTES_MAX));
+        call.hash = (uint32_t)XXH3_64bits(payload_text(call.data),
+                                          MIN(call_data_size(call.data), HASHED_BYTES_MAX));
     if (call.timeout_ns == 0) call.timeout_ns = NEVER;
     request->data = NULL;
     place_operation(&call.operation, json_object_get(fields, "stack"));

@@ -32,8 +32,8 @@ struct action {
 
 struct node_faults {
     const struct node_fault *killer; /* While the node is dying. */
-    uint16_t slowed_by; /* The fault that most stretched the latest draw of work, or 0. */
-    uint16_t strikes_pass;           /* A fault that waits for the next forward pass, or 0. */
+    uint16_t slowed_by;    /* The fault that most stretched the latest draw of work, or 0. */
+    uint16_t strikes_pass; /* A fault that waits for the next forward pass, or 0. */
     int64_t first_start_ns;
     int64_t starts_ns; /* Any other start in the queue is void. */
     int64_t paused_since_ns;

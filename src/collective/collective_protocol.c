@@ -5,10 +5,10 @@
 
 #include <string.h>
 
-#define COLLECTIVE(name)                                                              \
-    {                                                                                 \
-        name, name ".reply", .carries_values = true, .is_senders_moment = true,       \
-                             .is_reply_from_all = true                                \
+#define COLLECTIVE(name)                                                        \
+    {                                                                           \
+        name, name ".reply", .carries_values = true, .is_senders_moment = true, \
+                             .is_reply_from_all = true                          \
     }
 
 static const struct message_spec SPECS[] = {

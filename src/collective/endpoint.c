@@ -126,7 +126,8 @@ static void release_call(const struct pending_call *call)
     payload_release(call->definition);
 }
 
-static void end_call(struct rank_endpoint *self, struct pending_call *call, struct call_result result)
+static void end_call(struct rank_endpoint *self, struct pending_call *call,
+                     struct call_result result)
 {
     result.call = call->number;
     result.kind = call->kind;
@@ -196,20 +197,21 @@ void endpoint_wake(struct rank_endpoint *self)
 
 /* ---- A call's start ---- */
 
-static struct call_header make_header(struct rank_endpoint *self, const struct call_request *request)
+static struct call_header make_header(struct rank_endpoint *self,
+                                      const struct call_request *request)
 {
     const struct operation *operation = &request->operation;
-    struct call_header header = {
-        .group = operation->group,
-        .signature = signature_of(operation),
-        .elements = operation->elements,
-        .bytes = operation->bytes,
-        .tag = operation->tag,
-        .oldest_call = self->calls.count > 0 ? self->calls.items[0].number : self->calls_made,
-        .element_type = (uint8_t)element_type_named(operation->dtype),
-        .reduction = (uint8_t)reduction_named(operation->reduction),
-        .verb = (uint8_t)request->verb,
-        .fails_fast = request->fails_fast};
+    struct call_header header = {.group = operation->group,
+                                 .signature = signature_of(operation),
+                                 .elements = operation->elements,
+                                 .bytes = operation->bytes,
+                                 .tag = operation->tag,
+                                 .oldest_call = self->calls.count > 0 ? self->calls.items[0].number
+                                                                      : self->calls_made,
+                                 .element_type = (uint8_t)element_type_named(operation->dtype),
+                                 .reduction = (uint8_t)reduction_named(operation->reduction),
+                                 .verb = (uint8_t)request->verb,
+                                 .fails_fast = request->fails_fast};
     if (operation->kind == OP_SEND)
         header.sequence =
             (uint32_t)++ * id_map_at(&self->sends_made, send_stream(&header, request->peer));
@@ -222,7 +224,8 @@ static struct call_header make_header(struct rank_endpoint *self, const struct c
     return header;
 }
 
-static struct message make_request(const struct rank_endpoint *self, const struct pending_call *call,
+static struct message make_request(const struct rank_endpoint *self,
+                                   const struct pending_call *call,
                                    const struct call_request *request)
 {
     struct message message = {.from = self->node,
@@ -257,11 +260,12 @@ uint32_t endpoint_issue(struct rank_endpoint *self, const struct call_request *r
                                 .deadline_ns = NEVER,
                                 .resends_ns = NEVER};
     call.header = make_header(self, request);
-    call.seen = (struct observation){.operation = define(self, call.definition),
-                                     .peer = request->peer,
-                                     .step = request->step,
-                                     .hash = request->hash,
-                                     .sequence = is_collective ? call.header.sequence : call.number};
+    call.seen =
+        (struct observation){.operation = define(self, call.definition),
+                             .peer = request->peer,
+                             .step = request->step,
+                             .hash = request->hash,
+                             .sequence = is_collective ? call.header.sequence : call.number};
     call.request = make_request(self, &call, request);
     if (kind != OP_RECV) {
         /* First, since a fault that waits for this message strikes before the call is made. */
@@ -371,11 +375,12 @@ bool endpoint_is_last(const struct rank_endpoint *self)
 }
 
 struct rank_endpoint *endpoint_create(struct host *host, uint32_t node,
-                                 struct endpoint_settings settings)
+                                      struct endpoint_settings settings)
 {
     struct rank_endpoint *self = NEW(struct rank_endpoint);
-    *self = (struct rank_endpoint){host, node, settings, .peers = NEW_ARRAY(uint8_t, settings.nodes),
-                              .results = fifo_make(sizeof(struct call_result), SIZE_MAX)};
+    *self =
+        (struct rank_endpoint){host, node, settings, .peers = NEW_ARRAY(uint8_t, settings.nodes),
+                               .results = fifo_make(sizeof(struct call_result), SIZE_MAX)};
     self->responder = responder_create(host, node, self->peers, settings.hop_ns);
     return self;
 }

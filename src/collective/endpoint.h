@@ -36,7 +36,7 @@ struct call_result {
 struct rank_endpoint;
 
 struct rank_endpoint *endpoint_create(struct host *host, uint32_t node,
-                                 struct endpoint_settings settings);
+                                      struct endpoint_settings settings);
 void endpoint_destroy(struct rank_endpoint *endpoint);
 
 /* Defines a group that this node is in, and returns its id. The members may be in any order, which

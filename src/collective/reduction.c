@@ -55,44 +55,44 @@ static float from_float16(uint16_t bits)
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types. */
-#define EACH(stored, wide, load, store, expression)             \
-    for (size_t i = 0; i < size / sizeof(stored); i++) {        \
-        const wide a = load(((stored *)total)[i]);              \
-        const wide b = load(((const stored *)term)[i]);         \
-        ((stored *)total)[i] = store(expression);               \
-        (void)b;                                                \
-    }                                                           \
+#define EACH(stored, wide, load, store, expression)      \
+    for (size_t i = 0; i < size / sizeof(stored); i++) { \
+        const wide a = load(((stored *)total)[i]);       \
+        const wide b = load(((const stored *)term)[i]);  \
+        ((stored *)total)[i] = store(expression);        \
+        (void)b;                                         \
+    }                                                    \
     break
 
 /* With REDUCE_AVG, it divides the total by `divisor`. */
-#define DEFINE_REAL(name, stored, wide, load, store)                                        \
+#define DEFINE_REAL(name, stored, wide, load, store)                                            \
     static void name(enum reduction reduction, void *restrict total, const void *restrict term, \
-                     size_t size, uint32_t divisor)                                         \
-    {                                                                                       \
-        switch (reduction) {                                                                \
-        case REDUCE_SUM: EACH(stored, wide, load, store, a + b);                            \
-        case REDUCE_AVG: EACH(stored, wide, load, store, a / (wide)divisor);                \
-        case REDUCE_PRODUCT: EACH(stored, wide, load, store, a *b);                         \
-        case REDUCE_MIN: EACH(stored, wide, load, store, b < a ? b : a);                    \
-        default: EACH(stored, wide, load, store, a < b ? b : a);                            \
-        }                                                                                   \
+                     size_t size, uint32_t divisor)                                             \
+    {                                                                                           \
+        switch (reduction) {                                                                    \
+        case REDUCE_SUM: EACH(stored, wide, load, store, a + b);                                \
+        case REDUCE_AVG: EACH(stored, wide, load, store, a / (wide)divisor);                    \
+        case REDUCE_PRODUCT: EACH(stored, wide, load, store, a *b);                             \
+        case REDUCE_MIN: EACH(stored, wide, load, store, b < a ? b : a);                        \
+        default: EACH(stored, wide, load, store, a < b ? b : a);                                \
+        }                                                                                       \
     }
 
 /* Sums and products wrap around. */
-#define DEFINE_WHOLE(name, stored, store)                                                   \
+#define DEFINE_WHOLE(name, stored, store)                                                       \
     static void name(enum reduction reduction, void *restrict total, const void *restrict term, \
-                     size_t size, uint32_t divisor)                                         \
-    {                                                                                       \
-        switch (reduction) {                                                                \
-        case REDUCE_SUM: EACH(stored, uint64_t, (uint64_t), store, a + b);                  \
-        case REDUCE_AVG: EACH(stored, int64_t, (int64_t), store, a / divisor);              \
-        case REDUCE_PRODUCT: EACH(stored, uint64_t, (uint64_t), store, a *b);               \
-        case REDUCE_MIN: EACH(stored, int64_t, (int64_t), store, MIN(a, b));                \
-        case REDUCE_MAX: EACH(stored, int64_t, (int64_t), store, MAX(a, b));                \
-        case REDUCE_BAND: EACH(stored, uint64_t, (uint64_t), store, a &b);                  \
-        case REDUCE_BOR: EACH(stored, uint64_t, (uint64_t), store, a | b);                  \
-        default: EACH(stored, uint64_t, (uint64_t), store, a ^ b);                          \
-        }                                                                                   \
+                     size_t size, uint32_t divisor)                                             \
+    {                                                                                           \
+        switch (reduction) {                                                                    \
+        case REDUCE_SUM: EACH(stored, uint64_t, (uint64_t), store, a + b);                      \
+        case REDUCE_AVG: EACH(stored, int64_t, (int64_t), store, a / divisor);                  \
+        case REDUCE_PRODUCT: EACH(stored, uint64_t, (uint64_t), store, a *b);                   \
+        case REDUCE_MIN: EACH(stored, int64_t, (int64_t), store, MIN(a, b));                    \
+        case REDUCE_MAX: EACH(stored, int64_t, (int64_t), store, MAX(a, b));                    \
+        case REDUCE_BAND: EACH(stored, uint64_t, (uint64_t), store, a &b);                      \
+        case REDUCE_BOR: EACH(stored, uint64_t, (uint64_t), store, a | b);                      \
+        default: EACH(stored, uint64_t, (uint64_t), store, a ^ b);                              \
+        }                                                                                       \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -135,8 +135,8 @@ enum element_type element_type_named(const char *name)
 
 enum reduction reduction_named(const char *name)
 {
-    static const char *const names[] = {"sum", "avg", "product", "min",
-                                        "max", "band", "bor", "bxor"};
+    static const char *const names[] = {"sum", "avg",  "product", "min",
+                                        "max", "band", "bor",     "bxor"};
     ASSERT_ROWS(names, REDUCTIONS);
     for (enum reduction reduction = 0; name && reduction < REDUCTIONS; reduction++)
         if (strcmp(names[reduction], name) == 0) return reduction;

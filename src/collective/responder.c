@@ -52,7 +52,7 @@ struct responder {
     struct key_store store;
 };
 
-#define REMOVE_AT(vector, index)                             \
+#define REMOVE_AT(vector, index)                                  \
     memmove(&(vector).items[index], &(vector).items[(index) + 1], \
             (--(vector).count - (index)) * sizeof *(vector).items)
 
@@ -69,7 +69,8 @@ static struct served_call *find_served(const struct responder *self, const struc
 /* False for a repeat, which gets the same reply again if there has been one. */
 static bool admit(struct responder *self, const struct message *request)
 {
-    while (self->callers.count <= request->from) VECTOR_PUSH(self->callers, (struct calling_rank){0});
+    while (self->callers.count <= request->from)
+        VECTOR_PUSH(self->callers, (struct calling_rank){0});
     struct calling_rank *caller = &self->callers.items[request->from];
     caller->oldest_call = MAX(caller->oldest_call, call_data_header(request->payload).oldest_call);
     size_t kept = 0;
@@ -126,8 +127,9 @@ static void arrive(struct responder *self, const struct message *request)
                                         self->meetings.items[i].header.sequence != header.sequence))
         i++;
     if (i == self->meetings.count)
-        VECTOR_PUSH(self->meetings, (struct open_collective){header, .due_ns = NEVER,
-                                                     NEW_ARRAY(struct message, header.members)});
+        VECTOR_PUSH(self->meetings,
+                    (struct open_collective){header, .due_ns = NEVER,
+                                             NEW_ARRAY(struct message, header.members)});
     struct open_collective *meeting = &self->meetings.items[i];
     ASSERT(header.place < meeting->header.members && !meeting->requests[header.place].payload);
     meeting->requests[header.place] = *request;

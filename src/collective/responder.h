@@ -1,5 +1,6 @@
 /* responder.h: the half of a rank that answers others: it leads its groups' collectives, holds the
- * sends that await a recv, and keeps the store. It goes on after the rank's own program has ended. */
+ * sends that await a recv, and keeps the store. It goes on after the rank's own program has ended.
+ */
 #pragma once
 
 #include "src/collective/collective_protocol.h"

@@ -58,14 +58,15 @@ static const char NO_SCENARIO[] = "command line";
 
 static bool lacks_scenario(const struct workspace *workspace)
 {
-    return workspace->script.command && workspace->invocation->operands.items[0] == workspace->script.command[0];
+    return workspace->script.command &&
+           workspace->invocation->operands.items[0] == workspace->script.command[0];
 }
 
 struct document *workspace_read_source(const struct workspace *workspace, const char *path,
                                        struct problems *problems)
 {
     return lacks_scenario(workspace) ? document_parse(NO_SCENARIO, "", problems)
-                                          : document_read(path, problems);
+                                     : document_read(path, problems);
 }
 
 struct document *workspace_read(const struct workspace *workspace, const char *path,
@@ -165,8 +166,7 @@ char *workspace_replay_with(const struct workspace *workspace, const struct scen
 {
     struct text line = {0};
     text_add(&line, "psim");
-    if (!lacks_scenario(workspace))
-        add_word(&line, scenario->document->path);
+    if (!lacks_scenario(workspace)) add_word(&line, scenario->document->path);
     for (size_t i = 0; i < workspace->invocation->options.count; i++) {
         const struct option_use *option = &workspace->invocation->options.items[i];
         if (!is(option, "--set") && !is(option, "--plugin") && !is(option, "--clock")) continue;
