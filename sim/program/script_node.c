@@ -75,11 +75,15 @@ static void give_up_on(struct script_node *self, enum rank_state state)
 
 /* ---- The conversation ---- */
 
+static size_t size_of(const struct call_result *result)
+{
+    return result->data ? call_data_size(result->data) : 0;
+}
+
 static json_t *describe_result(const struct call_result *result)
 {
-    json_t *fields =
-        json_pack("{sI sI sI}", "call", (json_int_t)result->call, "peer", (json_int_t)result->peer,
-                  "bytes", (json_int_t)call_data_size(result->data));
+    json_t *fields = json_pack("{sI sI sI}", "call", (json_int_t)result->call, "peer",
+                               (json_int_t)result->peer, "bytes", (json_int_t)size_of(result));
     if (!result->has_failed) return fields;
     const char *name = result->kind == OP_STORE_WAIT ? "the store" : OPERATION_NAMES[result->kind];
     json_put(fields, "error",
@@ -97,7 +101,7 @@ static void reply(struct script_node *self)
     uint64_t size = 0;
     for (size_t i = 0; i < self->results.count; i++) {
         json_array_append_new(results, describe_result(&self->results.items[i]));
-        size += call_data_size(self->results.items[i].data);
+        size += size_of(&self->results.items[i]);
     }
     const bool is_shared = size <= SHARED_BYTES;
     char *end = script_of(self)->shared;

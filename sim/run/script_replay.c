@@ -88,9 +88,9 @@ uint32_t script_add_parting(const struct plan *plan, const struct run_options *o
                             struct result *result)
 {
     if (result->culprits.count == 0) return 0;
-    const struct diagnosis_link *root = result_root_cause(result);
-    const uint32_t culprit =
-        root && is_culprit(result, root->node) ? root->node : result->culprits.items[0];
+    const size_t links = result->diagnosis.count;
+    const uint32_t root = links > 0 ? result->diagnosis.items[links - 1].node : NO_NODE;
+    const uint32_t culprit = is_culprit(result, root) ? root : result->culprits.items[0];
     struct line_trace traces[2] = {{culprit}, {choose_witness(result, culprit)}};
     if (traces[0].node == traces[1].node) return 0;
     struct run *again = run_plan(

@@ -82,7 +82,7 @@ static inline const uint64_t *call_data_sizes(const struct payload *data)
 
 static inline size_t call_data_size(const struct payload *data)
 {
-    return data ? data->shape.text : 0;
+    return data->shape.text;
 }
 
 static inline bool call_headers_agree(const struct call_header *a, const struct call_header *b)

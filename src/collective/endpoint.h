@@ -37,29 +37,29 @@ struct rank_endpoint;
 
 struct rank_endpoint *endpoint_create(struct host *host, uint32_t node,
                                       struct endpoint_settings settings);
-void endpoint_destroy(struct rank_endpoint *endpoint);
+void endpoint_destroy(struct rank_endpoint *self);
 
 /* Defines a group that this node is in, and returns its id. The members may be in any order, which
  * is then that of reductions and gathers. Joining again does nothing. */
-uint64_t endpoint_join(struct rank_endpoint *endpoint, const struct group *group);
+uint64_t endpoint_join(struct rank_endpoint *self, const struct group *group);
 /* Defines an operation, and returns its id. */
-uint64_t endpoint_define(struct rank_endpoint *endpoint, const struct operation *operation);
+uint64_t endpoint_define(struct rank_endpoint *self, const struct operation *operation);
 
 /* Returns the call's number. They count from 1. */
-uint32_t endpoint_issue(struct rank_endpoint *endpoint, const struct call_request *request);
+uint32_t endpoint_issue(struct rank_endpoint *self, const struct call_request *request);
 /* False if it is over already. A `timeout_ns` other than 0 replaces the call's own. */
-bool endpoint_await(struct rank_endpoint *endpoint, uint32_t call, int64_t timeout_ns);
-bool endpoint_is_pending(const struct rank_endpoint *endpoint, uint32_t call);
+bool endpoint_await(struct rank_endpoint *self, uint32_t call, int64_t timeout_ns);
+bool endpoint_is_pending(const struct rank_endpoint *self, uint32_t call);
 /* Hands over the calls that are over, in the order in which they ended. */
-bool endpoint_take_result(struct rank_endpoint *endpoint, struct call_result *result);
+bool endpoint_take_result(struct rank_endpoint *self, struct call_result *result);
 
 /* The node passes these events on. */
-void endpoint_receive(struct rank_endpoint *endpoint, const struct message *message);
-void endpoint_wake(struct rank_endpoint *endpoint);
+void endpoint_receive(struct rank_endpoint *self, const struct message *message);
+void endpoint_wake(struct rank_endpoint *self);
 /* Tells the others that its program has ended, or that it is crashing. */
-void endpoint_close(struct rank_endpoint *endpoint, bool has_crashed);
+void endpoint_close(struct rank_endpoint *self, bool has_crashed);
 /* Whether all others are known to have finished. */
-bool endpoint_is_last(const struct rank_endpoint *endpoint);
+bool endpoint_is_last(const struct rank_endpoint *self);
 
 /* For a workload of endpoints. The job completes when all have finished, and is aborted by an
  * OBS_ABORTED, or when the rest have finished without some. */

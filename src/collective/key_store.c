@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#define XXH_INLINE_ALL
-#include <xxhash.h>
 
 enum { KEYS_NAMED = 6, KEY_SHOWN_MAX = 100 };
 
@@ -28,12 +26,17 @@ static struct store_part part_of(const struct payload *request, uint32_t index)
 
 static struct store_part whole_of(const struct payload *data)
 {
-    return (struct store_part){data ? payload_text(data) : "", call_data_size(data)};
+    return data ? (struct store_part){payload_text(data), call_data_size(data)}
+                : (struct store_part){"", 0};
 }
 
 static uint64_t hash_of(struct store_part part, uint64_t seed)
 {
-    return XXH64(part.bytes, part.size, seed);
+    struct payload *copy = call_data_copy(part.bytes, part.size);
+    call_data_set_header(copy, &(struct call_header){.group = seed});
+    const uint64_t hash = definition_id(copy);
+    payload_release(copy);
+    return hash;
 }
 
 static uint64_t space_of(const struct payload *request)

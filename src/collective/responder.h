@@ -19,18 +19,18 @@ struct responder;
 /* `peers` holds an enum peer_state per node, and is the caller's to keep up to date. */
 struct responder *responder_create(struct host *host, uint32_t node, const uint8_t *peers,
                                    int64_t hop_ns);
-void responder_destroy(struct responder *responder);
+void responder_destroy(struct responder *self);
 
 /* Of a group that it leads. The nodes must outlive it. */
-void responder_lead(struct responder *responder, struct member_list members);
+void responder_lead(struct responder *self, struct member_list members);
 
-void responder_take(struct responder *responder, const struct message *request);
+void responder_take(struct responder *self, const struct message *request);
 /* Answers what can be answered by now, and asks for its next wake. */
-void responder_advance(struct responder *responder);
+void responder_advance(struct responder *self);
 
 /* Pairs a recv with the earliest send that fits, from `*peer` or from NO_NODE, which it then sets.
  * Returns a reference to the data, or NULL. */
-struct payload *responder_receive(struct responder *responder, const struct call_header *recv,
+struct payload *responder_receive(struct responder *self, const struct call_header *recv,
                                   uint32_t *peer);
 
 /* Names the sends from one node to another that are received in order. */

@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 
 import h5py
 import pytest
@@ -72,13 +73,14 @@ def test_records_hold_the_parameters(psim, script):
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_no_process_outlives_a_copy_of_psim(psim, is_killed):
     program = shutil.copy(BUILD / "psim", psim.folder)
-    pids = psim.folder / "pids"
+    pids = psim.write("pids", "")
     with subprocess.Popen([program, "--python", PYTHON, "--", SCRIPTS / "habits.py", "helpers",
                            *["stay"] * is_killed], cwd=psim.folder) as process:
-        wait_until(lambda: pids.exists() and len(pids.read_text().split()) == 9)
+        while process.poll() is None and pids.read_text().count("\n") < 3:
+            time.sleep(0.05)
         if is_killed:
             process.kill()
-    assert process.returncode == (-9 if is_killed else 0)
+    assert process.returncode == (-9 if is_killed else 0) and len(pids.read_text().split()) == 9
 
     def is_gone(pid):
         try:
@@ -106,3 +108,5 @@ def test_the_manual_prints_what_it_shows(psim):
     if os.environ.get("PSIM_REWRITE"):
         page.write_text("```".join(blocks))
     assert "```".join(blocks) == page.read_text()
+    shown = (TOP / "README.md").read_text().partition("```text\n")[2].partition("```")[0]
+    assert set(shown.splitlines()) <= set(page.read_text().splitlines())
