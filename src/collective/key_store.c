@@ -138,12 +138,12 @@ static void add_words(struct key_listing *listing, const char *words, size_t siz
     listing->length += size;
 }
 
-/* Without the folders that PyTorch puts before every key. */
+/* Without the name of its group, which PyTorch puts before it as in "default_pg/0//". */
 static void add_key(struct key_listing *listing, struct store_part key)
 {
-    static const char prefix[] = "default_pg/";
-    if (key.size >= strlen(prefix) && memcmp(key.bytes, prefix, strlen(prefix)) == 0)
-        key = (struct store_part){key.bytes + strlen(prefix), key.size - strlen(prefix)};
+    const char *slashes = memmem(key.bytes, key.size, "//", 2);
+    if (slashes)
+        key = (struct store_part){slashes + 2, key.size - (size_t)(slashes + 2 - key.bytes)};
     if (listing->keys == KEYS_NAMED) add_words(listing, " and more", strlen(" and more"));
     if (listing->keys++ >= KEYS_NAMED) return;
     if (listing->keys > 1) add_words(listing, ", ", 2);
