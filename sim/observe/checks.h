@@ -14,6 +14,12 @@ struct gradient_counts {
     int64_t cancelled; /* Steps that never produced one. */
 };
 
+/* What went into some gradients. */
+struct effort {
+    int64_t compute_ns; /* As no fault would have it. */
+    uint64_t rows;
+};
+
 /* Where one node's time and gradients went. */
 struct node_figures {
     int64_t spent_ns[CATEGORY_ABSENT];
@@ -21,6 +27,8 @@ struct node_figures {
     int64_t kept_waiting_ns;
     uint32_t step;
     struct gradient_counts gradients;
+    struct effort kept;
+    uint32_t threads; /* 0 where goodput is unknown. */
 };
 
 struct checks {

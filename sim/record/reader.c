@@ -173,6 +173,9 @@ static bool open_tables(struct record *record)
 {
     struct record_file *file = record->file;
     for (size_t t = 0; t < TABLE_COUNT; t++) {
+        if (TABLE_FORMATS[t].is_optional &&
+            H5Lexists(file->id, TABLE_FORMATS[t].path, H5P_DEFAULT) == 0)
+            continue;
         if (!view_open_table(&file->tables[t], file->id, &TABLE_FORMATS[t]))
             return record_damaged(record, TABLE_FORMATS[t].path);
         record->row_counts[t] = file->tables[t].sizes[0];

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* The timeline keeps the stretch around the first of each. */
-static const uint64_t MARKED_KINDS[TIMELINE_MARKS] = {
+static const uint64_t MARKED_KINDS[KIND_MARKS] = {
     OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_DROPPED) | OBS_BIT(OBS_DELAYED) |
         OBS_BIT(OBS_DUPLICATED),
     OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_PAUSED),
@@ -15,6 +15,18 @@ static const uint64_t MARKED_KINDS[TIMELINE_MARKS] = {
 
 static const uint64_t UNTROUBLED_KINDS =
     OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_LEFT) | OBS_BIT(OBS_SAVED);
+
+/* The costliest fault is not known yet, and need not be the first. */
+static void mark_further_fault(struct recorder *recorder, const struct event_row *event)
+{
+    const int32_t fault = event->fault;
+    if (recorder->stopping_fault_count == COUNT_OF(recorder->stopping_faults)) return;
+    for (size_t i = 0; i < recorder->stopping_fault_count; i++)
+        if (recorder->stopping_faults[i] == fault) return;
+    timeline_follow(recorder->timeline, (uint32_t)event->node, LANE_DIAGNOSED);
+    if (recorder->stopping_fault_count > 0) timeline_mark(recorder->timeline);
+    recorder->stopping_faults[recorder->stopping_fault_count++] = fault;
+}
 
 static void note_trouble(struct recorder *recorder, const struct event_row *event, uint64_t kind)
 {
@@ -25,7 +37,9 @@ static void note_trouble(struct recorder *recorder, const struct event_row *even
         fault_acts_on_messages(&recorder->description->faults[event->fault]);
     if (!is_harmless_yet) timeline_follow(recorder->timeline, (uint32_t)event->node, LANE_TROUBLED);
     if (event->peer >= 0) timeline_follow(recorder->timeline, (uint32_t)event->peer, LANE_TROUBLED);
-    for (size_t m = 0; m < TIMELINE_MARKS && event->time > 0; m++) {
+    if (kind & (OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_PAUSED)) && event->time > 0)
+        mark_further_fault(recorder, event);
+    for (size_t m = 0; m < KIND_MARKS && event->time > 0; m++) {
         if (!(kind & MARKED_KINDS[m]) || recorder->has_marked[m]) continue;
         recorder->has_marked[m] = true;
         timeline_mark(recorder->timeline);
@@ -35,6 +49,8 @@ static void note_trouble(struct recorder *recorder, const struct event_row *even
 static void on_observation(struct listener *listener, const struct observation *observation)
 {
     struct recorder *recorder = OWNER(listener, struct recorder, listener);
+    if (observation->kind == OBS_APPLIED)
+        throughput_add_applied(&recorder->throughput, observation->time_ns, observation->count);
     struct event_row event;
     if (!event_describe(recorder->description->protocol, observation, &event)) return;
     /* Every trainer is a member from the start, so its first join changes nothing. */
@@ -46,7 +62,10 @@ static void on_observation(struct listener *listener, const struct observation *
 
 static void on_span(struct listener *listener, const struct span *span)
 {
-    timeline_add(OWNER(listener, struct recorder, listener)->timeline, span);
+    struct recorder *recorder = OWNER(listener, struct recorder, listener);
+    timeline_add(recorder->timeline, span);
+    if (cluster_role(&recorder->description->cluster, span->node) == ROLE_TRAINER)
+        throughput_add_span(&recorder->throughput, span);
 }
 
 static void on_round(struct listener *listener, const struct barrier_round *round)
@@ -77,7 +96,7 @@ struct recorder *recorder_open(struct writer_setup setup, struct problems *probl
     struct writer *writer = writer_open(setup, problems);
     if (!writer) return NULL;
     struct recorder *recorder = NEW(struct recorder);
-    *recorder = (struct recorder){.listener = {.kinds = event_kinds(),
+    *recorder = (struct recorder){.listener = {.kinds = event_kinds() | OBS_BIT(OBS_APPLIED),
                                                .observe = on_observation,
                                                .span = on_span,
                                                .round = on_round,
@@ -106,6 +125,12 @@ static void add_node(struct writer *writer, const struct observer *observer, uin
     const struct label name = node_label(&observer->description->cluster, node);
     memcpy(row.node, name.text, strnlen(name.text, sizeof row.node - 1));
     writer_add_row(writer, TABLE_NODES, &row);
+    if (figures.threads == 0) return;
+    const struct goodput_row goodput = {
+        time_seconds(
+            MIN(observer->verdict.time_ns, description_start_ns(observer->description, node))),
+        time_seconds(figures.kept.compute_ns), figures.kept.rows, (int32_t)node, figures.threads};
+    writer_add_row(writer, TABLE_GOODPUT, &goodput);
 }
 
 static void add_timeline(struct recorder *recorder, const struct observer *observer)
@@ -145,6 +170,7 @@ bool recorder_close(struct recorder *recorder, const struct observer *observer,
     for (uint32_t node = 0; node < cluster_size(&observer->description->cluster); node++)
         add_node(writer, observer, node);
     add_timeline(recorder, observer);
+    throughput_write(&recorder->throughput, observer->verdict.time_ns, writer);
     add_bins(writer, TABLE_STEP_TIMES, &observer->statistics.step_time, (double)SECOND);
     add_bins(writer, TABLE_STALENESS, &observer->statistics.staleness, 1);
     add_summary(writer, result);

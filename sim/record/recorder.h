@@ -2,16 +2,22 @@
 #pragma once
 
 #include "sim/observe/observer.h"
+#include "sim/record/throughput.h"
 #include "sim/record/timeline.h"
 #include "sim/record/writer.h"
 #include "sim/result/result.h"
+
+enum { KIND_MARKS = 3 };
 
 struct recorder {
     struct listener listener;
     const struct description *description;
     struct writer *writer;
     struct timeline *timeline;
-    bool has_marked[TIMELINE_MARKS];
+    struct throughput throughput;
+    bool has_marked[KIND_MARKS];
+    int32_t stopping_faults[TIMELINE_MARKS - KIND_MARKS + 1]; /* The first to stop a node. */
+    size_t stopping_fault_count;
     bool has_had_trouble;
 };
 

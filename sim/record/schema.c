@@ -81,7 +81,9 @@ static bool create_tables(struct series *series, hid_t file, const struct descri
         [TABLE_EVENTS] = nodes + description->expected_steps / 4,
         [TABLE_NODES] = nodes,
         [TABLE_TIMELINE] = 512,
-        [TABLE_OVERVIEW] = 256};
+        [TABLE_OVERVIEW] = 256,
+        [TABLE_GOODPUT] = description->cluster.trainers,
+        [TABLE_PROGRESS] = 512};
     bool ok = true;
     for (size_t t = 0; ok && t < TABLE_COUNT; t++)
         ok = create_table(&series[t], file, &TABLE_FORMATS[t], expected_rows[t]);

@@ -61,6 +61,17 @@ const struct table_format TABLE_FORMATS[TABLE_COUNT] = {
     [TABLE_STALENESS] = {"/staleness", sizeof(struct bin_row), {
         COLUMN(bin_row, value, COLUMN_DOUBLE),
         COLUMN(bin_row, count, COLUMN_UINT64)}},
+    [TABLE_GOODPUT] = {"/goodput", sizeof(struct goodput_row), {
+        COLUMN(goodput_row, start, COLUMN_DOUBLE),
+        COLUMN(goodput_row, useful, COLUMN_DOUBLE),
+        COLUMN(goodput_row, rows, COLUMN_UINT64),
+        COLUMN(goodput_row, node, COLUMN_NODE),
+        COLUMN(goodput_row, threads, COLUMN_UINT32)}, .is_optional = true},
+    [TABLE_PROGRESS] = {"/progress", sizeof(struct progress_row), {
+        COLUMN(progress_row, start, COLUMN_DOUBLE),
+        COLUMN(progress_row, end, COLUMN_DOUBLE),
+        COLUMN(progress_row, trainers, COLUMN_DOUBLE),
+        COLUMN(progress_row, applied, COLUMN_UINT64)}, .is_optional = true},
 };
 /* clang-format on */
 

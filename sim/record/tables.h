@@ -16,6 +16,8 @@ enum record_table {
     TABLE_OVERVIEW,   /* struct overview_row, by node and then time */
     TABLE_STEP_TIMES, /* struct bin_row, ascending */
     TABLE_STALENESS,  /* struct bin_row, ascending */
+    TABLE_GOODPUT,    /* struct goodput_row, by trainer */
+    TABLE_PROGRESS,   /* struct progress_row, in time order */
     TABLE_COUNT,
 };
 
@@ -63,6 +65,22 @@ struct overview_row {
     int32_t node;
 };
 
+/* What went into a trainer's gradients that were applied and kept. */
+struct goodput_row {
+    double start;
+    double useful;
+    uint64_t rows;
+    int32_t node;
+    uint32_t threads;
+};
+
+struct progress_row {
+    double start;
+    double end;
+    double trainers; /* The mean number that were up. */
+    uint64_t applied;
+};
+
 /* `count` values were `value`, or at most 0.4% less. */
 struct bin_row {
     double value;
@@ -93,6 +111,7 @@ struct table_format {
     const char *path;
     size_t row_size;
     struct column columns[14]; /* Ends with an entry of zeros. */
+    bool is_optional;          /* A record without it reads as one in which it is empty. */
 };
 
 extern const struct table_format TABLE_FORMATS[TABLE_COUNT];

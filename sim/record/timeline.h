@@ -5,7 +5,7 @@
 
 #include "sim/record/writer.h"
 
-enum { TIMELINE_LANES = 64, TIMELINE_MARKS = 3, TIMELINE_SPANS = 60000 };
+enum { TIMELINE_LANES = 64, TIMELINE_MARKS = 6, TIMELINE_SPANS = 60000 };
 
 /* Why a node is followed. Each reason leaves lanes free for the weightier ones. */
 enum lane_reason { LANE_SAMPLE, LANE_LATE, LANE_TROUBLED, LANE_DIAGNOSED };

@@ -6,12 +6,6 @@
 #include "sim/observe/violations.h"
 #include "src/ps/protocol/job.h"
 
-/* What went into some gradients. */
-struct effort {
-    int64_t compute_ns; /* As no fault would have it. */
-    uint64_t rows;
-};
-
 struct unsettled_gradient {
     uint32_t serial; /* 0 for none. */
     uint32_t rows;

@@ -65,6 +65,8 @@ static void add_figures(const struct checks *checks, uint32_t node, struct node_
     const enum role role = cluster_role(cluster, node);
     if (role == ROLE_TRAINER) {
         gradient_ledger_count(&self->gradients, node - cluster->servers, &figures->gradients);
+        figures->kept = self->gradients.accounts[node - cluster->servers].kept;
+        figures->threads = job_threads(self->job);
         if (job_has_barrier(self->job))
             figures->kept_waiting_ns =
                 self->barrier.trainers[node - cluster->servers].kept_waiting_ns;

@@ -65,9 +65,36 @@ static json_t *pick_incident(const struct result *result)
     json_t *nodes = json_array();
     for (size_t i = 0; i < result->diagnosis.count; i++)
         json_array_append_new(nodes, json_node(&result->cluster, result->diagnosis.items[i].node));
-    return json_pack("{so so so so}", "time", json_time(result->incident->time_ns), "opened",
-                     json_time(result->incident->opened_ns), "since",
-                     json_time(cause ? cause->since_ns : NEVER), "nodes", nodes);
+    return json_pack(
+        "{so so so so so}", "until",
+        json_time(cause && result->incident->kind == INCIDENT_LOST_TIME ? cause->until_ns : NEVER),
+        "time", json_time(result->incident->time_ns), "opened",
+        json_time(result->incident->opened_ns), "since", json_time(cause ? cause->since_ns : NEVER),
+        "nodes", nodes);
+}
+
+static const char *kind_of_cost(const struct result *result, const char *what)
+{
+    for (size_t i = 0; strncmp(what, "fault ", 6) == 0 && i < result->faults.count; i++) {
+        const struct fault_entry *fault = &result->faults.items[i];
+        if (fault->name && fault->kind != NO_WORD && strcmp(what + 6, fault->name) == 0)
+            return FAULT_NAMES[fault->kind];
+    }
+    return "";
+}
+
+static json_t *pick_costs(const struct result *result)
+{
+    json_t *costs = json_array();
+    for (size_t i = 0; i < result->costs.count; i++) {
+        const struct cost_entry *cost = &result->costs.items[i];
+        if (!cost->what) continue;
+        json_array_append_new(costs, json_pack("{so ss so so}", "what", json_text(cost->what),
+                                               "kind", kind_of_cost(result, cost->what), "node",
+                                               json_node(&result->cluster, cost->node), "share",
+                                               json_figure(cost->share)));
+    }
+    return costs;
 }
 
 /* The page can count on a string, and on a number or null. */
@@ -84,6 +111,8 @@ static json_t *pick_figures(const struct result *result)
     json_put(figures, "time", json_time(result->time_ns));
     json_put(figures, "updates",
              result->updates == NO_COUNT ? json_null() : json_integer(result->updates));
+    json_put(figures, "goodput", json_figure(result->goodput));
+    json_put(figures, "costs", pick_costs(result));
     json_put(figures, "loss", json_figure(result->loss));
     json_put(figures, "meanStep", json_figure(steps ? steps->mean : NAN));
     json_put(figures, "p50", json_time(steps ? steps->p50_ns : NEVER));
@@ -141,17 +170,34 @@ static json_t *describe_bins(struct record *record, enum record_table table)
     return bins;
 }
 
+static void add_progress(void *list, const void *bytes, uint64_t index)
+{
+    (void)index;
+    const struct progress_row *row = bytes;
+    json_array_append_new(list, json_pack("[oooo]", json_figure(row->start), json_figure(row->end),
+                                          json_figure(row->trainers), json_count(row->applied)));
+}
+
+static json_t *describe_progress(struct record *record)
+{
+    json_t *list = json_array();
+    if (report_scan(record, TABLE_PROGRESS, add_progress, list)) return list;
+    json_decref(list);
+    return NULL;
+}
+
 json_t *report_run(struct record *record, const char *name)
 {
     const struct cluster *cluster = &record->cluster;
     /* A part that is NULL makes the whole NULL. */
     return json_pack(
-        "{so s{so so so} so so so so so so so so}", "name", json_text(name), "cluster", "servers",
-        json_count(cluster->servers), "trainers", json_count(cluster->trainers), "heters",
-        json_count(cluster->heters), "summary",
+        "{so s{so so so} so so so so so so so so so}", "name", json_text(name), "cluster",
+        "servers", json_count(cluster->servers), "trainers", json_count(cluster->trainers),
+        "heters", json_count(cluster->heters), "summary",
         record->result ? pick_figures(record->result) : json_null(), "words",
         record->result ? describe_in_words(record->result) : describe_unfinished(record), "curve",
         describe_curve(record), "stepTimes", describe_bins(record, TABLE_STEP_TIMES), "staleness",
-        describe_bins(record, TABLE_STALENESS), "nodes", report_nodes(record), "timeline",
-        report_timeline(record), "scenario", report_scenario(record));
+        describe_bins(record, TABLE_STALENESS), "progress", describe_progress(record), "nodes",
+        report_nodes(record), "timeline", report_timeline(record), "scenario",
+        report_scenario(record));
 }

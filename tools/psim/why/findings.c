@@ -164,7 +164,10 @@ static void add_table(struct text *text, const struct findings *findings,
         hidden += i >= ROWS_SHOWN && row != best;
         if (i >= ROWS_SHOWN && row != best) continue;
         add_name(text, findings, row, width);
-        text_add(text, "  %10s  %10s", label_duration_in(row->saves_ns, unit_ns).text,
+        /* To fail sooner is no saving. */
+        const bool saves =
+            !has_failed((enum outcome)as_given->outcome) && !has_failed(row->without.outcome);
+        text_add(text, "  %10s  %10s", saves ? label_duration_in(row->saves_ns, unit_ns).text : "-",
                  label_duration_in(row->without.time_ns, unit_ns).text);
         add_figures(text, &row->without);
     }

@@ -106,28 +106,24 @@ function histogramChart(runs, { field, title, noun, x, marks }) {
   return chart({ title, caption, x, y, draw });
 }
 
-// A chart of one bar says less than a sentence does.
-function spreadFigure(allRuns, { axis, constant, ...options }) {
+// A chart of one bar says nothing.
+function spreadFigure(allRuns, { axis, ...options }) {
   const runs = allRuns.filter((run) => run[options.field].length);
   const values = runs.flatMap((run) => run[options.field].map(([value]) => value));
-  if (least(values) < most(values)) return histogramChart(runs, { ...options, x: axis(values) });
-  return html("figure", {}, html("h3", {}, options.title),
-    note(values.length ? constant(values[0]) : `The record holds no ${options.noun}s to measure.`));
+  return least(values) < most(values) && histogramChart(runs, { ...options, x: axis(values) });
 }
 
 function spreadSection(runs) {
   const stepTime = spreadFigure(runs, {
     field: "stepTimes", title: "Step time", noun: "step",
     axis: (values) => axisFor("time between updates", TIME, values, { mayBeLog: true }),
-    constant: (value) => `Every step took ${duration(value)}.`,
     marks: ({ p50, p99 }) => [{ value: p50, text: "p50" }, { value: p99, text: "p99" }],
   });
   const staleness = spreadFigure(runs, {
     field: "staleness", title: "Staleness", noun: "gradient",
     axis: (values) => wholeAxis("updates between a gradient's pull and its own", values),
-    constant: (value) => (value ? `Every gradient was ${counted(value, "update")} stale.`
-      : "Every gradient was computed on the newest parameters."),
     marks: ({ meanStaleness }) => [{ value: meanStaleness, text: "mean" }],
   });
-  return section("spread", "Spread", runLegend(runs), html("div", { class: "pair" }, stepTime, staleness));
+  return (stepTime || staleness) &&
+    section("spread", "Spread", runLegend(runs), html("div", { class: "pair" }, stepTime, staleness));
 }

@@ -10,8 +10,8 @@ function showReport(report, chosen) {
   const page = html("main", {},
     html("header", {}, html("h1", {}, report.title)),
     runs.length > 1 && comparisonSection(runs, chosen, (run) => showReport(report, run)),
-    chosen && [verdictSection(chosen, runs.length > 1), timelineSection(chosen), lossSection(runs),
-      spreadSection(runs), nodesSection(chosen), scenarioSection(chosen)],
+    chosen && [verdictSection(chosen, runs.length > 1), costsSection(chosen), progressSection(runs),
+      timelineSection(chosen), lossSection(runs), spreadSection(runs), nodesSection(chosen), scenarioSection(chosen)],
     sweeps.map(sweepSections),
     pageFooter(report.version, runs));
   document.querySelector("main").replaceWith(page);

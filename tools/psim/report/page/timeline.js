@@ -80,7 +80,9 @@ function troubleWindow({ summary }, { events, lanes }, step) {
     const waitBegan = Math.min(incident.opened ?? incident.since ?? incident.time, incident.time);
     const causeIsNear = incident.since !== null && waitBegan - incident.since < 10 * step;
     const began = causeIsNear ? Math.min(incident.since, waitBegan) : waitBegan;
-    return { name: "Failure", from: began - 3 * step, to: incident.time + 2 * step, fold: foldFor(waitBegan, incident.time, step) };
+    const ended = Math.min(summary.time, incident.until ?? incident.time);
+    return { name: summary.outcome === "completed" ? "Costliest incident" : "Failure",
+      from: began - 3 * step, to: ended + 2 * step, fold: foldFor(waitBegan, ended, step) };
   }
   const violation = summary?.violation ?? null;
   const event = violation === null ? events.find((each) => eventTone(each) && (each.time > 0 || each.kind !== "fault_began")) : { time: violation };

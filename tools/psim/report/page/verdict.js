@@ -106,11 +106,12 @@ function comparisonSection(runs, chosen, choose) {
   const keys = differingKeys(runs);
   const picker = (run) => html("button", { "aria-pressed": run === chosen, click: () => choose(run) },
     swatch(run.color), run.name);
-  const figures = ({ summary }) => (summary ? [duration(summary.time, 4), count(summary.updates),
-    figure(summary.loss), duration(summary.meanStep), figure(summary.meanStaleness, 3)] : Array(5).fill("–"));
+  const figures = ({ summary }) => (summary ? [duration(summary.time, 4),
+    summary.goodput === null ? "–" : percent(summary.goodput), count(summary.updates),
+    figure(summary.loss), duration(summary.meanStep), figure(summary.meanStaleness, 3)] : Array(6).fill("–"));
   const verdict = (run) => html("div", { class: "buttons", style: "flex-wrap: nowrap" }, verdictBadges(run));
   return section("runs", "Runs",
-    table(["", "verdict", "time", "updates", "loss", "mean step", "mean staleness"],
+    table(["", "verdict", "time", "goodput", "updates", "loss", "mean step", "mean staleness"],
       runs.map((run) => [picker(run), verdict(run), ...figures(run)])),
     keys.length > 0 && html("details", { open: keys.length <= 6 ? "" : undefined },
       html("summary", {}, `The scenarios differ in ${counted(keys.length, "key")}`),
