@@ -1,5 +1,7 @@
 #include "sim/observe/diagnosis.h"
 
+#include <string.h>
+
 static struct finding examine(const struct wait_search *search, uint32_t node)
 {
     struct finding finding = search->graph->examine(search->graph, node);
@@ -62,6 +64,20 @@ static void break_ties(struct diagnosis *diagnosis)
     }
 }
 
+static void lead_with(struct diagnosis *diagnosis, const struct wait_search *search, uint32_t node)
+{
+    struct cause_group *groups = diagnosis->groups;
+    for (uint32_t i = 1; i < diagnosis->group_count; i++) {
+        if (!node_set_has(&groups[i].nodes, node) || finding_fault(&groups[i].root) == 0) continue;
+        const struct cause_group leader = groups[i];
+        memmove(&groups[1], &groups[0], i * sizeof *groups);
+        groups[0] = leader;
+        groups[0].first = examine(search, node);
+        groups[0].root = examine(search, wait_search_root(search, node));
+        return;
+    }
+}
+
 static struct node_set list_culprits(const struct wait_search *search)
 {
     struct node_list culprits = {0};
@@ -77,12 +93,17 @@ struct diagnosis diagnose(const struct wait_graph *graph, const struct node_set 
     struct wait_search search = wait_search_run(graph, missing);
     struct diagnosis diagnosis = {.culprits = list_culprits(&search),
                                   .has_cycle = search.has_cycle};
+    struct finding last = {.since_ns = -1};
     FOR_EACH_NODE (node, missing) {
         const struct finding first = examine(&search, node);
         const struct finding root = examine(&search, wait_search_root(&search, node));
         add_to_group(&diagnosis, &first, &root);
+        if (first.since_ns > last.since_ns) last = first;
     }
     break_ties(&diagnosis);
+    if (graph->is_attrition && last.since_ns > diagnosis.groups[0].first.since_ns)
+        lead_with(&diagnosis, &search, last.node);
+
     if (diagnosis.group_count > 0) trace_chain(&search, diagnosis.groups[0].first.node, &diagnosis);
 
     FOR_EACH_NODE (node, missing) {

@@ -118,7 +118,11 @@ void incidents_consider(struct incidents *incidents, const struct incident *inci
 {
     if (incidents->is_final) return;
     struct diagnosed_incident diagnosed = copy_diagnosed(incident, suspects, graph);
+    const struct diagnosis *diagnosis = &diagnosed.diagnosis;
+    incidents->latest_root =
+        diagnosis->length > 0 ? diagnosis->chain[diagnosis->length - 1] : (struct finding){0};
     incidents->is_final = is_final;
+
     if (is_final)
         incidents_replace_chief(incidents, &diagnosed);
     else if (is_planned(&diagnosed.diagnosis))

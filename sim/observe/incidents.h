@@ -59,6 +59,7 @@ struct incidents {
     VECTOR(struct diagnosed_incident) survived;
     struct incident chief;
     struct diagnosis diagnosis;
+    struct finding latest_root;    /* Of the incident that was last considered. */
     uint16_t chief_fault;          /* Of one that the job survived. */
     bool is_final;                 /* `chief` has ended the job. */
     struct node_set first_missing; /* Whom the first timeout, or else `chief`, waited for. */

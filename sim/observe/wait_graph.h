@@ -10,6 +10,8 @@ struct wait_graph {
     struct finding (*examine)(const struct wait_graph *graph, uint32_t node);
     /* Whom a meeting lacks. */
     void (*list_absent)(const struct wait_graph *graph, uint32_t meeting, struct node_set *absent);
+    /* The job has outlived the loss of each missing node but the last, so that one leads. */
+    bool is_attrition;
 };
 
 struct wait_search {

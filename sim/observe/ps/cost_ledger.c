@@ -466,6 +466,10 @@ void cost_ledger_observe(struct cost_ledger *ledger, const struct observation *o
                                  OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_SAVED) |
                                  OBS_BIT(OBS_RECOVERED) | OBS_BIT(OBS_CRASHED) |
                                  OBS_BIT(OBS_PAUSED) | OBS_BIT(OBS_RESUMED);
+    if (observation->kind == OBS_COMPUTED) {
+        ledger->computed_ns += (double)observation->duration_ns;
+        return;
+    }
     if (observation->time_ns > ledger->now_ns) cost_ledger_advance(ledger, observation->time_ns);
     if (observation_is(observation, rare)) {
         observe_rare(ledger, observation);

@@ -81,6 +81,7 @@ struct cost_ledger {
 
     double *spent_ns; /* By account. */
     struct fault_cost *faults;
+    double computed_ns;    /* By all threads, at its length without faults. */
     uint64_t round_trips;  /* That trainers have waited for. */
     uint32_t last_at_work; /* The trainer that finished last. */
     int64_t stalled_ns;    /* Of the run: the job stood still for a fault. */
@@ -105,7 +106,7 @@ struct cost_ledger {
 
 #define COST_LEDGER_KINDS                                                                       \
     ((ACTIVITY_KINDS & ~OBS_BIT(OBS_STEP) & ~OBS_BIT(OBS_FAULT_BEGAN)) | OBS_BIT(OBS_EVICTED) | \
-     OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_SAVED) | OBS_BIT(OBS_RECOVERED))
+     OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_COMPUTED) | OBS_BIT(OBS_SAVED) | OBS_BIT(OBS_RECOVERED))
 
 struct cost_ledger cost_ledger_make(const struct job *job, const struct activities *activities,
                                     const struct distribution *latency);

@@ -39,9 +39,12 @@ static struct loads survey_loads(const struct cost_ledger *ledger, double run_ns
                 : role == ROLE_HETER ? &loads.heter
                                      : &loads.trainer,
                 node, busy_ns / run_ns);
-        if (role != ROLE_TRAINER || activity->step == 0) continue;
-        propose(&loads.slowest, node, busy_ns / activity->step);
-        steps_ns += busy_ns / activity->step;
+        const bool is_cut_short =
+            activity_is_down(activity) || activities_history(ledger->activities, node)->left_by > 0;
+        if (role != ROLE_TRAINER || activity->step <= is_cut_short) continue;
+        const double step_ns = busy_ns / (activity->step - is_cut_short);
+        propose(&loads.slowest, node, step_ns);
+        steps_ns += step_ns;
         steppers++;
     }
     loads.step_ns = steppers > 1 ? (steps_ns - loads.slowest.share) / (steppers - 1) : steps_ns;
@@ -144,6 +147,18 @@ static void settle_slowing(const struct cost_ledger *ledger, uint16_t fault, str
         MAX(0, accounts[ACCOUNT_COMPUTE].lost_ns - (cost->slowing_ns - taken_ns));
 }
 
+/* A trainer counts as computing while any of its threads is. The others wait for that one. */
+static void settle_threads(const struct cost_ledger *ledger, struct cost *accounts)
+{
+    const uint32_t threads = job_threads(ledger->job);
+    const double idle_ns = accounts[ACCOUNT_COMPUTE].lost_ns - ledger->computed_ns / threads;
+    if (threads == 1 || idle_ns <= 0) return;
+    accounts[ACCOUNT_COMPUTE].lost_ns -= idle_ns;
+    accounts[ACCOUNT_COMPUTE].gain -= idle_ns;
+    accounts[ACCOUNT_UNEVEN].lost_ns += idle_ns;
+    accounts[ACCOUNT_UNEVEN].gain += idle_ns;
+}
+
 struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns)
 {
     const struct description *description = ledger->activities->description;
@@ -172,6 +187,7 @@ struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns)
     settle_requests(ledger, &loads, accounts);
     for (uint16_t fault = 1; fault <= description->fault_count; fault++)
         settle_slowing(ledger, fault, accounts);
+    settle_threads(ledger, accounts);
     if (!job_has_barrier(ledger->job) && !job_has_ring(ledger->job))
         settle_tail(ledger, &loads, run_ns, accounts);
 

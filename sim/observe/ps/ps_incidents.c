@@ -107,6 +107,7 @@ static void give_up(struct ps_incidents *self, const struct observation *observa
                           (message_is_barrier(finding.request) || finding.request == MESSAGE_PULL);
     if (!was_held || !blame_barrier(self, &incident, observation->is_fatal))
         blame_wait(self, &incident, observation->node, observation->is_fatal);
+    ps_waits_note_give_up(&self->waits, observation->node, &self->incidents->latest_root);
     incident_free(&incident);
 }
 
@@ -143,22 +144,44 @@ static uint32_t longest_waiting(const struct ps_waits *waits)
     return found;
 }
 
+/* False if the last trainer to be lost gave up for some other fault than that of `server`. */
+static bool has_cost_last_trainer(const struct ps_waits *waits, uint32_t last, uint32_t server)
+{
+    const struct finding *root = last == NO_NODE ? NULL : ps_waits_given_up_for(waits, last);
+    return !root || finding_fault(root) == waits->activities->nodes[server].fault;
+}
+
+static uint32_t last_lost(const struct ps_waits *waits)
+{
+    const struct cluster *cluster = &waits->job->cluster;
+    const struct activity *nodes = waits->activities->nodes;
+    uint32_t found = NO_NODE;
+    for (uint32_t node = cluster->servers; node < cluster->servers + cluster->trainers; node++)
+        if (nodes[node].doing != DOING_FINISHED &&
+            (found == NO_NODE || nodes[node].since_ns > nodes[found].since_ns))
+            found = node;
+    return found;
+}
+
 /* Servers that are down for good; or else the trainers that have not finished. */
 static void blame_absentees(struct ps_incidents *self, struct incident *incident)
 {
     const struct cluster *cluster = &self->waits.job->cluster;
     const struct activity *nodes = self->waits.activities->nodes;
+    const uint32_t last = incident->kind == INCIDENT_DESERTED ? last_lost(&self->waits) : NO_NODE;
     for (uint32_t node = 0; node < cluster->servers; node++) {
         const bool is_back_in_time = incident->kind == INCIDENT_DESERTED &&
                                      nodes[node].until_ns != NEVER &&
                                      nodes[node].doing != DOING_NOT_STARTED;
-        if (activity_is_down(&nodes[node]) && !is_back_in_time)
+        if (activity_is_down(&nodes[node]) && !is_back_in_time &&
+            has_cost_last_trainer(&self->waits, last, node))
             node_set_append(&incident->missing, node);
     }
     const bool servers_are_up = incident->missing.count == 0;
     for (uint32_t node = cluster->servers;
          servers_are_up && node < cluster->servers + cluster->trainers; node++)
         if (nodes[node].doing != DOING_FINISHED) node_set_append(&incident->missing, node);
+    self->waits.graph.is_attrition = servers_are_up && incident->kind == INCIDENT_DESERTED;
     consider(self, incident, &incident->missing, true);
 }
 

@@ -122,9 +122,17 @@ static void examine_request(const struct ps_waits *waits, const struct activity 
     const bool has_got_through = activity->doing == DOING_HELD_REQUEST
                                      ? !message_fault_hit_reply(message_fault)
                                      : has_asked_barrier(waits, finding->node, activity, true);
-    if (is_down(waits, activity->peer) || has_got_through) return;
-    if (blame_message(waits, finding, message_fault,
-                      finding->has_given_up ? activity->asked_ns : activity->since_ns))
+    const struct activity *peer = &waits->activities->nodes[activity->peer];
+    const bool was_lost_first =
+        finding->has_given_up && message_fault->time_ns < peer->since_ns &&
+        time_add(message_fault->time_ns, waits->job->rpc.deadline_ns) >= activity->since_ns;
+    if ((activity_is_down(peer) && !was_lost_first) || has_got_through) return;
+    /* Of a step's micro-batches, any may be the one that it lacks. */
+    const bool is_same_batch = activity->request == MESSAGE_HETER &&
+                               message_fault->step >= activity->step && !finding->has_given_up;
+    const int64_t asked_ns = finding->has_given_up ? activity->asked_ns : activity->since_ns;
+    if (blame_message(waits, finding, message_fault, is_same_batch ? 0 : asked_ns) ||
+        activity_is_down(peer))
         return;
     blame_transit(waits, activity, finding);
     if (waits->job->communicator.enabled && !finding->is_in_transit &&
@@ -261,6 +269,12 @@ static bool peer_explains(const struct ps_waits *waits, const struct finding *wa
            (peer.node == COORDINATOR && awaits_another && !is_answered_at_once);
 }
 
+static bool is_still_so(const struct ps_waits *waits, const struct finding *then)
+{
+    const struct finding now = ps_waits_describe(waits, then->node);
+    return finding_fault(&now) == finding_fault(then);
+}
+
 static struct finding examine(const struct wait_graph *graph, uint32_t node)
 {
     const struct ps_waits *waits = OWNER(graph, const struct ps_waits, graph);
@@ -269,6 +283,15 @@ static struct finding examine(const struct wait_graph *graph, uint32_t node)
         finding.meeting = AT_COORDINATOR;
     else if (finding.waits_for != NO_NODE)
         finding.is_root = !peer_explains(waits, &finding);
+    /* What it gave up for may be long over. */
+    const struct finding *root = ps_waits_given_up_for(waits, node);
+    if (root && finding.fault == 0 && !is_still_so(waits, root)) {
+        finding.is_root = true;
+        finding.restarted_by = 0;
+        finding.held_up_by = finding_fault(root);
+        finding.held_up_ns = finding.since_ns - waits->activities->nodes[node].asked_ns;
+    }
+
     return finding;
 }
 
@@ -288,7 +311,27 @@ void ps_waits_set_moment(struct ps_waits *waits, int64_t now_ns, bool is_about_h
     ps_waits_awaited(waits, &waits->awaited);
 }
 
+void ps_waits_note_give_up(struct ps_waits *waits, uint32_t node, const struct finding *root)
+{
+    int64_t *number = id_map_at(&waits->root_numbers, node);
+    if (*number == 0) {
+        VECTOR_PUSH(waits->roots, *root);
+        *number = (int64_t)waits->roots.count;
+    }
+    waits->roots.items[*number - 1] = *root;
+}
+
+const struct finding *ps_waits_given_up_for(const struct ps_waits *waits, uint32_t node)
+{
+    if (waits->activities->nodes[node].doing != DOING_GAVE_UP) return NULL;
+    const int64_t number = id_map_get(&waits->root_numbers, node);
+    const struct finding *root = number > 0 ? &waits->roots.items[number - 1] : NULL;
+    return root && finding_fault(root) > 0 ? root : NULL;
+}
+
 void ps_waits_free(struct ps_waits *waits)
 {
+    id_map_free(&waits->root_numbers);
+    free(waits->roots.items);
     node_set_free(&waits->awaited);
 }

@@ -18,6 +18,10 @@ struct ps_waits {
     int64_t least_latency_ns;
     bool is_latency_constant;
 
+    /* By node: the root of the wait that it gave up on, as it was then. */
+    struct id_map root_numbers;
+    VECTOR(struct finding) roots;
+
     /* The moment that is asked about. */
     int64_t now_ns;
     bool is_about_heartbeats;
@@ -27,6 +31,9 @@ struct ps_waits {
 extern const struct wait_graph PS_WAIT_GRAPH;
 
 void ps_waits_set_moment(struct ps_waits *waits, int64_t now_ns, bool is_about_heartbeats);
+void ps_waits_note_give_up(struct ps_waits *waits, uint32_t node, const struct finding *root);
+/* NULL unless the node has given up, and a fault was to blame. */
+const struct finding *ps_waits_given_up_for(const struct ps_waits *waits, uint32_t node);
 void ps_waits_free(struct ps_waits *waits);
 
 /* Whom server:0 is keeping trainers waiting for, if anyone. */

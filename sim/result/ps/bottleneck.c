@@ -6,7 +6,7 @@
 
 /* What adds this much to a run is named even where computing takes longer: it can be done away
  * with, and computing cannot. */
-static const double WORTH_NAMING = 0.29;
+static const double WORTH_NAMING = 0.2;
 static const double WORTH_LISTING = 0.001;
 enum { COSTS_LISTED = 20 };
 
