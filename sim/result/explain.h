@@ -10,6 +10,9 @@ void explain_diagnosis(struct text *text, const struct result *result);
 /* The parts of those for a collective job. */
 void explain_ranks(struct text *text, const struct result *result);
 void explain_straggler(struct text *text, const struct result *result);
+/* And for one that was read from files. */
+void explain_files(struct text *text, const struct result *result);
+void explain_quotes(struct text *text, const struct result *result);
 
 /* The outcome, the data, the loss, the timing and the bottleneck. */
 void explain_results(struct text *text, const struct result *result);

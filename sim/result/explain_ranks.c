@@ -57,8 +57,13 @@ static void add_absence(struct text *text, const struct diagnosis_link *link, bo
     case STATE_UNKNOWN:
         text_add(text, "left no record of %s calls", is_many ? "their" : "its");
         return;
-    case STATE_STUCK: text_add(text, "%s %s", is, link->spinning ? "spinning" : "blocked"); break;
-    default: text_add(text, "%s in no call", is);
+    case STATE_STUCK:
+        if (link->spinning || link->stack || link->source)
+            text_add(text, "%s %s", is, link->spinning ? "spinning" : "blocked");
+        else
+            text_add(text, "%s not come", is_many ? "have" : "has");
+        break;
+    default: text_add(text, "%s outside any call", is);
     }
     add_source(text, link);
     if (link->step != NO_COUNT) text_add(text, " in step %" PRId64, link->step);
@@ -212,7 +217,12 @@ static void add_culprits(struct text *text, const struct result *result, size_t 
         const struct rank_group *group = &incident->ranks.items[i];
         if (!group->guilty) break;
         text_add(text, "  cause    ");
-        add_stand(text, result, &group->stand, group->nodes, group->count > 1);
+        if (incident->kind == INCIDENT_MISMATCH &&
+            (!group->stand.operation || is_operation(&group->stand, "wait")))
+            text_add(text, "%s left no record of its call, and all the others agree\n",
+                     group->nodes);
+        else
+            add_stand(text, result, &group->stand, group->nodes, group->count > 1);
         if (i == 0 && group->stand.stack && !group->stand.operation)
             add_stack(text, group->stand.stack);
     }
@@ -242,6 +252,7 @@ void explain_ranks(struct text *text, const struct result *result)
         add_stand(text, result, &group->stand, group->nodes, group->count > 1);
     }
     if (left_out > 0) text_add(text, "  others   %" PRId64 " more, in other places\n", left_out);
+    explain_quotes(text, result);
 }
 
 void explain_straggler(struct text *text, const struct result *result)
@@ -255,4 +266,5 @@ void explain_straggler(struct text *text, const struct result *result)
                  label_duration(bottleneck->late_by_ns).text);
     text_add(text, ", %.0f%% of the time\n", 100 * bottleneck->share);
     if (bottleneck->stragglers) text_add(text, "stragglers %s\n", bottleneck->stragglers);
+    if (!result->incident) explain_quotes(text, result);
 }

@@ -167,6 +167,7 @@ void explain_results(struct text *text, const struct result *result)
     if (result->data) text_add(text, "data       %s\n", result->data->description);
     for (size_t i = 0; i < result->traces.count; i++)
         text_add(text, "trace      %s\n", result->traces.items[i].description);
+    explain_files(text, result);
     add_outcome(text, result);
     add_loss(text, result);
     add_steps(text, result);

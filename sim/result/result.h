@@ -169,6 +169,25 @@ struct cost_entry {
     double share;
 };
 
+struct quote {
+    uint32_t node;
+    char *file;
+    int64_t line, entry;
+    char *text;
+};
+
+struct unusable_entry {
+    char *file, *why;
+};
+
+struct evidence_report {
+    int64_t dumps, logs, traces, passed_over, unusable_count;
+    VECTOR(struct unusable_entry) unusable;
+    char *without_dump;
+    VECTOR(struct quote) quotes;
+    VECTOR(char *) advice;
+};
+
 struct expectation {
     char *key, *expected;
     json_t *found; /* Of any type, and only ever printed. */
@@ -228,6 +247,7 @@ struct result {
     VECTOR(struct fault_entry) faults;
     VECTOR(struct violation_entry) violations;
 
+    struct evidence_report *evidence;
     struct cut_lists *cut;
     struct host_figures *host;
 };

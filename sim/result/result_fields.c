@@ -351,6 +351,44 @@ static const struct field VIOLATION_FIELDS[] = {
 };
 #undef FIELD_OWNER
 
+#define FIELD_OWNER struct quote
+static const struct field QUOTE_FIELDS[] = {
+    PLAIN_FIELD(NODE, node, "Whom it is about.", OPTIONAL),
+    PLAIN_FIELD(TEXT, file, "Where it stands."),
+    PLAIN_FIELD(COUNT, line, "In a log.", OPTIONAL),
+    PLAIN_FIELD(COUNT, entry, "In a dump, from 1.", OPTIONAL),
+    PLAIN_FIELD(TEXT, text, "What it says."),
+    {0},
+};
+#undef FIELD_OWNER
+
+#define FIELD_OWNER struct unusable_entry
+static const struct field UNUSABLE_FIELDS[] = {
+    PLAIN_FIELD(TEXT, file, "Its path."),
+    PLAIN_FIELD(TEXT, why, "What is wrong with it."),
+    {0},
+};
+#undef FIELD_OWNER
+
+#define FIELD_OWNER struct evidence_report
+static const struct field EVIDENCE_FIELDS[] = {
+    PLAIN_FIELD(COUNT, dumps, "Files that were used."),
+    PLAIN_FIELD(COUNT, logs, "The same: those with a line that psim knows."),
+    PLAIN_FIELD(COUNT, traces, "The same."),
+    PLAIN_FIELD(COUNT, passed_over, "Files that are no evidence."),
+    PLAIN_FIELD(COUNT, unusable_count, "Files that are cut, damaged or past a limit."),
+    PLAIN_FIELD(LIST, unusable, "The first 100 of those: each `file`, and `why`.",
+                WITH_ITEMS(struct unusable_entry, UNUSABLE_FIELDS)),
+    PLAIN_FIELD(TEXT, without_dump, "Ranks with no usable dump, where others have one.", OPTIONAL),
+    PLAIN_FIELD(LIST, quotes,
+                "What the diagnosis rests on: `node`, `file`, its `line` or `entry`, and `text`.",
+                WITH_ITEMS(struct quote, QUOTE_FIELDS)),
+    PLAIN_FIELD(LIST, advice, "How to record next time what is missing.",
+                WITH_VALUES(char *, TEXT)),
+    {0},
+};
+#undef FIELD_OWNER
+
 #define FIELD_OWNER struct cut_lists
 const struct field CUT_FIELDS[] = {
     PLAIN_FIELD(COUNT, barrier_timeouts, "Its full length.", OPTIONAL),
@@ -458,6 +496,8 @@ const struct field RESULT_FIELDS[] = {
                 OPTIONAL, WITH_ITEMS(struct profile_entry, PROFILE_FIELDS)),
     PLAIN_FIELD(OBJECT, bottleneck, "What adds most to the critical path.", OPTIONAL,
                 WITH_MEMBERS(struct bottleneck, BOTTLENECK_FIELDS)),
+    PLAIN_FIELD(OBJECT, evidence, "The files that `psim diagnose` read.", OPTIONAL,
+                WITH_MEMBERS(struct evidence_report, EVIDENCE_FIELDS)),
     PLAIN_FIELD(OBJECT, cut, "The lists that were shortened.", OPTIONAL,
                 WITH_MEMBERS(struct cut_lists, CUT_FIELDS)),
     PLAIN_FIELD(LIST, expectations, "What `[expect]` came to.", .is_unnameable = true,

@@ -161,7 +161,8 @@ static struct blame blame_by_elimination(struct collective_waits *waits,
         for (uint32_t node = 0; node < waits->ledger->nodes; node++)
             if (waits->stands[node].finding.state == STATE_UNKNOWN)
                 node_set_append(&blame.nodes, node);
-        blame.doubt = blame.nodes.count > 1 ? DOUBT_UNRECORDED : DOUBT_NONE;
+        blame.doubt =
+            blame.nodes.count > 1 || waits->spares_unrecorded ? DOUBT_UNRECORDED : DOUBT_NONE;
     } else {
         blame.doubt = DOUBT_ALL_COMPLAIN;
         FOR_EACH_NODE (node, &roots.inside)

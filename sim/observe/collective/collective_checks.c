@@ -3,6 +3,8 @@
 #include "sim/observe/collective/rank_names.h"
 #include "src/base/duration.h"
 
+#include <math.h>
+
 static struct collective_checks *from_base(const struct checks *checks)
 {
     return OWNER(checks, struct collective_checks, base);
@@ -277,8 +279,13 @@ static void close_accounts(struct checks *checks, struct verdict verdict)
 
 static uint64_t finish(struct checks *checks)
 {
+    const struct observer *observer = from_base(checks)->observer;
     struct checks *snapshots = from_base(checks)->settings.snapshots;
-    return snapshots ? snapshots->finish(snapshots) : 0;
+    if (snapshots) return snapshots->finish(snapshots);
+    /* A finished record ends with a snapshot, even one of no parameters. */
+    const struct snapshot last = {observer->statistics.updates, 0, observer->verdict.time_ns, NAN};
+    TELL_LISTENERS(observer->listeners, snapshot, &last);
+    return 0;
 }
 
 static void add_figures(const struct checks *checks, uint32_t node, struct node_figures *figures)
@@ -318,6 +325,7 @@ struct collective_checks *collective_checks_create(struct observer *observer,
         .witness = NO_NODE};
     self->lateness = lateness_make(self->ledger.nodes);
     self->waits = collective_waits_make(&self->ledger, settings.history);
+    self->waits.spares_unrecorded = settings.spares_unrecorded;
     observer->checks = &self->base;
     return self;
 }

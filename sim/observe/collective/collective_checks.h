@@ -11,6 +11,7 @@ struct collective_settings {
     /* Looks for a deadlock, and for a rank that has ended too soon, whenever all ranks wait. After
      * those, a mismatch or drift, the outcome is `aborted`. */
     bool aborts_on_violation;
+    bool spares_unrecorded; /* Not even the only unrecorded rank is named for that alone. */
     /* Optional. They get their own kinds, and give the parameters' digest. The caller owns them. */
     struct checks *snapshots;
 };

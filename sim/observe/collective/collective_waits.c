@@ -264,8 +264,8 @@ static void follow_wait(struct collective_waits *waits, struct wait_rules rules,
         const uint32_t meeting = meeting_for(waits, rules, node, call);
         const struct holdup *holdup = &waits->holdups.items[meeting - 1];
         if (holdup->nodes.count > 0 || holdup->leaves_behind) stand->call = *call;
-        stand->is_left_behind =
-            holdup->nodes.count == 0 && (stand->is_left_behind || holdup->leaves_behind);
+        stand->is_left_behind = holdup->nodes.count == 0 && !rank->is_unrecorded &&
+                                (stand->is_left_behind || holdup->leaves_behind);
         if (holdup->nodes.count > 0) stand->finding.meeting = meeting;
     }
     stand->is_doubtful = stand->finding.meeting == 0 && !stand->is_left_behind;

@@ -29,6 +29,7 @@ struct collective_waits {
     struct wait_graph graph;
     const struct call_ledger *ledger;
     enum call_history history;
+    bool spares_unrecorded;
     struct rank_stand *stands;     /* By node. */
     VECTOR(struct holdup) holdups; /* By meeting, less 1. */
     struct id_map holdup_numbers;

@@ -23,6 +23,7 @@ void lateness_add(struct lateness *lateness, const struct attendance *full)
     const struct arrival_entry *typical = &full->entries.items[(count - 1) / 2];
     const struct arrival_entry *last = &full->entries.items[count - 1];
     if (typical->known->operation.kind >= OP_NEW_GROUP) return;
+    lateness->collectives++;
     lateness->first_ns = MIN(lateness->first_ns, typical->time_ns);
     lateness->last_ns = MAX(lateness->last_ns, last->time_ns);
     for (const struct arrival_entry *entry = typical + 1; entry <= last; entry++) {
@@ -68,7 +69,8 @@ struct straggler lateness_find_straggler(const struct lateness *lateness)
     for (uint32_t node = 0; node < lateness->nodes; node++) {
         const struct rank_lateness *rank = &lateness->ranks[node];
         const int64_t steady_ns = rank->total_ns - rank->worst_ns;
-        if (rank->times < TIMES_LEAST || steady_ns / OVER_TYPICAL < typical_ns ||
+        if (rank->times < MAX(2, MIN(TIMES_LEAST, lateness->collectives)) ||
+            steady_ns / OVER_TYPICAL < typical_ns ||
             steady_ns - typical_ns < (straggler.span_ns - rank->worst_ns) / SHARE_LEAST)
             continue;
         node_set_append(&straggler.alike, node);

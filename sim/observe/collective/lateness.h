@@ -14,6 +14,7 @@ struct rank_lateness {
 struct lateness {
     uint32_t nodes;
     struct rank_lateness *ranks;
+    uint64_t collectives;
     int64_t first_ns, last_ns; /* Of the collectives that count. */
 };
 
