@@ -1,5 +1,6 @@
 #include "sim/plan/plan.h"
 
+#include "sim/data/call_table.h"
 #include "sim/plan/footprint.h"
 #include "src/base/duration.h"
 #include "src/ps/ps_workload.h"
@@ -269,6 +270,10 @@ struct plan *plan_create(struct scenario *scenario, struct inputs *inputs,
         build_model(plan, inputs, problems);
     else
         build_filler(plan, problems);
+    if (scenario->workload == WORKLOAD_CALLS)
+        plan->calls = call_table_read(scenario->calls_file, plan->job->cluster.trainers, problems);
+    if (plan->calls)
+        VECTOR_PUSH(plan->files, (struct input_file){scenario->calls_file, plan->calls->hash});
     if (problems->error_count == errors && footprint_check(plan, problems))
         build_job(plan, problems);
     if (problems->error_count > errors) {
@@ -292,6 +297,7 @@ void plan_destroy(struct plan *plan)
     plan->job->steps = NULL;
     free((void *)plan->description.starts_ns);
     payload_release(plan->model.initial);
+    call_table_destroy(plan->calls);
     free(plan->files.items);
     free(plan->traces.items);
     free(plan);

@@ -21,6 +21,7 @@ struct plan {
     struct job *job; /* The scenario's, completed. */
     struct workload workload;
     const struct script *script; /* Started, if the workload is one. */
+    struct call_table *calls;    /* If the workload is one. */
     struct description description;
     VECTOR(struct input_file) files; /* Every file that the scenario names. */
     VECTOR(const struct trace_file *) traces;

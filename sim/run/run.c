@@ -9,7 +9,7 @@
 #include "src/model/kernels/kernels.h"
 
 static const struct workload_rules *const RULES[] = {
-    [WORKLOAD_PS] = &ps_rules, [WORKLOAD_SCRIPT] = &script_rules};
+    [WORKLOAD_PS] = &ps_rules, [WORKLOAD_SCRIPT] = &script_rules, [WORKLOAD_CALLS] = &listed_rules};
 ASSERT_ROWS(RULES, WORKLOAD_KINDS);
 
 /* What a lost rank had yet to report would show up as broken invariants. */

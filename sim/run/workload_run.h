@@ -21,4 +21,4 @@ struct workload_rules {
     bool ends_at_violation;
 };
 
-extern const struct workload_rules ps_rules, script_rules;
+extern const struct workload_rules ps_rules, script_rules, listed_rules;

@@ -22,7 +22,7 @@ const struct section_kind SECTION_KINDS[] = {
     {"rpc", NULL, "Requests to servers, and between neighbours in a ring."},
     {"heartbeat", NULL, "How server:0 tells a slow trainer from a dead one."},
     {"heter", NULL, "Workers that run the dense part of a step. Trainer i uses heter i mod H."},
-    {"collective", NULL, "The collectives of a script."},
+    {"collective", NULL, "The collectives of a script, or of a table of calls."},
     {"script", NULL, "How a script is watched."},
     {"network", NULL, "The links between nodes."},
     {"node", "NODES", "Overrides for some nodes. Where sections overlap, the later one holds."},
@@ -245,6 +245,8 @@ const struct key KEYS[] = {
     {"heter", "profile", VALUE_STEP_RANGE, AT(job.heter.profile), "(none)", .need = NEEDS_HETERS,
      .meaning = "The steps of trainer:0 during which the heters' profilers run."},
 
+    {"collective", "calls", VALUE_PATH, AT(calls_file), "(none)",
+     .meaning = "A table of calls for the trainers to make, as `psim diagnose --save` writes."},
     {"collective", "backend", VALUE_WORD, AT(script.backend), "asked", .need = NEEDS_SCRIPT,
      WORDS("asked", "gloo", "nccl"),
      .meaning = "With gloo, a dead peer fails its partners at once; with nccl, they wait for the "

@@ -290,7 +290,8 @@ struct scenario *scenario_create(const struct document *document, struct scenari
     scenario->job.mode = MODES[scenario->mode_number];
     find_type(&binder, "model", scenario->model.kind);
     find_type(&binder, "barrier", scenario->barrier_kind);
-    if (context.has_script) scenario_yield_to_script(scenario);
+    if (!context.has_script && scenario->calls_file) scenario->workload = WORKLOAD_CALLS;
+    if (scenario->workload != WORKLOAD_PS) scenario_yield_to_script(scenario);
     resolve_trainers(&binder);
     /* With a value missing or wrong, what follows from it would be noise. */
     const bool is_sound = problems->error_count == 0;

@@ -91,7 +91,7 @@ struct model_settings {
 };
 
 /* Whose nodes the trainers are. */
-enum workload_kind { WORKLOAD_PS, WORKLOAD_SCRIPT, WORKLOAD_KINDS };
+enum workload_kind { WORKLOAD_PS, WORKLOAD_SCRIPT, WORKLOAD_CALLS, WORKLOAD_KINDS };
 
 enum backend { BACKEND_ASKED, BACKEND_GLOO, BACKEND_NCCL };
 
@@ -110,6 +110,7 @@ struct scenario {
     struct job job;
     enum workload_kind workload;
     struct script_settings script;
+    char *calls_file;
     const struct protocol *protocol;
     int mode_number; /* Its place in MODES. */
 

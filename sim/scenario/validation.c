@@ -91,8 +91,8 @@ static void fill_in_defaults(struct scenario *scenario)
     if (scenario->stall_limit_ns == 0) scenario->stall_limit_ns = default_stall_limit(scenario);
     if (scenario->workload == WORKLOAD_PS) let_ring_wait(scenario);
     for (enum fault_kind kind = 0; kind < FAULT_KINDS; kind++)
-        if (scenario->workload == WORKLOAD_SCRIPT ? kind == FAULT_LEAVE
-                                                  : FAULT_TRAITS[kind].is_for_scripts)
+        if ((scenario->workload != WORKLOAD_PS && kind == FAULT_LEAVE) ||
+            (scenario->workload != WORKLOAD_SCRIPT && FAULT_TRAITS[kind].is_for_scripts))
             scenario->explore_faults &= ~(1U << kind);
 }
 
@@ -243,7 +243,7 @@ void scenario_check_fault(const struct scenario *scenario, struct fault *fault, 
     fault->has_probability = document_find_in(document, section, "probability") != NULL;
     if (fault->kind == FAULT_CRASH && lasts) fault->restart_after_ns = fault->lasts.ns;
     fault->history_restarts = fault->history && fault->kind == FAULT_CRASH;
-    if (scenario->workload == WORKLOAD_SCRIPT &&
+    if (scenario->workload != WORKLOAD_PS &&
         (fault->restart_after_ns != NEVER || fault->history_restarts)) {
         problems_warning(problems, place,
                          "[fault %s] is for good: a rank of a script is not restarted",
@@ -319,7 +319,10 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
 {
     if (fault) return fault_key_idle_because(key->need, fault);
     if (scenario->workload == WORKLOAD_SCRIPT)
-        return unless(script_heeds(key), "the script decides that");
+        return unless(script_heeds(key) && key->type != VALUE_PATH, "the script decides that");
+    if (scenario->workload == WORKLOAD_CALLS)
+        return unless(script_heeds(key) && strcmp(key->section, "script") != 0,
+                      "the table of calls decides that");
     const struct job *job = &scenario->job;
     const struct mode *mode = job->mode;
     const bool has_policy = job_has_barrier(job) || job_has_bound(job);

@@ -22,7 +22,8 @@ function describeSetting({ summary, cluster }) {
   const roles = Object.entries(cluster).filter(([, nodes]) => nodes)
     .map(([role, nodes]) => counted(nodes, role.slice(0, -1)));
   if (!summary) return roles.join(", ");
-  return [`${summary.mode} mode`, roles.join(", "), `${summary.clock} clock`, `seed ${summary.seed}`].join(" · ");
+  return [summary.mode && `${summary.mode} mode`, roles.join(", "), summary.clock && `${summary.clock} clock`,
+    summary.clock && `seed ${summary.seed}`].filter(Boolean).join(" · ");
 }
 
 // "(job.ini:12)" leads to that line of the scenario.
