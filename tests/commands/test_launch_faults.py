@@ -133,9 +133,8 @@ def test_a_fault_reaches_its_node_under_mpirun(launch):
 @pytest.mark.parametrize("text, complaint", [
     (fault("drop"), "s.ini:2: kind: [fault f] cannot be applied to a real process"),
     (fault("leave"), "s.ini:2: kind: "),
-    (fault("crash", "at = step 4"), "s.ini:4: at: "),
-    (fault("slow", "factor = 2", "for = 3 steps"), "s.ini:5: for: "),
-    (fault("pause", "every = 3 steps"), "s.ini:4: every: "),
+    (fault("crash", "at = step 4 before push"), "s.ini:4: at: "),
+    (fault("delay", "by = 1s", "messages = push"), "s.ini:5: messages: "),
     (fault("slow", "factor = 0.5"), "s.ini:4: factor: "),
     (fault("crash", node="trainer:2"), "s.ini:3: node: "),
     ("[cluster]\ntrainers = 3", "s.ini:2: trainers: the scenario has 3"),

@@ -72,3 +72,10 @@ def test_geo_pulls_the_rows_that_others_have_changed(psim):
         return summary["time"]
 
     assert pulled_for(6) > pulled_for(1)
+
+
+def test_more_rounds_of_a_ring_cost_latency_alone(psim):
+    psim.write("s.ini", "[train]\nmode = allreduce\nsteps = 5\n[network]\nlatency = 1ms\n")
+    once, thrice = psim.summary("s.ini"), psim.summary("s.ini", "--set=collective.rounds=3")
+    assert thrice["parameters_digest"] == once["parameters_digest"]
+    assert thrice["step_time"]["mean"] == pytest.approx(0.010 + 3 * 2 * (3 - 1) * 0.001)

@@ -13,8 +13,6 @@ from paddle.distributed.communicator import Communicator
 from paddle.distributed.ps.utils.public import get_the_one_recv_context
 
 FEATURES, BATCH, LEARNING_RATE = 13, 24, 0.05
-STEPS = int(sys.argv[1]) if len(sys.argv) > 1 else 100
-SECONDS_PER_STEP = float(sys.argv[2]) if len(sys.argv) > 2 else 0
 
 
 def train(trainer, take_step):
@@ -103,4 +101,6 @@ def collectively():
 
 
 if __name__ == "__main__":
+    STEPS = int(sys.argv[1]) if len(sys.argv) > 1 else 100
+    SECONDS_PER_STEP = float(sys.argv[2]) if len(sys.argv) > 2 else 0
     with_parameter_servers() if "TRAINING_ROLE" in os.environ else collectively()

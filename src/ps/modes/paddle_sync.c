@@ -40,6 +40,7 @@ static void pushed(struct exchange *exchange)
     const int64_t sleeps = (host->now_ns - sync->pushed_ns) / PADDLE_FLUSH_NS + 1;
     sync->flushed_ns = time_add(sync->pushed_ns, sleeps * PADDLE_FLUSH_NS);
     host->wake_by(host, sync->flushed_ns);
+    OBSERVE(host, OBS_WORKING, .work = DURATION_SLEEP, .until_ns = sync->flushed_ns);
 }
 
 static void computed(struct computation *computation)

@@ -11,7 +11,7 @@
 
 #include <psim.h>
 
-enum { COORDINATOR = 0, STEPS_MAX = 1000 * 1000 * 1000 };
+enum { COORDINATOR = 0, STEPS_MAX = 1000 * 1000 * 1000, RING_ROUNDS_MAX = 256 };
 
 enum runtime { RUNTIME_PSIM, RUNTIME_PADDLE2 };
 
@@ -42,6 +42,7 @@ struct job {
     uint32_t threads;
     uint32_t staleness;
     uint32_t k_steps;
+    uint32_t ring_rounds;
     uint32_t snapshot_every; /* Updates; 0 for the first and last alone. */
     struct period checkpoint_every;
     double update_rate; /* Like the next, bytes a second; 0 for no limit. */

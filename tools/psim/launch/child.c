@@ -3,6 +3,7 @@
 #include "sim/fields/json.h"
 #include "src/base/fatal.h"
 #include "tools/psim/launch/environment.h"
+#include "tools/psim/launch/sightings.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -55,6 +56,8 @@ void child_free(struct child *child)
     subreaper_destroy(child->subreaper);
     child_log_close(&child->log);
     free(child->last_line);
+    free(child->stack);
+    free(child->source);
 }
 
 static void start(struct child *child, int64_t now_ns)
@@ -62,6 +65,7 @@ static void start(struct child *child, int64_t now_ns)
     struct launch *launch = child->launch;
     struct strings environment = environment_of_node(launch, child->node);
     const size_t own_count = environment.count;
+    if (launch->watch_folder) environment_add_watch(&environment, launch, child->node);
     environment_inherit(&environment);
     subreaper_destroy(child->subreaper);
     child->subreaper = subreaper_start(launch->loop, strings_terminated(&launch->command),
@@ -77,6 +81,10 @@ static void start(struct child *child, int64_t now_ns)
         journal_keep(&launch->journal, "    %s\n", environment.items[i]);
     strings_free(&environment);
     child->state = child->subreaper ? CHILD_RUNNING : CHILD_FAILED;
+    SIGHT(launch, now_ns, child->node, OBS_STARTED, .incarnation = child->starts);
+    if (child->node >= launch->roster.cluster.servers)
+        SIGHT(launch, now_ns, child->node, OBS_WORKING, .work = DURATION_COMPUTE,
+              .until_ns = NEVER);
     child->starts++;
     child->started_ns = now_ns;
     child->ended_ns = child->subreaper ? NEVER : now_ns;
@@ -200,5 +208,8 @@ json_t *child_describe(const struct child *child)
     json_put(item, "pid", child->subreaper ? json_integer(child->subreaper->program) : json_null());
     json_put(item, "log", json_text(child->log.path));
     json_put(item, "last_line", json_text(child->last_line ? child->last_line : ""));
+    if (child->process_state) json_put(item, "process", json_string(child->process_state));
+    if (child->source) json_put(item, "source", json_text(child->source));
+    if (child->stack) json_put(item, "stack", json_text(child->stack));
     return item;
 }

@@ -24,6 +24,9 @@ struct child {
     enum child_state state;
     bool is_dismissed; /* Told to end, with the job. */
     char *last_line;   /* Of its log, when it was dismissed. */
+    /* If it was inspected as a watched job was stopped; otherwise NULL. */
+    const char *process_state;
+    char *stack, *source;
     uint32_t starts;
     int64_t first_start_ns;
     int64_t due_ns; /* Of its next start; NEVER if none is planned. */

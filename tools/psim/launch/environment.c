@@ -1,5 +1,7 @@
 #include "tools/psim/launch/environment.h"
 
+#include "tools/psim/launch/injector.h"
+
 #include <string.h>
 #include <unistd.h>
 
@@ -166,6 +168,25 @@ void environment_check(const struct launch *launch, uint32_t node, struct proble
                            (int)strcspn(entries.items[i], "="), entries.items[i],
                            strlen(entries.items[i]), ENTRY_MAX);
     strings_free(&entries);
+}
+
+/* The path comes before whatever the launcher was given under that name. */
+static void set_first(struct strings *environment, const char *name, const char *folder,
+                      const char *file)
+{
+    const char *given = getenv(name);
+    const bool has_more = given && given[0];
+    SET("%s=%s%s%s%s", name, folder, file, has_more ? ":" : "", has_more ? given : "");
+}
+
+void environment_add_watch(struct strings *environment, const struct launch *launch, uint32_t node)
+{
+    SET("PSIM_WATCH=%s", launch->watch_folder);
+    SET("PSIM_NODE=%u", node);
+    SET("PSIM_TRAINERS=%u", launch->settings.is_collective ? launch->roster.cluster.trainers : 0);
+    if (injector_needs_steps(launch->scenario)) SET("PSIM_HOLDS_STEPS=1");
+    set_first(environment, "LD_PRELOAD", launch->watch_folder, "/preload.so");
+    set_first(environment, "PYTHONPATH", launch->watch_folder, "");
 }
 
 static bool begins(const char *text, const char *start)

@@ -28,6 +28,7 @@ struct event_loop *loop_create(void)
     loop->base = config ? event_base_new_with_config(config) : NULL;
     if (!loop->base) fatal_environment("cannot make an event loop");
     event_config_free(config);
+    getrlimit(RLIMIT_NOFILE, &loop->file_limit);
     loop->alarm = evtimer_new(loop->base, on_alarm, NULL);
 
     const int stops[COUNT_OF(loop->stops)] = {SIGINT, SIGTERM, SIGQUIT, SIGHUP};
@@ -56,6 +57,33 @@ void loop_wait(struct event_loop *loop, int64_t limit_ns)
     const int64_t limit_us = (MAX(limit_ns, 0) + MICROSECOND - 1) / MICROSECOND;
     evtimer_add(loop->alarm, (&(struct timeval){limit_us / 1000000, limit_us % 1000000}));
     event_base_loop(loop->base, EVLOOP_ONCE);
+}
+
+static void on_rested(evutil_socket_t unused, short what, void *listener)
+{
+    (void)unused, (void)what;
+    evconnlistener_enable(listener);
+}
+
+/* Out of descriptors, libevent would try again without pause. Idle connections time out meanwhile.
+ */
+static void on_accept_error(struct evconnlistener *listener, void *unused)
+{
+    (void)unused;
+    evconnlistener_disable(listener);
+    event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, on_rested, listener,
+                    &(struct timeval){.tv_usec = 100000});
+}
+
+struct evconnlistener *loop_listen(struct event_loop *loop, const void *address, socklen_t size,
+                                   evconnlistener_cb on_accept, void *context)
+{
+    struct evconnlistener *listener =
+        evconnlistener_new_bind(loop->base, on_accept, context,
+                                LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
+                                SOMAXCONN, address, (int)size);
+    if (listener) evconnlistener_set_error_cb(listener, on_accept_error);
+    return listener;
 }
 
 struct label signal_name(int signal)

@@ -60,9 +60,13 @@
     X(MAX_RESTARTS, "--max_restarts", "N", NULL, "torchrun: restart a failed job of one node (0)") \
     X(GRACE, "--grace", "DURATION", NULL, "from SIGTERM to SIGKILL (3s; 30s after a signal)")      \
     X(SCENARIO, "--scenario", "FILE", NULL,                                                        \
-      "apply its faults, late starts, time limit and [expect]")                                    \
+      "apply its faults, network, late starts, time limit and [expect]")                           \
     X(ON_CRASH, "--on_crash", "wait|stop", NULL,                                                   \
       "after a crash fault, watch the others or stop them")                                        \
+    X(HANG_AFTER, "--hang_after", "DURATION", NULL,                                                \
+      "end and diagnose the job once a process has waited so long")                                \
+    X(RECORD, "-o", "FILE.h5", NULL, "watch the job, and write its record")                        \
+    X(SAVE, "--save", "FILE.ini", NULL, "watch the job, and write the scenario that is its twin")  \
     X(JSON, "--json", NULL, NULL, "print the summary as one JSON object, and nothing else")
 
 #define AS_IDENTIFIER(identifier, ...) FLAG_##identifier,

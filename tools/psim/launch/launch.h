@@ -17,4 +17,13 @@ struct launch {
     struct roster roster;
     uint32_t restarts;         /* Of the whole job, so far. */
     struct scenario *scenario; /* NULL without --scenario. */
+    int64_t origin_ns;         /* When the children were first due to start, by monotonic_ns. */
+    /* Both are NULL unless the job is being watched. */
+    struct sightings *sightings;
+    char *watch_folder;
 };
+
+static inline int64_t launch_now_ns(const struct launch *launch)
+{
+    return monotonic_ns() - launch->origin_ns;
+}

@@ -1,5 +1,6 @@
 #include "sim/fields/json.h"
 #include "sim/text/path.h"
+#include "tools/psim/launch/analysis.h"
 #include "tools/psim/launch/launch_result.h"
 #include "tools/psim/launch/program.h"
 #include "tools/psim/launch/rendezvous.h"
@@ -175,29 +176,47 @@ static int meet(struct launch *launch, const struct launch_words *words)
     return status;
 }
 
-static int conclude(struct launch *launch, const struct launch_end *launch_end)
+/* The first pod alone writes them, since all may share a file system. */
+static enum exit_status write_outputs(struct launch *launch, struct workspace *workspace,
+                                      struct analysis *analysis, const struct result *result)
+{
+    struct problems problems = {0};
+    analysis_record(analysis, result, &problems);
+    if (launch->settings.twin_path && launch->roster.pod == 0)
+        twin_save(analysis_twin(analysis), launch, workspace, &problems);
+    return ranks_report(RANKS_ALONE, &problems);
+}
+
+static int conclude(struct launch *launch, struct workspace *workspace,
+                    const struct launch_end *launch_end)
 {
     struct launch_result *result = launch_result_create(launch, launch_end);
     char *words = launch_result_explain(result);
-    const int status = launch_result_exit_status(result);
+    int status = launch_result_exit_status(result);
     journal_keep(&launch->journal, "%s", words);
     if (launch->ranks.rank == 0 && (status != EXIT_PASSED || !launch->settings.is_quiet))
         fputs(words, stderr);
     if (launch->ranks.rank == 0 && launch->settings.wants_json)
         json_put_line(launch_result_to_json(result));
+    if (launch_end->analysis) {
+        const enum exit_status written =
+            write_outputs(launch, workspace, launch_end->analysis, &result->run);
+        if (status == EXIT_PASSED) status = (int)written;
+    }
     free(words);
     launch_result_destroy(result);
     return status;
 }
 
 /* The job's shape is known only now, so only now can the scenario be checked in full. */
-static int run_job(struct launch *launch, const struct workspace *workspace,
+static int run_job(struct launch *launch, struct workspace *workspace,
                    const struct document *document)
 {
     struct problems problems = {0};
-    if (document)
-        launch->scenario =
-            scenario_fit_bind(workspace, document, &launch->roster.cluster, &problems);
+    if (document) launch->scenario = scenario_fit_bind(workspace, document, launch, &problems);
+    const char *scenario_path = document ? document->path : NULL;
+    if (launch->settings.twin_path && launch->roster.pod == 0)
+        twin_check_path(launch->settings.twin_path, scenario_path, &problems);
     if (problems.error_count == 0) {
         char *warnings = problems_format(&problems);
         if (launch->ranks.rank == 0) fputs(warnings, stderr);
@@ -212,7 +231,8 @@ static int run_job(struct launch *launch, const struct workspace *workspace,
     }
     const struct launch_end launch_end = supervise(launch, &problems);
     int status = report(launch, &problems);
-    if (status == EXIT_PASSED) status = conclude(launch, &launch_end);
+    if (status == EXIT_PASSED) status = conclude(launch, workspace, &launch_end);
+    analysis_destroy(launch_end.analysis);
     json_decref(launch_end.notes);
     json_decref(launch_end.cause);
     return status;
@@ -274,7 +294,8 @@ static int run(const struct invocation *invocation)
 const struct command launch_command = {
     .name = "launch",
     .operands = "PROGRAM [ARGS...]",
-    .summary = "Start a real job as Paddle's launcher or torchrun does, and put faults into it.",
+    .summary =
+        "Start a real job as Paddle's launcher or torchrun does, watch it, and put faults into it.",
     .details =
         "A .py program runs under Python; any other is executed directly. Paddle's environment\n"
         "twins, such as PADDLE_NNODES, override their flags. Under mpirun each rank is a node.\n"

@@ -3,11 +3,13 @@
 #include "sim/result/expectation.h"
 #include "sim/result/explain.h"
 #include "sim/result/judgement.h"
+#include "tools/psim/launch/analysis.h"
+#include "tools/psim/launch/injector.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-enum { CHILDREN_SHOWN = 32 };
+enum { CHILDREN_SHOWN = 32, PLACES_SHOWN = 8, FRAMES_SHOWN = 6 };
 
 /* clang-format off */
 #define FIELD_OWNER struct child_entry
@@ -24,6 +26,9 @@ static const struct field CHILD_FIELDS[] = {
     PLAIN_FIELD(TEXT, log, "Its log file."),
     PLAIN_FIELD(TEXT, last_line, "Of that."),
     TIME_FIELD(fault_to_exit, "From the first fault to its end."),
+    PLAIN_FIELD(TEXT, process, "What its process was doing as a watched job was stopped.", OPTIONAL),
+    PLAIN_FIELD(TEXT, source, "The innermost line of the user's own code then.", OPTIONAL),
+    PLAIN_FIELD(TEXT, stack, "Its Python stack then.", OPTIONAL),
     {0},
 };
 #undef FIELD_OWNER
@@ -53,17 +58,44 @@ static const struct field LAUNCH_FIELDS[] = {
 #undef FIELD_OWNER
 /* clang-format on */
 
+/* In a new array. */
+static struct field *list_fields(bool is_watched)
+{
+    VECTOR(struct field) fields = {0};
+    for (const struct field *field = LAUNCH_FIELDS; field->name; field++)
+        VECTOR_PUSH(fields, *field);
+    for (const struct field *field = RESULT_FIELDS; is_watched && field->name; field++)
+        if (!fields_find(LAUNCH_FIELDS, field->name)) VECTOR_PUSH(fields, *field);
+    VECTOR_PUSH(fields, (struct field){0});
+    return fields.items;
+}
+
+static void check_expectation(const struct scenario *scenario, const struct entry *entry,
+                              bool is_watched, struct text *why)
+{
+    struct field *fields = list_fields(is_watched);
+    expectation_check_against(fields, scenario, entry, why);
+    free(fields);
+}
+
 void launch_check_expectation(const struct scenario *scenario, const struct entry *entry,
                               struct text *why)
 {
-    expectation_check_against(LAUNCH_FIELDS, scenario, entry, why);
+    check_expectation(scenario, entry, injector_needs_watch(scenario), why);
 }
 
-static struct value value_of(const struct launch_result *result)
+void launch_check_watched_expectation(const struct scenario *scenario, const struct entry *entry,
+                                      struct text *why)
 {
-    static const struct field whole = {"", FIELD_STRUCT, .members = LAUNCH_FIELDS};
-    return (struct value){&whole, result, &result->run.cluster};
+    check_expectation(scenario, entry, true, why);
 }
+
+#define VALUE_OF(result)                                                                \
+    (struct value)                                                                      \
+    {                                                                                   \
+        &(const struct field){"", FIELD_STRUCT, .members = (result)->fields}, (result), \
+            &(result)->run.cluster                                                      \
+    }
 
 static int64_t time_after(int64_t fault_ns, int64_t exit_ns)
 {
@@ -144,11 +176,43 @@ static enum outcome outcome_of(const json_t *cause)
     return cause ? OUTCOME_ABORTED : OUTCOME_COMPLETED;
 }
 
+/* The diagnosis has the stacks of ranks. Those of other nodes were taken from outside. */
+static void add_stacks(struct launch_result *result)
+{
+    for (size_t i = 0; i < result->run.diagnosis.count; i++) {
+        struct diagnosis_link *link = &result->run.diagnosis.items[i];
+        for (size_t c = 0; c < result->children.count && !link->stack; c++) {
+            const struct child_entry *child = &result->children.items[c];
+            if (!child->stack ||
+                strcmp(child->node, node_label(&result->run.cluster, link->node).text) != 0)
+                continue;
+            link->stack = text_copy(child->stack);
+            if (child->source && !link->source) link->source = text_copy(child->source);
+        }
+    }
+}
+
+static void add_analysis(struct launch_result *result, const struct launch_end *end)
+{
+    const struct verdict verdict = {outcome_of(end->cause), end->watched_until_ns};
+    struct result *seen = analysis_conclude(end->analysis, verdict, end->was_seen_whole);
+    const struct result blank = result->run;
+    result->run = *seen;
+    *seen = blank;
+    /* The launcher has its own count of the hits. */
+    seen->faults = result->run.faults;
+    result->run.faults = blank.faults;
+    result_destroy(seen);
+    add_stacks(result);
+}
+
 struct launch_result *launch_result_create(const struct launch *launch,
                                            const struct launch_end *end)
 {
     const struct scenario *scenario = launch->scenario;
-    struct launch_result *result = FIELDS_NEW(struct launch_result, LAUNCH_FIELDS);
+    struct field *fields = list_fields(end->analysis != NULL);
+    struct launch_result *result = FIELDS_NEW(struct launch_result, fields);
+    result->fields = fields;
     struct result *run = &result->run;
     result->job_id = text_copy(launch->settings.job_id);
     result->status = json_integer_value(json_object_get(end->cause, "status"));
@@ -157,6 +221,7 @@ struct launch_result *launch_result_create(const struct launch *launch,
     result->log_tail = cause_field(end->cause, "tail");
     list_children(result, &launch->roster, end->notes);
     time_exits(result, end->notes);
+    if (end->analysis) add_analysis(result, end);
     run->cluster = launch->roster.cluster;
     run->passed = !end->cause;
     run->outcome = (int)outcome_of(end->cause);
@@ -166,19 +231,25 @@ struct launch_result *launch_result_create(const struct launch *launch,
     run->scenario = text_copy(scenario->document->path);
     run->seed = (int64_t)scenario->seed;
     list_faults(result, launch, end->notes);
-    judgement_pass(scenario, &(struct judged){run, value_of(result)});
+    struct node_set missing = {0};
+    for (size_t i = 0; i < run->missing.count; i++)
+        node_set_append(&missing, run->missing.items[i]);
+    judgement_pass(scenario,
+                   &(struct judged){run, VALUE_OF(result), end->analysis ? &missing : NULL});
+    node_set_free(&missing);
     return result;
 }
 
 void launch_result_destroy(struct launch_result *result)
 {
-    fields_free(LAUNCH_FIELDS, result);
+    fields_free(result->fields, result);
+    free(result->fields);
     free(result);
 }
 
 json_t *launch_result_to_json(const struct launch_result *result)
 {
-    return value_to_json(value_of(result));
+    return value_to_json(VALUE_OF(result));
 }
 
 int launch_result_exit_status(const struct launch_result *result)
@@ -223,20 +294,81 @@ static void explain_tail(struct text *text, const struct launch_result *result)
     free(tail);
 }
 
+static bool stand_alike(const struct child_entry *a, const struct child_entry *b)
+{
+    return b->process && strcmp(a->process, b->process) == 0 &&
+           strcmp(a->stack ? a->stack : "", b->stack ? b->stack : "") == 0;
+}
+
+static void explain_place(struct text *text, const struct launch_result *result, size_t first,
+                          bool *is_told)
+{
+    const struct child_entry *children = result->children.items;
+    struct text names = {0};
+    for (size_t i = first; i < result->children.count; i++) {
+        if (!stand_alike(&children[first], &children[i])) continue;
+        is_told[i] = true;
+        text_add(&names, "%s%s", i > first ? ", " : "", children[i].node);
+    }
+    struct node_set nodes = {0};
+    struct text why = {0};
+    node_set_parse(names.items, &result->run.cluster, &nodes, &why);
+    char *ranges = node_set_print(&nodes, &result->run.cluster, PLACES_SHOWN);
+    text_add(text, "process    %s %s\n", ranges, children[first].process);
+    struct strings frames = strings_split(children[first].stack, '\n');
+    for (size_t i = frames.count - MIN(frames.count, FRAMES_SHOWN); i < frames.count; i++)
+        text_add(text, "%13s%s\n", "", frames.items[i]);
+    strings_free(&frames);
+    node_set_free(&nodes);
+    free(ranges);
+    free(why.items);
+    free(names.items);
+}
+
+/* Every process's state and stack, with those that are alike told once. */
+static void explain_places(struct text *text, const struct launch_result *result)
+{
+    bool *is_told = NEW_ARRAY(bool, result->children.count);
+    size_t places = 0;
+    for (size_t i = 0; i < result->children.count; i++) {
+        if (is_told[i] || !result->children.items[i].process) continue;
+        if (places++ == PLACES_SHOWN) {
+            text_add(text, "process    and others, which --json lists\n");
+            break;
+        }
+        explain_place(text, result, i, is_told);
+    }
+    free(is_told);
+}
+
+static void explain_analysis(struct text *text, const struct launch_result *result)
+{
+    const struct result *run = &result->run;
+    if (!fields_find(result->fields, "incident")) return;
+    explain_places(text, result);
+    if (run->updates != NO_COUNT) explain_results(text, run);
+    if (run->incident) {
+        text_add(text, "\n");
+        explain_diagnosis(text, run);
+        text_add(text, "\n");
+    }
+    explain_violations(text, run);
+}
+
 char *launch_result_explain(const struct launch_result *result)
 {
     const struct result *run = &result->run;
-    const size_t count = result->children.count;
+    const size_t count = result->reason || run->scenario ? result->children.count : 0;
     struct text text = {0};
     text_add(&text, "%-10s job %s, after %s%s%s\n", OUTCOME_NAMES[run->outcome], result->job_id,
              label_time(run->time_ns).text, result->reason ? ": " : "",
              result->reason ? result->reason : "");
-    if (!result->reason && !run->scenario) return text_take(&text);
     for (size_t i = 0; i < MIN(count, CHILDREN_SHOWN); i++)
         explain_child(&text, &result->children.items[i]);
     if (count > CHILDREN_SHOWN)
         text_add(&text, "  and %zu more, which --json lists\n", count - CHILDREN_SHOWN);
     explain_tail(&text, result);
+    explain_analysis(&text, result);
     explain_expectations(&text, run);
     if (run->scenario) text_add(&text, "%s\n", run->passed ? "passed" : "failed");
     return text_take(&text);

@@ -10,11 +10,13 @@ struct child_entry {
     char *signal;
     int64_t starts, started_ns, ended_ns, pod, pid;
     char *log, *last_line;
+    char *process, *source, *stack;
     int64_t fault_to_exit_ns;
 };
 
 struct launch_result {
-    struct result run;
+    struct result run;    /* First, so that the table of its fields fits the whole too. */
+    struct field *fields; /* The launch's, and for a watched job, those of any run. */
     char *job_id;
     int64_t status;
     char *reason, *first_failure, *log_tail;
@@ -22,9 +24,12 @@ struct launch_result {
     VECTOR(struct child_entry) children;
 };
 
-/* For struct scenario_context. */
+/* For struct scenario_context. The second is for a job that the flags have watched. */
 void launch_check_expectation(const struct scenario *scenario, const struct entry *entry,
                               struct text *why);
+
+void launch_check_watched_expectation(const struct scenario *scenario, const struct entry *entry,
+                                      struct text *why);
 
 /* With the expectations judged. */
 struct launch_result *launch_result_create(const struct launch *launch,

@@ -120,7 +120,7 @@ json_t *peers_first_cause(const struct peers *peers)
     return first;
 }
 
-static bool is_lost(const struct peers *peers, uint32_t pod, int64_t now_ns)
+bool peers_have_lost(const struct peers *peers, uint32_t pod, int64_t now_ns)
 {
     return peers->is_on_board && !is_stranger(peers, pod) && is_silent(peers, pod, now_ns) &&
            !says(&peers->list[pod], "ended", true);
@@ -130,7 +130,7 @@ uint32_t peers_count_lost(const struct peers *peers, int64_t now_ns)
 {
     uint32_t count = 0;
     for (uint32_t pod = 0; pod < peers->count; pod++)
-        count += is_lost(peers, pod, now_ns) || is_stranger(peers, pod);
+        count += peers_have_lost(peers, pod, now_ns) || is_stranger(peers, pod);
     return count;
 }
 
@@ -139,7 +139,7 @@ json_t *peers_find_silence(const struct peers *peers, int64_t now_ns)
     const struct settings *settings = &peers->launch->settings;
     const struct label limit = label_duration(settings->silence_limit_ns);
     for (uint32_t pod = 0; pod < peers->count; pod++) {
-        if (!is_lost(peers, pod, now_ns)) continue;
+        if (!peers_have_lost(peers, pod, now_ns)) continue;
         /* A pod that does not even see its own notes has lost the store. */
         char *reason =
             is_silent(peers, peers->launch->roster.pod, now_ns + settings->silence_limit_ns / 2)
@@ -159,7 +159,7 @@ bool peers_are_over(const struct peers *peers, int64_t now_ns)
     for (uint32_t pod = 0; pod < peers->count; pod++) {
         const bool is_over = is_stranger(peers, pod) ? !awaits_strangers
                                                      : says(&peers->list[pod], "ended", true) ||
-                                                           is_lost(peers, pod, now_ns);
+                                                           peers_have_lost(peers, pod, now_ns);
         if (!is_over) return false;
     }
     return true;

@@ -4,6 +4,7 @@
  *   training    whether any of its trainers is up or due to start
  *   finished    whether any of them has finished
  *   cause       why it ends the job, if it does: see cause_create
+ *   sightings, callees   in a watched job: see sightings.h and callees.h
  *   ended       whether all its processes are gone; with it come children, hits and first_hit */
 #pragma once
 
@@ -35,6 +36,9 @@ void peers_exchange(struct peers *peers, json_t *note, int64_t now_ns);
 /* Pods that only share lists start without each other, and one that Paddle's launcher runs is never
  * heard. So there a pod counts from its first note on. */
 bool peers_have_heard(const struct peers *peers, uint32_t pod);
+
+/* Whether it has fallen silent before it ended. */
+bool peers_have_lost(const struct peers *peers, uint32_t pod, int64_t now_ns);
 
 /* Whether some pod has said so. */
 bool peers_any(const struct peers *peers, const char *field, bool value);

@@ -47,16 +47,20 @@ static void set_count(struct document *document, const char *key, uint32_t count
 }
 
 struct scenario *scenario_fit_bind(const struct workspace *workspace,
-                                   const struct document *document, const struct cluster *cluster,
+                                   const struct document *document, const struct launch *launch,
                                    struct problems *problems)
 {
+    const struct cluster *cluster = &launch->roster.cluster;
     struct document *fitted = document_clone(document);
     set_count(fitted, "servers", cluster->servers, problems);
     set_count(fitted, "trainers", cluster->trainers, problems);
     set_count(fitted, "heters", cluster->heters, problems);
     if (cluster->servers == 0) document_set(fitted, "train", "mode", "allreduce", NULL);
     const struct scenario_context context = {.plugins = workspace->plugins.loaded.items,
-                                             .check_expectation = launch_check_expectation};
+                                             .check_expectation =
+                                                 settings_ask_to_watch(&launch->settings)
+                                                     ? launch_check_watched_expectation
+                                                     : launch_check_expectation};
     struct scenario *scenario =
         problems->error_count == 0 ? scenario_create(fitted, context, problems) : NULL;
     document_destroy(fitted);

@@ -166,12 +166,37 @@ static void read_supervision(struct settings *settings, struct flag_reader reade
     free(why.items);
 }
 
+static void read_watch(struct settings *settings, struct flag_reader reader)
+{
+    const char *limit = reader_text(reader, FLAG_HANG_AFTER);
+    struct text why = {0};
+    settings->hang_after_ns = NEVER;
+    if (limit && !parse_duration(limit, &settings->hang_after_ns, &why))
+        reader_refuse(reader, FLAG_HANG_AFTER, "%s", why.items);
+    else if (settings->hang_after_ns == 0)
+        reader_refuse(reader, FLAG_HANG_AFTER, "it must be more than 0");
+    free(why.items);
+    for (enum launch_flag flag = FLAG_RECORD; flag <= FLAG_SAVE; flag++) {
+        const char *path = reader.words->flags[flag].value;
+        if (path && (!path[0] || strcmp(path, "-") == 0))
+            reader_refuse(reader, flag, "it needs a file name");
+    }
+    settings->record_path = reader_text(reader, FLAG_RECORD);
+    if (settings->record_path && text_equal(settings->record_path, "none"))
+        settings->record_path = NULL;
+    settings->twin_path = reader_text(reader, FLAG_SAVE);
+    if (settings->record_path && settings->twin_path &&
+        strcmp(settings->record_path, settings->twin_path) == 0)
+        reader_refuse(reader, FLAG_SAVE, "it cannot be the record too");
+}
+
 struct settings settings_read(const struct launch_words *words, uint32_t ranks,
                               const struct cluster *wished, struct problems *problems)
 {
     const struct flag_reader reader = {words, problems};
     struct settings settings = {.is_torchrun = words->has_torchrun_flag};
     read_output(&settings, reader);
+    read_watch(&settings, reader);
     read_pods(&settings, reader, ranks);
     read_supervision(&settings, reader);
     /* mpirun kills its ranks about 2 s after a signal, whatever they still have to wait for. */

@@ -2,6 +2,7 @@
  * calls one launcher with its children a pod; in a scenario each child is a node. */
 #pragma once
 
+#include "src/base/duration.h"
 #include "src/ps/protocol/job.h"
 #include "tools/psim/launch/address.h"
 #include "tools/psim/launch/devices.h"
@@ -43,6 +44,10 @@ struct settings {
     int64_t rendezvous_limit_ns;
     int64_t silence_limit_ns;
 
+    int64_t hang_after_ns;
+    const char *record_path; /* These two may be NULL. */
+    const char *twin_path;
+
     uint32_t restarts;
     bool stops_on_crash;
     int64_t grace_ns;
@@ -54,6 +59,11 @@ struct settings {
 struct settings settings_read(const struct launch_words *words, uint32_t ranks,
                               const struct cluster *wished, struct problems *problems);
 void settings_free(struct settings *settings);
+
+static inline bool settings_ask_to_watch(const struct settings *settings)
+{
+    return settings->hang_after_ns != NEVER || settings->record_path || settings->twin_path;
+}
 
 /* shape.c: the mode, the stages and the devices. */
 void settings_read_shape(struct settings *settings, struct flag_reader reader,

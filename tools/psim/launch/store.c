@@ -82,29 +82,10 @@ static void on_request(struct evhttp_request *request, void *context)
     evhttp_send_reply(request, status, NULL, NULL);
 }
 
-static void on_rested(evutil_socket_t unused, short what, void *listener)
-{
-    (void)unused, (void)what;
-    evconnlistener_enable(listener);
-}
-
-/* Out of descriptors, libevent would try again without pause. Idle connections time out meanwhile.
- */
-static void on_accept_error(struct evconnlistener *listener, void *unused)
-{
-    (void)unused;
-    evconnlistener_disable(listener);
-    event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, on_rested, listener,
-                    &(struct timeval){.tv_usec = 100000});
-}
-
 struct store *store_open(struct event_loop *loop, const struct sockaddr_in *address)
 {
-    struct evconnlistener *listener = evconnlistener_new_bind(
-        loop->base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
-        SOMAXCONN, (const struct sockaddr *)address, sizeof *address);
+    struct evconnlistener *listener = loop_listen(loop, address, sizeof *address, NULL, NULL);
     if (!listener) return NULL;
-    evconnlistener_set_error_cb(listener, on_accept_error);
     struct store *store = NEW(struct store);
     store->values = json_pack("{ss}", "/healthy", "ok");
     store->bytes = bytes_under(store, "/healthy");

@@ -183,6 +183,7 @@ struct subreaper *subreaper_start(struct event_loop *loop, char **words, char **
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     const pid_t pid = fork();
+    if (pid == 0) setrlimit(RLIMIT_NOFILE, &loop->file_limit);
     if (pid == 0) become_subreaper(words, environment, ends[1], log, grace_ns);
     int program = pid < 0 ? -errno : -ECHILD;
     pthread_sigmask(SIG_SETMASK, &before, NULL);

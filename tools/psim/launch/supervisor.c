@@ -1,10 +1,10 @@
 #include "tools/psim/launch/supervisor.h"
 
 #include "sim/fields/json.h"
-#include "tools/psim/launch/injector.h"
-#include "tools/psim/launch/peers.h"
+#include "tools/psim/launch/watch.h"
 
 #include <signal.h>
+#include <string.h>
 
 enum { TAIL_LINES = 20, TAIL_BYTES = 3000, ECHOES_AT_ONCE = 16 };
 
@@ -16,6 +16,7 @@ struct supervisor {
     struct child *echoed; /* May be NULL. */
     struct injector injector;
     struct peers peers;
+    struct watch *watch; /* NULL unless the job is watched. */
     enum phase phase;
     int64_t now_ns;
     int64_t deadline_ns; /* Of the servers' time to finish, and when stopping, of the grace. */
@@ -71,7 +72,9 @@ static json_t *find_cause(struct supervisor *supervisor)
                             text_format("the time limit of %s has passed",
                                         label_duration(launch->scenario->time_limit_ns).text),
                             NULL);
-    return peers_find_silence(&supervisor->peers, supervisor->now_ns);
+    json_t *hang =
+        supervisor->watch ? watch_find_hang(supervisor->watch, supervisor->now_ns) : NULL;
+    return hang ? hang : peers_find_silence(&supervisor->peers, supervisor->now_ns);
 }
 
 /* Once training is over, a node that stayed down has spoilt it, by the rule of a simulation. */
@@ -131,21 +134,27 @@ static void stop_children(struct supervisor *supervisor, const char *reason)
                                                               : launch->settings.grace_ns);
 }
 
-static void watch(struct supervisor *supervisor)
-{
-    const json_t *cause = peers_first_cause(&supervisor->peers);
-    if (!cause) cause = supervisor->cause = find_cause(supervisor);
-    if (!cause && !is_work_over(supervisor)) return;
-    if (!cause) cause = supervisor->cause = find_loss(supervisor);
-    stop_children(supervisor, cause ? json_text_at(cause, "reason") : "the trainers have finished");
-}
-
 static bool will_restart(const struct supervisor *supervisor)
 {
     const struct launch *launch = supervisor->launch;
     return json_is_string(json_object_get(supervisor->cause, "node")) &&
            launch->roster.hosts == 1 && launch->restarts < launch->settings.restarts &&
            launch->loop->signal == 0;
+}
+
+static void consider_stopping(struct supervisor *supervisor)
+{
+    const json_t *cause = peers_first_cause(&supervisor->peers);
+    if (!cause) cause = supervisor->cause = find_cause(supervisor);
+    if (!cause && !is_work_over(supervisor)) return;
+    if (!cause) cause = supervisor->cause = find_loss(supervisor);
+    /* The stacks tell of a job that stands still. After a death, they are only in the way. */
+    const bool inspects = cause && strcmp(json_text_at(cause, "outcome"), "aborted") != 0;
+    if (supervisor->watch && !will_restart(supervisor)) {
+        watch_freeze(supervisor->watch, inspects);
+        supervisor->now_ns = launch_now_ns(supervisor->launch);
+    }
+    stop_children(supervisor, cause ? json_text_at(cause, "reason") : "the trainers have finished");
 }
 
 static void restart(struct supervisor *supervisor)
@@ -171,9 +180,13 @@ static void await_children(struct supervisor *supervisor)
         are_gone &= !child->subreaper || child->subreaper->is_gone;
     }
     if (is_overdue) supervisor->deadline_ns = NEVER;
-    if (are_gone && will_restart(supervisor))
+    if (!are_gone) return;
+    if (will_restart(supervisor)) {
         restart(supervisor);
-    else if (are_gone)
+        return;
+    }
+    if (supervisor->watch) watch_freeze(supervisor->watch, false);
+    if (!supervisor->watch || watch_is_shared(supervisor->watch, supervisor->now_ns))
         supervisor->phase = PHASE_ENDED;
 }
 
@@ -191,6 +204,7 @@ static json_t *write_note(const struct supervisor *supervisor)
     json_t *note = json_pack("{sb sb sb sO?}", "training", is_training, "finished", has_finished,
                              "ended", supervisor->phase == PHASE_ENDED, "cause",
                              will_restart(supervisor) ? NULL : supervisor->cause);
+    if (supervisor->watch) watch_annotate(supervisor->watch, note);
     if (supervisor->phase != PHASE_ENDED) return note;
     json_t *children = json_array();
     FOR_EACH_CHILD(supervisor) json_array_append_new(children, child_describe(child));
@@ -208,6 +222,12 @@ static int64_t advance(struct supervisor *supervisor)
     /* Before the faults too, so that they find what has started or exited by now. */
     FOR_EACH_CHILD(supervisor) child_advance(child, now_ns);
     int64_t next_ns = injector_advance(&supervisor->injector, now_ns);
+    if (supervisor->watch) {
+        const int64_t watch_ns = watch_advance(supervisor->watch, now_ns);
+        /* Again, for the faults that a message has just begun. */
+        next_ns = injector_advance(&supervisor->injector, now_ns);
+        next_ns = MIN(next_ns, watch_ns);
+    }
     FOR_EACH_CHILD(supervisor)
     {
         const int64_t child_ns = child_advance(child, now_ns);
@@ -220,7 +240,7 @@ static int64_t advance(struct supervisor *supervisor)
 
     const enum phase phase = supervisor->phase;
     peers_exchange(&supervisor->peers, write_note(supervisor), now_ns);
-    if (phase == PHASE_RUNNING) watch(supervisor);
+    if (phase == PHASE_RUNNING) consider_stopping(supervisor);
     if (phase == PHASE_STOPPING) await_children(supervisor);
     if (phase != supervisor->phase) return now_ns;
     if (phase == PHASE_RUNNING && scenario) next_ns = MIN(next_ns, scenario->time_limit_ns);
@@ -234,6 +254,12 @@ static void create_children(struct supervisor *supervisor, struct problems *prob
     for (uint32_t node = 0; node < roster->members.count && problems->error_count == 0; node++)
         if (roster->members.items[node].pod == roster->pod)
             VECTOR_PUSH(supervisor->children, child_create(launch, node, problems));
+    supervisor->injector =
+        injector_create(launch, supervisor->children.items, supervisor->children.count);
+    launch->origin_ns = monotonic_ns();
+    if (problems->error_count == 0 &&
+        (settings_ask_to_watch(&launch->settings) || injector_needs_watch(launch->scenario)))
+        supervisor->watch = watch_create(&supervisor->injector, &supervisor->peers, problems);
     if (problems->error_count > 0) {
         char *errors = problems_format(problems);
         supervisor->cause =
@@ -269,6 +295,9 @@ static struct launch_end take_stock(struct supervisor *supervisor)
     for (uint32_t i = 0; i < peers->count; i++)
         json_array_append(launch_end.notes,
                           peers->list[i].note ? peers->list[i].note : json_null());
+    if (supervisor->watch)
+        launch_end.analysis = watch_finish(supervisor->watch, &launch_end.watched_until_ns,
+                                           &launch_end.was_seen_whole);
     return launch_end;
 }
 
@@ -277,14 +306,10 @@ struct launch_end supervise(struct launch *launch, struct problems *problems)
     struct supervisor supervisor = {
         .launch = launch, .peers = peers_create(launch), .deadline_ns = NEVER};
     create_children(&supervisor, problems);
-    supervisor.injector =
-        injector_create(launch->scenario, supervisor.children.items, supervisor.children.count);
-    for (const int64_t origin_ns = monotonic_ns();;
-         supervisor.now_ns = monotonic_ns() - origin_ns) {
+    for (;; supervisor.now_ns = launch_now_ns(launch)) {
         const int64_t next_ns = advance(&supervisor);
         if (is_over(&supervisor)) break;
-        loop_wait(launch->loop,
-                  MIN(next_ns - (monotonic_ns() - origin_ns), launch->board->pace_ns));
+        loop_wait(launch->loop, MIN(next_ns - launch_now_ns(launch), launch->board->pace_ns));
     }
     while (supervisor.echoed && child_log_echo(&supervisor.echoed->log, true)) continue;
     journal_catch_up(&launch->journal, true);

@@ -9,6 +9,10 @@ struct launch_end {
     json_t *cause; /* NULL if the job completed. */
     uint32_t restarts;
     int64_t time_ns;
+    /* Of a watched job; otherwise NULL. */
+    struct analysis *analysis;
+    int64_t watched_until_ns;
+    bool was_seen_whole;
 };
 
 /* Returns when no process of this pod is left, and the other pods have said the same. If `problems`
