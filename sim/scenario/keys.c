@@ -22,7 +22,7 @@ const struct section_kind SECTION_KINDS[] = {
     {"rpc", NULL, "Requests to servers, and between neighbours in a ring."},
     {"heartbeat", NULL, "How server:0 tells a slow trainer from a dead one."},
     {"heter", NULL, "Workers that run the dense part of a step. Trainer i uses heter i mod H."},
-    {"collective", NULL, "The collectives of a script, or of a table of calls."},
+    {"collective", NULL, "The collectives of a script or a table of calls, and the ring."},
     {"script", NULL, "How a script is watched."},
     {"network", NULL, "The links between nodes."},
     {"node", "NODES", "Overrides for some nodes. Where sections overlap, the later one holds."},
@@ -247,6 +247,10 @@ const struct key KEYS[] = {
 
     {"collective", "calls", VALUE_PATH, AT(calls_file), "(none)",
      .meaning = "A table of calls for the trainers to make, as `psim diagnose --save` writes."},
+    {"collective", "rounds", VALUE_COUNT, AT(job.ring_rounds), "1", .least = 1,
+     .most = RING_ROUNDS_MAX, .need = NEEDS_RING,
+     .meaning = "How often a step goes round the ring. Each round pays the latency, and the last "
+                "carries the values. Gloo takes two for each all-reduce."},
     {"collective", "backend", VALUE_WORD, AT(script.backend), "asked", .need = NEEDS_SCRIPT,
      WORDS("asked", "gloo", "nccl"),
      .meaning = "With gloo, a dead peer fails its partners at once; with nccl, they wait for the "

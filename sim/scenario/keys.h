@@ -36,6 +36,7 @@ enum need {
     NEEDS_POLICY,  /* sync or ssp. */
     NEEDS_RETRY_POLICY,
     NEEDS_SSP,
+    NEEDS_RING,
     NEEDS_GEO,
     NEEDS_SERVERS,
     NEEDS_THREADS,

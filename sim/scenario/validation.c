@@ -350,6 +350,7 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
     case NEEDS_RETRY_POLICY:
         return unless(is_other_barrier || (has_policy && job->barrier.on_timeout == PSIM_RETRY),
                       "it is for on_timeout = retry");
+    case NEEDS_RING: return unless(job_has_ring(job), "it is for allreduce mode");
     case NEEDS_SSP: return unless(job_has_bound(job), "it is for ssp mode");
     case NEEDS_GEO: return unless(mode == &geo_mode, "it is for geo mode");
     case NEEDS_SERVERS: return unless(mode->server, "allreduce mode has no servers");

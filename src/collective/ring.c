@@ -40,6 +40,12 @@ static uint32_t to_the_left(const struct ring *ring, uint32_t back)
     return (trainer_of(ring)->index + size - back % size) % size;
 }
 
+/* All rounds but the last are empty. They stand for a library's handshakes and further calls. */
+static uint32_t empty_hops(const struct ring *ring)
+{
+    return (MAX(1, trainer_of(ring)->node.job->ring_rounds) - 1) * 2 * (ring_size(ring) - 1);
+}
+
 static void chunk_received(void *context, const struct message *reply)
 {
     struct trainer *trainer = context;
@@ -50,14 +56,16 @@ static void send_chunk(struct ring *ring)
 {
     struct trainer *trainer = trainer_of(ring);
     const struct job *job = trainer->node.job;
-    struct payload *values = ring->chunks ? ring->chunks[to_the_left(ring, ring->hop)] : NULL;
-    struct message chunk = {.kind = MESSAGE_CHUNK,
-                            .to = to_the_left(ring, ring_size(ring) - 1),
-                            .step = ring->version + 1,
-                            .hop = ring->hop,
-                            .wire_bytes = layout_wire_bytes(
-                                &job->layout, values, to_the_left(ring, ring->hop), ALL_VARIABLES),
-                            .payload = payload_retain(values)};
+    const bool is_empty = ring->hop < empty_hops(ring);
+    const uint32_t part = is_empty ? 0 : to_the_left(ring, ring->hop - empty_hops(ring));
+    struct payload *values = ring->chunks && !is_empty ? ring->chunks[part] : NULL;
+    struct message chunk = {
+        .kind = MESSAGE_CHUNK,
+        .to = to_the_left(ring, ring_size(ring) - 1),
+        .step = ring->version + 1,
+        .hop = ring->hop,
+        .wire_bytes = is_empty ? 0 : layout_wire_bytes(&job->layout, values, part, ALL_VARIABLES),
+        .payload = payload_retain(values)};
     trainer_call(trainer, &chunk, &job->rpc, chunk_received, trainer);
     ring->waiting_since_ns = trainer->node.host->now_ns;
     trainer->node.host->wake_by(trainer->node.host,
@@ -105,9 +113,10 @@ static bool take_awaited_chunk(struct ring *ring)
     if (i == ring->inbox.count) return false;
     struct payload *received = ring->inbox.items[i].payload;
     ring->inbox.items[i] = ring->inbox.items[--ring->inbox.count];
-    if (!ring->chunks) return true;
-    struct payload **own = &ring->chunks[to_the_left(ring, ring->hop + 1)];
-    if (ring->hop + 1 < ring_size(ring))
+    if (!ring->chunks || ring->hop < empty_hops(ring)) return true;
+    const uint32_t hop = ring->hop - empty_hops(ring);
+    struct payload **own = &ring->chunks[to_the_left(ring, hop + 1)];
+    if (hop + 1 < ring_size(ring))
         payload_replace(&received, payload_weighted_sum((struct payload *[]){received, *own},
                                                         (const float[]){1, 1}, 2));
     payload_replace(own, received);
@@ -117,7 +126,7 @@ static bool take_awaited_chunk(struct ring *ring)
 /* Goes as far round as the inbox allows. True once the step is applied. */
 static bool circulate(struct ring *ring)
 {
-    const uint32_t hops = 2 * (ring_size(ring) - 1);
+    const uint32_t hops = empty_hops(ring) + 2 * (ring_size(ring) - 1);
     while (ring->hop < hops) {
         if (!take_awaited_chunk(ring)) {
             trainer_note_blocked(trainer_of(ring), to_the_left(ring, 1));

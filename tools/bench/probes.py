@@ -136,3 +136,16 @@ def torch(script: str, *arguments: int) -> Probe:
     return lambda bench: run_peer(
         bench, [bench.torch_python, str(PEERS / script), *map(str, arguments)],
         arguments[-1])
+
+
+def launched_ddp(*flags: str) -> Probe:
+    """Two ranks with steps of 100 ms. Only PyTorch 2 reports its calls: give --torch-python."""
+    steps = 100
+
+    def probe(bench: Bench) -> Sample:
+        output, elapsed, peak = bench.run(
+            [str(bench.psim), "launch", "--python", bench.torch_python, "--nproc-per-node=2",
+             *flags, str(PEERS / "torch_ddp.py"), str(steps), "0.1"])
+        report = next(line for line in output.splitlines() if line.startswith("{"))
+        return Sample(steps / json.loads(report)["seconds"], elapsed, peak)
+    return probe

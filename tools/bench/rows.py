@@ -106,6 +106,10 @@ def cost_rows() -> list[Row]:
         Row("million", "1,000,000 trainers, 3 steps", psim_run(timing(1_000_000, 3)),
             (seconds(), memory(1024)), pairs=1),
         Row("start", "the empty scenario, without mpirun", psim_run({}), (milliseconds,), pairs=15),
+        Row("watch", "a watched DDP job: 2 ranks, 100 ms steps",
+            probes.launched_ddp("--hang_after=1min"),
+            (Figure("ms per step", lambda sample: 1000 / sample.rate, at_most=1.03),),
+            "the same, not watched", probes.launched_ddp(), pairs=3),
         Row("small-run", "`psim explore`, 4 nodes, 30 steps",
             probes.psim_runs("explore", "--runs", 2000, SMALL_JOB, 0), (per_run,), pairs=3)]
 

@@ -237,6 +237,7 @@ static void open_phase(struct barrier_audit *audit, const struct observation *op
                (audit->phase == PSIM_SEND && arrived == 0)) {
         REPORT(audit, "early_open", now_ns, "opened when %u of the %u that it needs had arrived",
                arrived, needed(audit));
+        audit->has_slipped = audit->job->barrier.type == &paddle_table_barrier;
     }
     check_not_stuck(audit, now_ns, false);
     end_round(audit, now_ns, false);
@@ -292,7 +293,7 @@ OUT_OF_LINE static void check_parked(struct barrier_audit *audit, const struct o
     const bool has_opened = parked->step < audit->step ||
                             (parked->step == audit->step && parked->point == AT_SEND_BARRIER &&
                              audit->phase == PSIM_FETCH);
-    if (!has_opened || !was_awake_since(audit, audit->answers_due_ns) ||
+    if (!has_opened || audit->has_slipped || !was_awake_since(audit, audit->answers_due_ns) ||
         audit->answers_due_ns == NEVER)
         return;
     if (audit->is_hung || audit->timed_out_ns == parked->time_ns ||

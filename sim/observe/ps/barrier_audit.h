@@ -42,6 +42,7 @@ struct barrier_audit {
 
     int64_t overdue_clock_ns; /* The `clock_started_ns` of the last missed timeout, to report it
                                  once. */
+    bool has_slipped; /* paddle_table has opened early, and so no longer keeps to these steps. */
     bool is_closed;
     bool is_hung;
 };

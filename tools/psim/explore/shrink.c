@@ -2,6 +2,7 @@
 #include "tools/psim/explore/shrink.h"
 
 #include "src/base/duration.h"
+#include "src/ps/barrier/barriers.h"
 #include "tools/psim/cli/interrupt.h"
 
 #include <string.h>
@@ -118,7 +119,10 @@ static void remove_nodes(struct shrinker *shrinker, enum role role)
 {
     const struct cluster *cluster = &shrinker->explorer->dimensions.scenario->job.cluster;
     const int64_t before = cluster_count(cluster, role) - shrinker->draft.removed[role];
-    for (int64_t count = role != ROLE_HETER; count < before; count += 1 + count / 3)
+    /* With one trainer paddle_table still opens early, but shows none of the harm. */
+    const struct job *job = &shrinker->explorer->dimensions.scenario->job;
+    const bool needs_two = role == ROLE_TRAINER && job->barrier.type == &paddle_table_barrier;
+    for (int64_t count = needs_two ? 2 : role != ROLE_HETER; count < before; count += 1 + count / 3)
         if (try_count(shrinker, role, before, count)) return;
 }
 
