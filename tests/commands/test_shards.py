@@ -63,7 +63,7 @@ def distinct(rows, zipf, draws):
 
 
 @pytest.mark.parametrize("mode, steps, turns", [
-    ("sync", 1, 2),
+    ("sync", 1, 2), ("sync\n[cluster]\nruntime = paddle2", 1, 2.2),
     ("async", 1, 2), ("ssp", 1, 2), ("half_async\nthreads = 3", 3, 2),
     ("geo\nk_steps = 5", 5, 2), ("async\n[communicator]\nmax_merge_var_num = 1", 1, 1)])
 def test_every_mode_pulls_and_pushes_each_distinct_row_once(psim, mode, steps, turns):

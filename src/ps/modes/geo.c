@@ -18,7 +18,7 @@ struct geo {
     struct payload *touched; /* Their rows. */
     uint32_t version;        /* server:0's, at the last pull. */
     uint32_t unseen;         /* The first version of any server that it may not have seen. */
-    struct step_span sent;   /* Those of the last push. */
+    struct step_span sent;   /* The steps of the last push. */
 };
 
 static void next_step(struct geo *geo);
@@ -54,8 +54,13 @@ static void pulled(struct exchange *exchange)
 static void pull(struct exchange *exchange)
 {
     const struct geo *geo = OWNER(exchange, struct geo, exchange);
+    /* Of a pretended table, what has changed is taken to be one such push by every trainer. */
+    const uint64_t steps =
+        (uint64_t)geo->sent.count * exchange->trainer->node.job->cluster.trainers;
     exchange_pull(exchange,
-                  (struct pull){.version = geo->unseen, .scope = PULL_CHANGED, .steps = geo->sent},
+                  (struct pull){.steps = {geo->sent.last, (uint32_t)MIN(steps, UINT32_MAX)},
+                                .version = geo->unseen,
+                                .scope = PULL_CHANGED},
                   pulled);
 }
 

@@ -47,11 +47,10 @@ static void refreshed(struct exchange *pull)
 static void pull_and_compute(struct paddle_async *async, bool is_first)
 {
     struct trainer *trainer = async->pull.trainer;
-    struct payload *ids = computation_ids(trainer, trainer->step + 1, 1);
-    async->pull.in_background = !is_first && !ids;
+    const struct pull wanted = computation_pull(trainer, trainer->step + 1, 1);
+    async->pull.in_background = !is_first && !wanted.ids && !trainer->node.job->layout.pretend_rows;
     if (async->pull.awaited == 0)
-        exchange_pull(&async->pull, (struct pull){.ids = ids},
-                      async->pull.in_background ? refreshed : compute);
+        exchange_pull(&async->pull, wanted, async->pull.in_background ? refreshed : compute);
     if (async->pull.in_background) compute(&async->pull);
 }
 

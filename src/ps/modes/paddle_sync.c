@@ -28,8 +28,7 @@ static void meet(struct exchange *exchange, enum message_kind barrier, exchange_
 static void pull(struct exchange *exchange, exchange_done *then)
 {
     struct trainer *trainer = exchange->trainer;
-    exchange_pull(exchange, (struct pull){.ids = computation_ids(trainer, trainer->step + 1, 1)},
-                  then);
+    exchange_pull(exchange, computation_pull(trainer, trainer->step + 1, 1), then);
 }
 
 /* The flush sleeps first, and then looks whether the push has been answered. */

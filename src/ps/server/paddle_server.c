@@ -55,9 +55,10 @@ static void send_opened(struct server *server, struct payload *contributors)
 {
     payload_release(contributors);
     const struct reservoir *reservoir = server->strategy;
-    uint64_t bytes = 0;
+    const uint64_t dense = layout_shard_bytes(&server->node.job->layout, server->node.id);
+    uint64_t bytes = dense;
     for (size_t i = 0; i < reservoir->pushes.count; i++)
-        bytes += reservoir->pushes.items[i].wire_bytes;
+        bytes += MAX(dense, reservoir->pushes.items[i].wire_bytes) - dense;
     server_work(server, DURATION_UPDATE, bytes, finish_update);
 }
 
