@@ -1,6 +1,6 @@
 """A server and sync trainers that speak as Paddle 2.6 does, as far as the relay can tell.
 
-usage: stand_in_paddle.py STEPS [forgetful]     A forgetful server does not wake trainer 0 in step 3.
+usage: stand_in_paddle.py STEPS [forgetful]     A forgetful server forgets trainer 0 in step 3.
 """
 import os
 import socket

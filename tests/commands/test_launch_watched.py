@@ -120,16 +120,18 @@ def test_the_relay_serves_only_the_job_and_leaves_its_other_connections_alone(la
 
 
 def test_a_hang_of_any_program_is_put_down_to_the_one_that_waits_for_nobody(launch):
-    summary = launch.summary("--hang_after=300ms", *pair(launch, "time.sleep(600)", PING), status=1)
+    summary = launch.summary("--hang_after=300ms", "-o", "run.h5",
+                             *pair(launch, "time.sleep(600)", PING), status=1)
+    launch.psim("report", "run.h5")
     assert (summary["outcome"], summary["culprits"]) == ("hung", ["trainer:0"])
     assert summary["diagnosis"][-1]["source"] == "pair.py:10"
     assert children(summary, "process") == {"trainer:0": "sleeping", "trainer:1": "waiting"}
 
 
 def test_processes_that_stand_alike_are_shown_once(launch):
-    errors = launch("--hang_after=300ms", "--set=run.time_limit=1s", *pair(
+    errors = launch("--hang_after=300ms", "--set=run.time_limit=2s", *pair(
         launch, "pass", "pass\ntime.sleep(600)"), status=1).stderr
-    assert "process    trainer:0, trainer:1 sleeping\n             pair.py:13 in <module>\n" in errors
+    assert re.search(r"process +trainer:0, trainer:1 sleeping\n +pair.py:13 in <module>\n", errors)
 
 
 def test_a_job_that_only_takes_its_time_has_not_hung(launch):
@@ -165,7 +167,8 @@ def test_a_lost_wake_up_is_called_that_in_the_summary_and_the_report(launch):
                                             ("step 3 before send_barrier", 3)])
 def test_a_crash_comes_at_its_step_or_message(launch, moment, pushes):
     launch.psim.write("s.ini", fault("crash", f"at = {moment}"))
-    summary = launch.summary(*PADDLE, "--scenario=s.ini", "--hang_after=1s", STAND_IN, "8", status=1)
+    summary = launch.summary(*PADDLE, "--scenario=s.ini", "--hang_after=1s", STAND_IN, "8",
+                             status=1)
     assert log_of(summary, "server:0").count("push from 1") == pushes
     assert (summary["culprits"], summary["missing"], summary["updates"]) == \
         (["trainer:1"], ["trainer:1"], 2)

@@ -62,7 +62,7 @@ def test_geo_exchanges_beside_its_computation(psim):
 
 
 def test_geo_pulls_the_rows_that_others_have_changed(psim):
-    """trainer:1 starts after trainer:0 has ended, so its first pull holds all of that one's rows."""
+    """trainer:1 starts after trainer:0 has ended, so its first pull holds that one's rows."""
     psim.write("s.ini", "[cluster]\ntrainers = 2\n" + CTR + "[train]\nmode = geo\nk_steps = 2\n"
                "steps = 4\n[node trainer:1]\nstart = 1s\n[network]\nbandwidth = 1MB/s\n")
 

@@ -104,7 +104,8 @@ def simulate(folder, *words):
 
 
 def last_weights(summary):
-    return [float(each) for each in re.findall(r"weights (\S+) (\S+)", trainer_logs(summary)[0])[-1]]
+    found = re.findall(r"weights (\S+) (\S+)", trainer_logs(summary)[0])
+    return [float(each) for each in found[-1]]
 
 
 SLOW = pytest.mark.skipif("PSIM_SLOW" not in os.environ, reason="takes 500 s; set PSIM_SLOW")

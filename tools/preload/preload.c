@@ -48,17 +48,20 @@ static bool is_watched(int fd)
 /* `answer` stays empty if there is none. */
 static void ask(const char *verb, int fd, const struct sockaddr_storage *address, char *answer)
 {
-    const struct sockaddr_in *four = (const void *)address;
-    const struct sockaddr_in6 *six = (const void *)address;
+    struct sockaddr_in four;
+    struct sockaddr_in6 six;
+    memcpy(&four, address, sizeof four);
+    memcpy(&six, address, sizeof six);
     char host[INET6_ADDRSTRLEN] = "";
     if (address->ss_family == AF_INET)
-        inet_ntop(AF_INET, &four->sin_addr, host, sizeof host);
+        inet_ntop(AF_INET, &four.sin_addr, host, sizeof host);
     else
-        inet_ntop(AF_INET6, &six->sin6_addr, host, sizeof host);
+        inet_ntop(AF_INET6, &six.sin6_addr, host, sizeof host);
     char line[LINE_MAX_BYTES];
+    const in_port_t port = address->ss_family == AF_INET ? four.sin_port : six.sin6_port;
     const int length = snprintf(
         line, sizeof line, "{\"node\":%ld,\"is\":\"%s\",\"host\":\"%s\",\"port\":%u,\"fd\":%d}\n",
-        own_node, verb, host, ntohs(four->sin_port), fd);
+        own_node, verb, host, ntohs(port), fd);
     const int control = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (control < 0) return;
     if (real_connect(control, &launcher, sizeof launcher) == 0 &&

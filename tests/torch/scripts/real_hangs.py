@@ -1,4 +1,4 @@
-"""Three ranks that reduce their gradients by hand, under `psim launch`. The argument picks a bug."""
+"""Three ranks that reduce their gradients by hand, for a launcher. The argument picks a bug."""
 import os
 import queue
 import signal

@@ -186,6 +186,12 @@ struct result *analysis_conclude(struct analysis *analysis, struct verdict verdi
     observer->sink.close(&observer->sink, verdict);
     if (analysis->servers) paddle_mirror_dump_state(&analysis->mirror, verdict.time_ns);
     observer_finish(observer);
+    /* A record has at least its last snapshot, even if that holds no parameters. */
+    if (analysis->ranks && analysis->recorder)
+        writer_add_snapshot(analysis->recorder->writer,
+                            &(struct snapshot){.update = (uint32_t)observer->statistics.updates,
+                                               .time_ns = verdict.time_ns,
+                                               .loss = NAN});
     struct result *result = result_create(observer);
     if (analysis->ranks) result_add_collectives(result, analysis->ranks);
     if (analysis->servers) add_servers(result, analysis);

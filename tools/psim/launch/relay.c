@@ -1,5 +1,6 @@
 #include "tools/psim/launch/relay.h"
 
+#include "src/base/fatal.h"
 #include "tools/psim/launch/sightings.h"
 
 #include <errno.h>
@@ -213,6 +214,7 @@ static void remove_first(struct flow *flow)
 {
     struct parcel *parcel = TAILQ_FIRST(&flow->queue);
     TAILQ_REMOVE(&flow->queue, parcel, entry);
+    ASSERT(TAILQ_FIRST(&flow->queue) != parcel);
     flow->queued -= parcel->size;
     free(parcel);
 }
