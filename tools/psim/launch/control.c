@@ -109,12 +109,15 @@ static void take_socket_news(struct control_client *client, const json_t *line, 
         !client->dialling &&
         socket_address_parse(json_text_at(line, "host"),
                              json_integer_value(json_object_get(line, "port")), &client->dialled);
-    if (is_sound && !is_listening) {
+    /* The probe tells more than the relay could, which would only cost the job time. */
+    const bool is_spared = setup->probes[client->node].pid != 0 &&
+                           !injector_needs_relay(client->control->launch->scenario);
+    if (is_sound && !is_listening && !is_spared) {
         client->asked_ns = now_ns;
         route(client, now_ns);
         return;
     }
-    if (is_sound)
+    if (is_sound && is_listening)
         callees_add(setup->callees,
                     (struct callee){client->node, client->dialled, client->pid,
                                     (int)json_integer_value(json_object_get(line, "fd"))});

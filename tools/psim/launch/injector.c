@@ -65,11 +65,10 @@ bool injector_needs_steps(const struct scenario *scenario)
     return false;
 }
 
-bool injector_needs_watch(const struct scenario *scenario)
+bool injector_needs_relay(const struct scenario *scenario)
 {
     if (!scenario) return false;
-    bool needs = injector_needs_steps(scenario) || scenario_sets(scenario, "network", "latency") ||
-                 scenario->bandwidth > 0;
+    bool needs = scenario_sets(scenario, "network", "latency") || scenario->bandwidth > 0;
     for (size_t i = 0; i < scenario->faults.count; i++)
         needs |= fault_acts_on_messages(&scenario->faults.items[i]);
     for (size_t i = 0; i < scenario->overrides.count; i++)

@@ -28,8 +28,13 @@ struct injector {
 /* Reports each fault, or part of one, that cannot be done to a real process. */
 void injector_check(const struct scenario *scenario, struct problems *problems);
 bool injector_needs_steps(const struct scenario *scenario);
-/* Whether it has such a fault, one of messages, or a network to impose. */
-bool injector_needs_watch(const struct scenario *scenario);
+/* Whether it has a fault of messages, or a network to impose. */
+bool injector_needs_relay(const struct scenario *scenario);
+
+static inline bool injector_needs_watch(const struct scenario *scenario)
+{
+    return injector_needs_steps(scenario) || injector_needs_relay(scenario);
+}
 
 struct injector injector_create(struct launch *launch, struct child *children, size_t count);
 void injector_free(struct injector *injector);
