@@ -13,7 +13,8 @@ struct datum_block {
 void *datum_allocate(struct datum_arena *arena, size_t size)
 {
     size = (size + sizeof(int64_t) - 1) / sizeof(int64_t) * sizeof(int64_t);
-    while (arena->at < arena->blocks.count && arena->blocks.items[arena->at].size - arena->used < size)
+    while (arena->at < arena->blocks.count &&
+           arena->blocks.items[arena->at].size - arena->used < size)
         arena->at++, arena->used = 0;
     if (arena->at == arena->blocks.count) {
         const size_t block = MAX(size, BLOCK_BYTES);
@@ -45,7 +46,8 @@ struct datum datum_new_list(struct datum_arena *arena, enum datum_type type)
     return (struct datum){type, .list = list};
 }
 
-void datum_append(struct datum_arena *arena, struct datum list, const struct datum *items, size_t count)
+void datum_append(struct datum_arena *arena, struct datum list, const struct datum *items,
+                  size_t count)
 {
     struct datum_list *own = list.list;
     if (count == 0) return;
@@ -65,7 +67,8 @@ struct datum datum_find(struct datum dict, const char *key, size_t length)
     const size_t count = dict.type == DATUM_DICT ? MIN(dict.list->count / 2, KEYS_SEARCHED) : 0;
     for (size_t i = 0; i < count; i++) {
         const struct datum *item = &dict.list->items[2 * i];
-        if (item->length == length && item->type == DATUM_STRING && memcmp(item->string, key, length) == 0)
+        if (item->length == length && item->type == DATUM_STRING &&
+            memcmp(item->string, key, length) == 0)
             return item[1];
     }
     return (struct datum){DATUM_NONE};
@@ -82,7 +85,8 @@ const char *datum_copy_text(struct datum datum, struct datum_text *copy)
 int64_t datum_integer(struct datum datum, int64_t otherwise)
 {
     if (datum.type == DATUM_INTEGER) return datum.integer;
-    if (datum.type == DATUM_REAL) return fabs(datum.real) < 0x1p63 ? (int64_t)datum.real : otherwise;
+    if (datum.type == DATUM_REAL)
+        return fabs(datum.real) < 0x1p63 ? (int64_t)datum.real : otherwise;
     if (datum.type != DATUM_STRING) return otherwise;
     const char *digits = DATUM_TEXT(datum);
     char *end = NULL;

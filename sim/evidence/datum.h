@@ -48,7 +48,8 @@ void datum_rewind(struct datum_arena *arena, struct datum_mark mark);
 void datum_arena_free(struct datum_arena *arena);
 
 struct datum datum_new_list(struct datum_arena *arena, enum datum_type type);
-void datum_append(struct datum_arena *arena, struct datum list, const struct datum *items, size_t count);
+void datum_append(struct datum_arena *arena, struct datum list, const struct datum *items,
+                  size_t count);
 
 /* These take a datum of any type, and give DATUM_NONE, 0 or `otherwise` for what is not there. */
 struct datum datum_find(struct datum dict, const char *key, size_t length);
@@ -59,7 +60,9 @@ double datum_real(struct datum datum, double otherwise);
 
 static inline size_t datum_count(struct datum datum)
 {
-    return datum.type == DATUM_LIST ? datum.list->count : datum.type == DATUM_DICT ? datum.list->count / 2 : 0;
+    return datum.type == DATUM_LIST   ? datum.list->count
+           : datum.type == DATUM_DICT ? datum.list->count / 2
+                                      : 0;
 }
 
 /* A list's item, or a dictionary's value. */

@@ -6,8 +6,14 @@
 #include <inttypes.h>
 #include <xxhash.h>
 
-enum { ENTRIES_MAX = 10 * 1000 * 1000, GROUPS_MAX = 4096, TENSORS_MAX = 256, DIMENSIONS_MAX = 16,
-       FRAMES_MAX = 256, FRAMES_KEPT = 32 };
+enum {
+    ENTRIES_MAX = 10 * 1000 * 1000,
+    GROUPS_MAX = 4096,
+    TENSORS_MAX = 256,
+    DIMENSIONS_MAX = 16,
+    FRAMES_MAX = 256,
+    FRAMES_KEPT = 32
+};
 
 /* A group as this rank knows it. */
 struct dump_group {
@@ -34,14 +40,19 @@ struct dump {
 bool datum_is_dump(struct datum top)
 {
     return DATUM_GET(top, "version").type == DATUM_STRING &&
-           (DATUM_GET(top, "pg_config").type == DATUM_DICT || DATUM_GET(top, "pg_status").type == DATUM_DICT ||
+           (DATUM_GET(top, "pg_config").type == DATUM_DICT ||
+            DATUM_GET(top, "pg_status").type == DATUM_DICT ||
             DATUM_GET(top, "comm_lib_version").type == DATUM_STRING ||
-            DATUM_GET(datum_item(DATUM_GET(top, "entries"), 0), "profiling_name").type == DATUM_STRING);
+            DATUM_GET(datum_item(DATUM_GET(top, "entries"), 0), "profiling_name").type ==
+                DATUM_STRING);
 }
 
 static uint64_t hash_of(struct datum string, uint64_t seed)
 {
-    return string.type == DATUM_STRING ? XXH3_64bits_withSeed(string.string, MIN(string.length, sizeof(struct datum_text)), seed) : seed;
+    return string.type == DATUM_STRING
+               ? XXH3_64bits_withSeed(string.string, MIN(string.length, sizeof(struct datum_text)),
+                                      seed)
+               : seed;
 }
 
 /* NULL once there are too many. */
@@ -55,8 +66,10 @@ static struct dump_group *find_group(struct dump *dump, struct datum name, struc
     for (size_t i = 0; i < MIN(datum_count(members), EVIDENCE_RANKS_MAX); i++)
         text_add(&list, "%s%" PRId64 "%s", i ? ", " : "[", datum_integer(datum_item(members, i), 0),
                  i + 1 == datum_count(members) ? "]" : "");
-    if (members.type != DATUM_STRING) members = (struct datum){.length = (uint32_t)list.count, .string = list.items};
-    const uint32_t number = evidence_group(dump->evidence, DATUM_TEXT(name), DATUM_TEXT(description), members.string, members.length);
+    if (members.type != DATUM_STRING)
+        members = (struct datum){.length = (uint32_t)list.count, .string = list.items};
+    const uint32_t number = evidence_group(dump->evidence, DATUM_TEXT(name),
+                                           DATUM_TEXT(description), members.string, members.length);
     free(list.items);
     VECTOR_PUSH(dump->groups, (struct dump_group){name, number, -1});
     *place = (int64_t)dump->groups.count;
@@ -70,8 +83,10 @@ static void read_groups(struct dump *dump)
         const struct datum group = datum_item(config, i);
         const struct datum name = datum_key(config, i);
         /* Gloo in 2.13 lists one group of no name. It need not be the world, but is in it. */
-        const struct dump_group *found = find_group(dump, name, DATUM_GET(group, "desc"), DATUM_GET(group, "ranks"));
-        if (found && name.length == 0) dump->groups.items[dump->groups.count - 1].has_entries = true;
+        const struct dump_group *found =
+            find_group(dump, name, DATUM_GET(group, "desc"), DATUM_GET(group, "ranks"));
+        if (found && name.length == 0)
+            dump->groups.items[dump->groups.count - 1].has_entries = true;
     }
 }
 
@@ -97,8 +112,9 @@ static uint64_t element_bytes(const char *dtype)
 
 static bool is_users_file(const char *file)
 {
-    static const char *const libraries[] = {"site-packages/", "dist-packages/", "/lib/python", "torch/distributed/",
-                                            "torch/nn/", "torch/autograd/", "torch/_", "torch/utils/"};
+    static const char *const libraries[] = {
+        "site-packages/", "dist-packages/",  "/lib/python", "torch/distributed/",
+        "torch/nn/",      "torch/autograd/", "torch/_",     "torch/utils/"};
     for (size_t i = 0; i < COUNT_OF(libraries); i++)
         if (strstr(file, libraries[i])) return false;
     const char *extension = strrchr(file, '.');
@@ -119,7 +135,8 @@ static const char *find_source(struct dump *dump, struct datum frames)
             free(source);
         }
         if (*known == 0) *known = IN_A_LIBRARY;
-        if (*known != IN_A_LIBRARY) return (const char *)(intptr_t)*known; /* NOLINT(performance-no-int-to-ptr) */
+        if (*known != IN_A_LIBRARY)
+            return (const char *)(intptr_t)*known; /* NOLINT(performance-no-int-to-ptr) */
     }
     return NULL;
 }
@@ -130,7 +147,8 @@ static const char *write_stack(struct dump *dump, struct datum frames)
     for (size_t i = MIN(datum_count(frames), FRAMES_KEPT); i-- > 0;) {
         const struct datum frame = datum_item(frames, i);
         text_add(&stack, "%s:%" PRId64 " in %s%s", DATUM_TEXT(DATUM_GET(frame, "filename")),
-                 datum_integer(DATUM_GET(frame, "line"), 0), DATUM_TEXT(DATUM_GET(frame, "name")), i > 0 ? "\n" : "");
+                 datum_integer(DATUM_GET(frame, "line"), 0), DATUM_TEXT(DATUM_GET(frame, "name")),
+                 i > 0 ? "\n" : "");
     }
     const char *kept = stack.items ? evidence_string(dump->evidence, stack.items) : NULL;
     free(stack.items);
@@ -155,13 +173,13 @@ static struct name_facts study_name(struct dump *dump, struct datum name)
     if (facts.is_known) return facts;
     const char *text = DATUM_TEXT(name);
     const char *arrow = strstr(text, "->") ? strstr(text, "->") : strstr(text, "<-");
-    facts = (struct name_facts){
-        .peer = arrow ? (uint32_t)MIN(strtoul(arrow + 2, NULL, 10), NO_RANK) : NO_RANK,
-        .kind = (uint8_t)operation_kind_named(text),
-        .has_one_size = operation_has_one_size(text),
-        .is_gloo = strncmp(text, "gloo", 4) == 0,
-        .ends_batch = strstr(text, ":coalesced") != NULL,
-        .is_known = true};
+    facts = (struct name_facts){.peer = arrow ? (uint32_t)MIN(strtoul(arrow + 2, NULL, 10), NO_RANK)
+                                              : NO_RANK,
+                                .kind = (uint8_t)operation_kind_named(text),
+                                .has_one_size = operation_has_one_size(text),
+                                .is_gloo = strncmp(text, "gloo", 4) == 0,
+                                .ends_batch = strstr(text, ":coalesced") != NULL,
+                                .is_known = true};
     memcpy(known, &facts, sizeof facts);
     return facts;
 }
@@ -169,7 +187,8 @@ static struct name_facts study_name(struct dump *dump, struct datum name)
 static enum recorded_state read_state(struct datum entry, struct name_facts facts)
 {
     if (datum_is(DATUM_GET(entry, "state"), "completed")) return CALL_COMPLETED;
-    return facts.is_gloo && datum_integer(DATUM_GET(entry, "retired"), 0) ? CALL_RETIRED : CALL_UNFINISHED;
+    return facts.is_gloo && datum_integer(DATUM_GET(entry, "retired"), 0) ? CALL_RETIRED
+                                                                          : CALL_UNFINISHED;
 }
 
 static uint32_t read_operation(struct dump *dump, struct datum entry, uint32_t group,
@@ -188,14 +207,15 @@ static uint32_t read_operation(struct dump *dump, struct datum entry, uint32_t g
     dump->rank.has_frames |= datum_count(frames) > 0;
     return evidence_operation(
         dump->evidence,
-        (struct recorded_operation){.group = group,
-                                    .kind = facts.kind,
-                                    .elements = is_sized ? 1 + elements : 0,
-                                    .bytes = bytes,
-                                    .timeout_ns = time_from_double((double)timeout_ms * (double)MILLISECOND),
-                                    .dtype = is_sized ? evidence_string(dump->evidence, dtype.text) : NULL,
-                                    .source = find_source(dump, frames),
-                                    .stack = wants_stack ? write_stack(dump, frames) : NULL});
+        (struct recorded_operation){
+            .group = group,
+            .kind = facts.kind,
+            .elements = is_sized ? 1 + elements : 0,
+            .bytes = bytes,
+            .timeout_ns = time_from_double((double)timeout_ms * (double)MILLISECOND),
+            .dtype = is_sized ? evidence_string(dump->evidence, dtype.text) : NULL,
+            .source = find_source(dump, frames),
+            .stack = wants_stack ? write_stack(dump, frames) : NULL});
 }
 
 static int64_t read_time_ns(struct datum time)
@@ -210,8 +230,11 @@ static bool join_batch(struct dump *dump, struct dump_group *group, const int64_
 {
     const size_t count = dump->rank.calls.count;
     struct recorded_call *calls = dump->rank.calls.items;
-    const bool follows = count > 0 && evidence_operation_of(dump->evidence, &calls[count - 1])->group == group->number;
-    const bool is_same = follows && memcmp(counters, group->batch_counters, sizeof group->batch_counters) == 0;
+    const bool follows =
+        count > 0 &&
+        evidence_operation_of(dump->evidence, &calls[count - 1])->group == group->number;
+    const bool is_same =
+        follows && memcmp(counters, group->batch_counters, sizeof group->batch_counters) == 0;
     const bool is_pair = operation_is_point_to_point(facts.kind);
     memcpy(group->batch_counters, counters, sizeof group->batch_counters);
     if (!is_same && !(facts.ends_batch && follows && calls[count - 1].is_batched)) {
@@ -231,8 +254,9 @@ static void read_entry(struct dump *dump, struct datum entry, size_t index, bool
 {
     const struct datum names = DATUM_GET(entry, "process_group");
     const struct datum id = DATUM_GET(entry, "pg_id");
-    struct dump_group *group = find_group(dump, names.type == DATUM_LIST ? datum_item(names, 0) : names,
-                                          datum_item(names, 1), (struct datum){DATUM_NONE});
+    struct dump_group *group =
+        find_group(dump, names.type == DATUM_LIST ? datum_item(names, 0) : names,
+                   datum_item(names, 1), (struct datum){DATUM_NONE});
     const struct name_facts facts = study_name(dump, DATUM_GET(entry, "profiling_name"));
     if (!group) return;
     group->id = datum_integer(id, -1);
@@ -258,7 +282,8 @@ static void read_entry(struct dump *dump, struct datum entry, size_t index, bool
     dump->has_open_call |= is_first_open;
     call.operation = read_operation(dump, entry, group->number, facts, is_first_open || is_last);
     /* Where the two cannot be told apart, its place among the collectives is unknown. */
-    const bool is_lost = has_one_counter && !is_pair && group->pairs > 0 && dump->rank.lacks_early_calls;
+    const bool is_lost =
+        has_one_counter && !is_pair && group->pairs > 0 && dump->rank.lacks_early_calls;
     if (!is_lost && (is_pair || call.sequence > 0)) VECTOR_PUSH(dump->rank.calls, call);
 }
 
@@ -301,11 +326,13 @@ static void read_status(struct dump *dump)
     guess_ids(dump, status);
     for (size_t i = 0; i < MIN(datum_count(status), GROUPS_MAX); i++) {
         const int64_t id = datum_integer(datum_key(status, i), -1);
-        const int64_t completed = datum_integer(DATUM_GET(datum_item(status, i), "last_completed_collective"), -1);
+        const int64_t completed =
+            datum_integer(DATUM_GET(datum_item(status, i), "last_completed_collective"), -1);
         for (size_t g = 0; g < dump->groups.count && id >= 0 && completed > 0; g++) {
             const struct dump_group *group = &dump->groups.items[g];
             if (group->id != id || group->has_entries) continue;
-            VECTOR_PUSH(dump->rank.progress, (struct recorded_progress){group->number, (uint32_t)completed});
+            VECTOR_PUSH(dump->rank.progress,
+                        (struct recorded_progress){group->number, (uint32_t)completed});
             dump->rank.lacks_early_calls = true;
         }
     }
@@ -321,7 +348,8 @@ static void keep_better(struct evidence *evidence, uint32_t number, struct recor
 {
     struct recorded_rank *rank = evidence_rank(evidence, number);
     const int64_t lead_ns = last_time_ns(read) - last_time_ns(rank);
-    const bool is_better = !rank->dump || lead_ns > 0 || (lead_ns == 0 && read->has_frames && !rank->has_frames);
+    const bool is_better =
+        !rank->dump || lead_ns > 0 || (lead_ns == 0 && read->has_frames && !rank->has_frames);
     if (rank->dump && lead_ns != 0)
         evidence_warn(evidence, "rank %u has two dumps, and the later is used: %s, not %s", number,
                       is_better ? read->dump : rank->dump, is_better ? rank->dump : read->dump);
@@ -341,14 +369,16 @@ char *dump_read(struct evidence *evidence, const char *file, uint32_t rank, stru
 {
     const struct datum entries = DATUM_GET(top, "entries");
     const size_t count = datum_count(entries);
-    if (rank == NO_RANK) return text_copy("a dump's name must end in its rank, which is below 262,144");
+    if (rank == NO_RANK)
+        return text_copy("a dump's name must end in its rank, which is below 262,144");
     if (count > ENTRIES_MAX) return text_copy("a dump is limited to 10,000,000 entries");
     for (size_t i = 0; i < count; i++)
         if (DATUM_GET(datum_item(entries, i), "profiling_name").type != DATUM_STRING)
             return text_format("entry %zu names no operation", i + 1);
 
     struct dump dump = {evidence, top, {.dump = file}};
-    const int64_t last_record = datum_integer(DATUM_GET(datum_item(entries, count - 1), "record_id"), 0);
+    const int64_t last_record =
+        datum_integer(DATUM_GET(datum_item(entries, count - 1), "record_id"), 0);
     dump.rank.lacks_early_calls = count > 0 && last_record >= (int64_t)count;
     dump.rank.calls.items = NEW_UNSET(struct recorded_call, dump.rank.calls.capacity = count + 1);
     read_groups(&dump);

@@ -13,7 +13,8 @@ void evidence_free(struct evidence *evidence)
         free(evidence->ranks.items[i].progress.items);
         free(evidence->ranks.items[i].steps.items);
     }
-    for (size_t i = 0; i < evidence->groups.count; i++) free(evidence->groups.items[i].members.items);
+    for (size_t i = 0; i < evidence->groups.count; i++)
+        free(evidence->groups.items[i].members.items);
     for (size_t i = 0; i < evidence->unusable.count; i++) free(evidence->unusable.items[i].why);
     for (size_t i = 0; i < evidence->warnings.count; i++) free(evidence->warnings.items[i]);
     for (size_t i = 0; i < evidence->strings.count; i++) free(evidence->strings.items[i]);
@@ -71,13 +72,16 @@ uint32_t evidence_group(struct evidence *evidence, const char *name, const char 
     if (*number == 0) {
         const struct recorded_group group = {
             evidence_string(evidence, name),
-            evidence_string(evidence, is_world ? "default_pg" : strcmp(description, "undefined") == 0 ? "" : description)};
+            evidence_string(evidence, is_world                                ? "default_pg"
+                                      : strcmp(description, "undefined") == 0 ? ""
+                                                                              : description)};
         VECTOR_PUSH(evidence->groups, group);
         *number = (int64_t)evidence->groups.count;
     }
     struct recorded_group *group = &evidence->groups.items[*number - 1];
     if (!group->is_listed && !is_empty) list_members(group, members, length);
-    if (is_world) evidence->stated_size = MAX(evidence->stated_size, (uint32_t)group->members.count);
+    if (is_world)
+        evidence->stated_size = MAX(evidence->stated_size, (uint32_t)group->members.count);
     return (uint32_t)*number - 1;
 }
 
@@ -132,11 +136,16 @@ enum operation_kind operation_kind_named(const char *name)
     static const struct {
         const char *word;
         enum operation_kind kind;
-    } words[] = {{"barrier", OP_BARRIER},       {"allreduce", OP_ALL_REDUCE},
-                 {"allgather", OP_ALL_GATHER},  {"reducescatter", OP_REDUCE_SCATTER},
-                 {"alltoall", OP_ALL_TO_ALL},   {"broadcast", OP_BROADCAST},
-                 {"reduce", OP_REDUCE},         {"gather", OP_GATHER},
-                 {"scatter", OP_SCATTER},       {"send", OP_SEND},
+    } words[] = {{"barrier", OP_BARRIER},
+                 {"allreduce", OP_ALL_REDUCE},
+                 {"allgather", OP_ALL_GATHER},
+                 {"reducescatter", OP_REDUCE_SCATTER},
+                 {"alltoall", OP_ALL_TO_ALL},
+                 {"broadcast", OP_BROADCAST},
+                 {"reduce", OP_REDUCE},
+                 {"gather", OP_GATHER},
+                 {"scatter", OP_SCATTER},
+                 {"send", OP_SEND},
                  {"recv", OP_RECV}};
     const struct label plain = plain_name(name);
     for (size_t i = 0; i < COUNT_OF(words); i++)

@@ -9,6 +9,7 @@
 #include <fts.h>
 #include <regex.h>
 #include <sys/stat.h>
+#include <xxhash.h>
 
 enum { HEAD_BYTES = 4096, PICKLE_BYTES_MAX = 500 * 1000 * 1000, PICKLE_START = 0x80 };
 
@@ -180,9 +181,11 @@ static void visit(struct file_reading *reading, const FTSENT *entry, struct id_m
     const bool is_given = entry->fts_level == FTS_ROOTLEVEL;
     if (entry->fts_info == FTS_D || entry->fts_info == FTS_DP || entry->fts_info == FTS_DC) return;
     if (entry->fts_info == FTS_F) {
-        /* A file may be reached by two paths. */
-        const uint64_t identity = entry->fts_statp->st_ino ^ (uint64_t)entry->fts_statp->st_dev
-                                                                 << 40;
+        /* A file may be reached by two paths. Under another name, it is another rank's. */
+        const char *name = basename(entry->fts_path);
+        const uint64_t identity = XXH3_64bits_withSeed(
+            name, strlen(name),
+            entry->fts_statp->st_ino ^ (uint64_t)entry->fts_statp->st_dev << 40);
         if ((*id_map_at(seen, identity))++ == 0)
             read_file(reading, entry->fts_path, entry->fts_path);
     } else if (entry->fts_info == FTS_DEFAULT && is_given) {

@@ -1,4 +1,5 @@
-/* evidence_readers.h: one reader for each kind of evidence, and the walk that hands files to them. */
+/* evidence_readers.h: one reader for each kind of evidence, and the walk that hands files to them.
+ */
 #pragma once
 
 #include "sim/evidence/datum.h"
@@ -12,7 +13,8 @@ void evidence_read(struct evidence *evidence, const char *const *paths, size_t c
 /* The same for one file's bytes, as if it were called `name`. */
 void evidence_read_file(struct evidence *evidence, const char *path, const char *name);
 
-/* `file` lives as long as the evidence. Each returns NULL, or why it is unusable in a new string. */
+/* `file` lives as long as the evidence. Each returns NULL, or why it is unusable in a new string.
+ */
 bool datum_is_dump(struct datum top);
 char *dump_read(struct evidence *evidence, const char *file, uint32_t rank, struct datum top);
 

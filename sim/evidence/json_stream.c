@@ -85,11 +85,13 @@ static int on_end(void *context)
     struct json_builder *self = context;
     const size_t level = --self->depth;
     const size_t first = self->open[level].first;
-    const struct datum made = datum_new_list(self->arena, self->open[level].is_list ? DATUM_LIST : DATUM_DICT);
+    const struct datum made =
+        datum_new_list(self->arena, self->open[level].is_list ? DATUM_LIST : DATUM_DICT);
     if (self->stack.count > first)
         datum_append(self->arena, made, self->stack.items + first, self->stack.count - first);
     self->stack.count = first;
-    const bool is_item = made.type == DATUM_DICT && (level == 1 || level == 2) && self->open[level - 1].is_list;
+    const bool is_item =
+        made.type == DATUM_DICT && (level == 1 || level == 2) && self->open[level - 1].is_list;
     if (!is_item || self->filter(made)) return push(self, made);
     datum_rewind(self->arena, self->open[level].mark);
     return true;
@@ -111,15 +113,17 @@ char *json_stream_parse(const char *head, size_t size, struct byte_stream *strea
     struct json_builder self = {arena, filter};
     yajl_handle parser = yajl_alloc(&CALLBACKS, NULL, &self);
     if (!parser) fatal_environment("out of memory");
-    yajl_config(parser, yajl_dont_validate_strings, 1); /* Profilers copy names as they find them. */
+    yajl_config(parser, yajl_dont_validate_strings,
+                1); /* Profilers copy names as they find them. */
     char *chunk = NEW_UNSET(char, CHUNK_BYTES);
     size_t offset = 0;
     char *why = NULL;
     for (const char *bytes = head; size > 0 && !why; bytes = chunk) {
         self.idle_bytes += size;
         if (yajl_parse(parser, (const unsigned char *)bytes, size) != yajl_status_ok)
-            why = text_format("%s, at byte %zu", self.failure ? self.failure : "the JSON is damaged",
-                              offset + yajl_get_bytes_consumed(parser));
+            why =
+                text_format("%s, at byte %zu", self.failure ? self.failure : "the JSON is damaged",
+                            offset + yajl_get_bytes_consumed(parser));
         else if (self.idle_bytes > TOKEN_BYTES_MAX)
             why = text_copy("a string in JSON is limited to 16 MB");
         offset += size;

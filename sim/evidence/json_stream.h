@@ -9,6 +9,7 @@
  * dictionary. */
 typedef bool json_filter(struct datum item);
 
-/* `head` is what has been read from the stream so far. Returns NULL, or why not, in a new string. */
+/* `head` is what has been read from the stream so far. Returns NULL, or why not, in a new string.
+ */
 char *json_stream_parse(const char *head, size_t size, struct byte_stream *stream,
                         json_filter *filter, struct datum_arena *arena, struct datum *top);

@@ -92,8 +92,8 @@ const struct log_pattern LOG_PATTERNS[] = {
 const char *const LOG_PREFIXES[] = {
     "\\[rank#\\]:",             /* PyTorch itself */
     "^\\[[0-9]+,#\\]<std",      /* mpirun --tag-output */
-    "^\\[#\\](<std| )",         /* horovodrun, and MPICH's -prepend-rank */
     "^\\[default#\\]:",         /* torchrun --tee */
+    "^\\[#\\](<std| )",         /* horovodrun, and MPICH's -prepend-rank */
     "^ *#: ",                   /* srun --label */
     "^\\[?[Rr]ank ?#[] ]",      /* a script's own */
 };
@@ -105,5 +105,6 @@ const struct log_pattern GROUP_PATTERNS[] = {
 /* clang-format on */
 
 const size_t LOG_PATTERN_COUNT = COUNT_OF(LOG_PATTERNS);
+const size_t SURE_PREFIX_COUNT = 3;
 const size_t LOG_PREFIX_COUNT = COUNT_OF(LOG_PREFIXES);
 const size_t GROUP_PATTERN_COUNT = COUNT_OF(GROUP_PATTERNS);

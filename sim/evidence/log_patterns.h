@@ -14,9 +14,9 @@ enum log_context {
 
 enum log_effect {
     EFFECT_NOTE,
-    EFFECT_CONTEXT,    /* It begins the context `then`, and is no note. */
-    EFFECT_SUBJECT,    /* It says which rank the next lines are about. */
-    EFFECT_NOTHING,    /* It looks like a later pattern, and is harmless. */
+    EFFECT_CONTEXT, /* It begins the context `then`, and is no note. */
+    EFFECT_SUBJECT, /* It says which rank the next lines are about. */
+    EFFECT_NOTHING, /* It looks like a later pattern, and is harmless. */
 };
 
 struct log_pattern {
@@ -41,6 +41,8 @@ extern const size_t LOG_PATTERN_COUNT;
 /* Each has one group, the rank of the process that wrote the line. The surest is first. */
 extern const char *const LOG_PREFIXES[];
 extern const size_t LOG_PREFIX_COUNT;
+/* So many of them could be nothing else. */
+extern const size_t SURE_PREFIX_COUNT;
 
 /* How NCCL's lines name a group. The letters are as above. */
 extern const struct log_pattern GROUP_PATTERNS[];

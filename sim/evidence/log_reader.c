@@ -14,7 +14,6 @@ enum {
     NOTES_MAX = 1000 * 1000,
     LINES_SURVEYED = 5000, /* For the ranks that a file holds, where that takes an expression. */
     CONTEXT_LINES = 2000,
-    SURE_PREFIXES = 4,
     LAST_LINES = 3,
 };
 
@@ -72,11 +71,11 @@ static uint32_t find_writer(struct log_scan *scan, const char *line)
 {
     regmatch_t groups[CAPTURES_MAX];
     /* In a rank's own file, a number at the start of a line is more likely something else. */
-    for (size_t i = 0; i < (scan->owner == NO_RANK ? LOG_PREFIX_COUNT : 2); i++) {
+    for (size_t i = 0; i < (scan->owner == NO_RANK ? LOG_PREFIX_COUNT : SURE_PREFIX_COUNT); i++) {
         if (i == 0 ? !strstr(line, "[rank") : !strchr("[ 0123456789Rr", *line)) continue;
         if (!matches(LOG_PREFIXES[i], line, groups)) continue;
         const uint32_t rank = rank_at(line + groups[1].rm_so);
-        if (rank != NO_RANK && i < SURE_PREFIXES && i != 2)
+        if (rank != NO_RANK && i < SURE_PREFIX_COUNT)
             evidence_rank(scan->evidence, rank)->has_log = true;
         if (rank != NO_RANK && rank < scan->evidence->ranks.count)
             scan->evidence->ranks.items[rank].has_log = true;

@@ -110,7 +110,8 @@ static void push_mark(struct unpickler *self)
 /* How many values are above the last mark. */
 static size_t pop_mark(struct unpickler *self)
 {
-    if (self->mark_count == 0 || self->marks[self->mark_count - 1] > self->stack.count) return SIZE_MAX;
+    if (self->mark_count == 0 || self->marks[self->mark_count - 1] > self->stack.count)
+        return SIZE_MAX;
     return self->stack.count - self->marks[--self->mark_count];
 }
 
@@ -143,37 +144,37 @@ static void make_tuple(struct unpickler *self, size_t count)
 static inline bool perform(struct unpickler *self, unsigned opcode)
 {
     switch (opcode) {
-    case 0x80: take_bytes(self, 1); break;                           /* PROTO */
-    case 0x95: take_bytes(self, 8); break;                           /* FRAME */
-    case '(': push_mark(self); break;                                /* MARK */
-    case 'N': push(self, (struct datum){DATUM_NONE}); break;         /* NONE */
-    case 0x88: push_integer(self, 1); break;                         /* NEWTRUE */
-    case 0x89: push_integer(self, 0); break;                         /* NEWFALSE */
-    case 'K': push_integer(self, (int64_t)take_number(self, 1)); break; /* BININT1 */
-    case 'M': push_integer(self, (int64_t)take_number(self, 2)); break; /* BININT2 */
-    case 'J': push_integer(self, (int32_t)take_number(self, 4)); break; /* BININT */
-    case 0x8a: push_long(self); break;                               /* LONG1 */
-    case 'G': push_real(self); break;                                /* BINFLOAT */
-    case 0x8c:                                                       /* SHORT_BINUNICODE */
-    case 'C': push_string(self, 1); break;                           /* SHORT_BINBYTES */
-    case 'X':                                                        /* BINUNICODE */
-    case 'B': push_string(self, 4); break;                           /* BINBYTES */
-    case 'q': memoize(self, take_number(self, 1)); break;            /* BINPUT */
-    case 'r': memoize(self, take_number(self, 4)); break;            /* LONG_BINPUT */
-    case 0x94: memoize(self, self->memo.count); break;               /* MEMOIZE */
-    case 'h': recall(self, take_number(self, 1)); break;             /* BINGET */
-    case 'j': recall(self, take_number(self, 4)); break;             /* LONG_BINGET */
+    case 0x80: take_bytes(self, 1); break;                                /* PROTO */
+    case 0x95: take_bytes(self, 8); break;                                /* FRAME */
+    case '(': push_mark(self); break;                                     /* MARK */
+    case 'N': push(self, (struct datum){DATUM_NONE}); break;              /* NONE */
+    case 0x88: push_integer(self, 1); break;                              /* NEWTRUE */
+    case 0x89: push_integer(self, 0); break;                              /* NEWFALSE */
+    case 'K': push_integer(self, (int64_t)take_number(self, 1)); break;   /* BININT1 */
+    case 'M': push_integer(self, (int64_t)take_number(self, 2)); break;   /* BININT2 */
+    case 'J': push_integer(self, (int32_t)take_number(self, 4)); break;   /* BININT */
+    case 0x8a: push_long(self); break;                                    /* LONG1 */
+    case 'G': push_real(self); break;                                     /* BINFLOAT */
+    case 0x8c:                                                            /* SHORT_BINUNICODE */
+    case 'C': push_string(self, 1); break;                                /* SHORT_BINBYTES */
+    case 'X':                                                             /* BINUNICODE */
+    case 'B': push_string(self, 4); break;                                /* BINBYTES */
+    case 'q': memoize(self, take_number(self, 1)); break;                 /* BINPUT */
+    case 'r': memoize(self, take_number(self, 4)); break;                 /* LONG_BINPUT */
+    case 0x94: memoize(self, self->memo.count); break;                    /* MEMOIZE */
+    case 'h': recall(self, take_number(self, 1)); break;                  /* BINGET */
+    case 'j': recall(self, take_number(self, 4)); break;                  /* LONG_BINGET */
     case '}': push(self, datum_new_list(self->arena, DATUM_DICT)); break; /* EMPTY_DICT */
     case ']': push(self, datum_new_list(self->arena, DATUM_LIST)); break; /* EMPTY_LIST */
-    case 'a': fill(self, DATUM_LIST, 1); break;                      /* APPEND */
-    case 'e': fill(self, DATUM_LIST, pop_mark(self)); break;         /* APPENDS */
-    case 's': fill(self, DATUM_DICT, 2); break;                      /* SETITEM */
-    case 'u': fill(self, DATUM_DICT, pop_mark(self)); break;         /* SETITEMS */
-    case ')': make_tuple(self, 0); break;                            /* EMPTY_TUPLE */
-    case 0x85:                                                       /* TUPLE1 to TUPLE3 */
+    case 'a': fill(self, DATUM_LIST, 1); break;                           /* APPEND */
+    case 'e': fill(self, DATUM_LIST, pop_mark(self)); break;              /* APPENDS */
+    case 's': fill(self, DATUM_DICT, 2); break;                           /* SETITEM */
+    case 'u': fill(self, DATUM_DICT, pop_mark(self)); break;              /* SETITEMS */
+    case ')': make_tuple(self, 0); break;                                 /* EMPTY_TUPLE */
+    case 0x85:                                                            /* TUPLE1 to TUPLE3 */
     case 0x86:
     case 0x87: make_tuple(self, opcode - 0x84); break;
-    case 't': make_tuple(self, pop_mark(self)); break;               /* TUPLE */
+    case 't': make_tuple(self, pop_mark(self)); break; /* TUPLE */
     default: return false;
     }
     return true;
@@ -189,11 +190,13 @@ char *pickle_parse(const char *bytes, size_t size, struct datum_arena *arena, st
             fail(&self, "a file's data is limited to 1 GB of memory");
         if (self.failure || perform(&self, opcode)) continue;
         why = text_format("byte %td is the opcode 0x%02x, which is not for plain data; psim runs "
-                          "nothing that a pickle names", self.next - 1 - start, opcode);
+                          "nothing that a pickle names",
+                          self.next - 1 - start, opcode);
         break;
     }
     if (!why && (self.failure || self.stack.count != 1))
-        why = text_format("%s, at byte %td", self.failure ? self.failure : DAMAGED, self.next - start);
+        why = text_format("%s, at byte %td", self.failure ? self.failure : DAMAGED,
+                          self.next - start);
     if (!why) *top = self.stack.items[0];
     free(self.stack.items);
     free(self.memo.items);

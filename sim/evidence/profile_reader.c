@@ -38,12 +38,14 @@ static enum event_role role_of(struct datum event)
 {
     const struct datum name = DATUM_GET(event, "name");
     const struct datum category = DATUM_GET(event, "cat");
-    if (!datum_is(DATUM_GET(event, "ph"), "X") || datum_is(category, "gpu_user_annotation")) return EVENT_OTHER;
+    if (!datum_is(DATUM_GET(event, "ph"), "X") || datum_is(category, "gpu_user_annotation"))
+        return EVENT_OTHER;
     if (starts_with(name, "ProfilerStep#") || starts_with(name, "ProfileStep#")) return EVENT_STEP;
     /* NCCL's call on the host only launches the kernel in which the rank waits. */
     if (datum_is(category, "kernel") || datum_is(category, "Kernel"))
         return starts_with(name, "nccl") ? EVENT_DEVICE_WAIT : EVENT_OTHER;
-    return starts_with(name, "gloo:") || datum_is(category, "Communication") ? EVENT_HOST_WAIT : EVENT_OTHER;
+    return starts_with(name, "gloo:") || datum_is(category, "Communication") ? EVENT_HOST_WAIT
+                                                                             : EVENT_OTHER;
 }
 
 bool trace_event_matters(struct datum event)
@@ -64,21 +66,27 @@ static void sort_events(struct datum events, struct traced_spans spans[EVENT_ROL
         const struct datum event = datum_item(events, i);
         const enum event_role role = role_of(event);
         if (role == EVENT_OTHER) continue;
-        struct traced_span span = {time_from_double(datum_real(DATUM_GET(event, "ts"), 0) * (double)MICROSECOND)};
-        const int64_t length_ns = time_from_double(datum_real(DATUM_GET(event, "dur"), 0) * (double)MICROSECOND);
+        struct traced_span span = {
+            time_from_double(datum_real(DATUM_GET(event, "ts"), 0) * (double)MICROSECOND)};
+        const int64_t length_ns =
+            time_from_double(datum_real(DATUM_GET(event, "dur"), 0) * (double)MICROSECOND);
         span.to_ns = span.from_ns + MIN(length_ns, 24 * HOUR);
-        if (role == EVENT_STEP) span.number = strtoll(strchr(DATUM_TEXT(DATUM_GET(event, "name")), '#') + 1, NULL, 10);
+        if (role == EVENT_STEP)
+            span.number = strtoll(strchr(DATUM_TEXT(DATUM_GET(event, "name")), '#') + 1, NULL, 10);
         VECTOR_PUSH(spans[role], span);
     }
     for (size_t role = 0; role < EVENT_ROLES; role++)
-        if (spans[role].count > 0) qsort(spans[role].items, spans[role].count, sizeof(struct traced_span), compare_starts);
+        if (spans[role].count > 0)
+            qsort(spans[role].items, spans[role].count, sizeof(struct traced_span), compare_starts);
 }
 
 /* Without marked steps, each collective ends one. */
 static void make_steps(struct traced_spans *steps, const struct traced_spans *waits)
 {
     for (size_t i = 1; i < waits->count; i++)
-        VECTOR_PUSH(*steps, (struct traced_span){waits->items[i - 1].to_ns, MAX(waits->items[i - 1].to_ns, waits->items[i].to_ns), (int64_t)i});
+        VECTOR_PUSH(*steps, (struct traced_span){
+                                waits->items[i - 1].to_ns,
+                                MAX(waits->items[i - 1].to_ns, waits->items[i].to_ns), (int64_t)i});
 }
 
 static void measure_steps(struct recorded_rank *rank, const struct traced_spans *steps,
@@ -97,21 +105,26 @@ static void measure_steps(struct recorded_rank *rank, const struct traced_spans 
             if (wait->to_ns > step->to_ns) break;
         }
         const int64_t length_ns = step->to_ns - step->from_ns;
-        VECTOR_PUSH(rank->steps, (struct traced_step){step->number, length_ns, length_ns - waited_ns});
+        VECTOR_PUSH(rank->steps,
+                    (struct traced_step){step->number, length_ns, length_ns - waited_ns});
     }
 }
 
-static uint32_t choose_rank(struct evidence *evidence, const char *file, uint32_t named, struct datum top)
+static uint32_t choose_rank(struct evidence *evidence, const char *file, uint32_t named,
+                            struct datum top)
 {
     const struct datum job = DATUM_GET(top, "distributedInfo");
     const int64_t stated = datum_integer(DATUM_GET(job, "rank"), -1);
     const int64_t size = datum_integer(DATUM_GET(job, "world_size"), 0);
-    if (size > 0 && size <= EVIDENCE_RANKS_MAX) evidence->stated_size = MAX(evidence->stated_size, (uint32_t)size);
+    if (size > 0 && size <= EVIDENCE_RANKS_MAX)
+        evidence->stated_size = MAX(evidence->stated_size, (uint32_t)size);
     if (stated >= 0) return stated < EVIDENCE_RANKS_MAX ? (uint32_t)stated : NO_RANK;
     if (named != NO_RANK || evidence->traces >= EVIDENCE_RANKS_MAX) return named;
     if (evidence->traces == 0)
-        evidence_warn(evidence, "the traces do not give their ranks, so they are numbered in the order of "
-                      "their names, from %s", file);
+        evidence_warn(evidence,
+                      "the traces do not give their ranks, so they are numbered in the order of "
+                      "their names, from %s",
+                      file);
     return (uint32_t)evidence->traces;
 }
 
@@ -119,7 +132,8 @@ char *profile_read(struct evidence *evidence, const char *file, uint32_t rank, s
 {
     struct traced_spans spans[EVENT_ROLES] = {0};
     sort_events(events_of(top), spans);
-    const struct traced_spans *waits = &spans[spans[EVENT_DEVICE_WAIT].count > 0 ? EVENT_DEVICE_WAIT : EVENT_HOST_WAIT];
+    const struct traced_spans *waits =
+        &spans[spans[EVENT_DEVICE_WAIT].count > 0 ? EVENT_DEVICE_WAIT : EVENT_HOST_WAIT];
     char *why = NULL;
     if (waits->count == 0)
         why = text_copy("the trace shows no collective; for NCCL, profile the GPU's activity too");

@@ -219,6 +219,7 @@ static void settle_accusations(struct evidence *evidence)
 /* Silence points to a rank only if its words would have been seen, and been known for its own. */
 static bool silence_misleads(const struct evidence *evidence)
 {
+    if (evidence->dumps == 0 && evidence->unusable.count > 0) return true;
     FOR_EACH_NOTE(note, evidence)
     {
         if (note->kind == NOTE_MISSES_SERVER) return true;

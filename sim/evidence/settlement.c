@@ -7,7 +7,8 @@ size_t rank_awaited_call(const struct recorded_rank *rank)
     size_t first = rank->calls.count;
     while (first > 0 && rank->calls.items[first - 1].state == CALL_UNFINISHED) first--;
     if (first < rank->calls.count) return first;
-    for (first = 0; first < rank->calls.count && rank->calls.items[first].state != CALL_UNFINISHED;) first++;
+    for (first = 0; first < rank->calls.count && rank->calls.items[first].state != CALL_UNFINISHED;)
+        first++;
     return first;
 }
 
@@ -18,7 +19,8 @@ static void settle_size(struct evidence *evidence)
     uint32_t sure = evidence->stated_size;
     uint32_t hinted = MAX(1, (uint32_t)evidence->ranks.count);
     for (uint32_t rank = 0; rank < evidence->ranks.count; rank++)
-        if (evidence->ranks.items[rank].dump || evidence->ranks.items[rank].trace) sure = MAX(sure, rank + 1);
+        if (evidence->ranks.items[rank].dump || evidence->ranks.items[rank].trace)
+            sure = MAX(sure, rank + 1);
     for (size_t g = 0; g < evidence->groups.count; g++)
         for (size_t i = 0; i < evidence->groups.items[g].members.count; i++)
             sure = MAX(sure, evidence->groups.items[g].members.items[i] + 1);
@@ -47,7 +49,9 @@ static void settle_peers(struct evidence *evidence, struct recorded_rank *rank, 
         const uint32_t number = evidence_operation_of(evidence, call)->group;
         const struct recorded_group *group = &evidence->groups.items[number];
         if (number != world)
-            call->peer = group->is_listed && call->peer < group->members.count ? group->members.items[call->peer] : NO_RANK;
+            call->peer = group->is_listed && call->peer < group->members.count
+                             ? group->members.items[call->peer]
+                             : NO_RANK;
         if (call->peer >= evidence->ranks.count) call->peer = NO_RANK;
     }
 }
@@ -69,7 +73,9 @@ void settle_members(struct evidence *evidence)
         const struct recorded_rank *rank = &evidence->ranks.items[number];
         add_member(&evidence->groups.items[world], number);
         for (size_t i = 0; i < rank->calls.count; i++)
-            add_member(&evidence->groups.items[evidence_operation_of(evidence, &rank->calls.items[i])->group], number);
+            add_member(&evidence->groups
+                            .items[evidence_operation_of(evidence, &rank->calls.items[i])->group],
+                       number);
         for (size_t i = 0; i < rank->progress.count; i++)
             add_member(&evidence->groups.items[rank->progress.items[i].group], number);
         if (!rank->dump && rank->calls.count == 0) VECTOR_PUSH(unheard, number);
@@ -95,9 +101,12 @@ static int compare_steps(const void *left, const void *right)
     return (a->number > b->number) - (a->number < b->number);
 }
 
-static const struct traced_step *find_step(const struct recorded_rank *rank, const struct traced_step *like)
+static const struct traced_step *find_step(const struct recorded_rank *rank,
+                                           const struct traced_step *like)
 {
-    return rank->steps.count == 0 ? NULL : bsearch(like, rank->steps.items, rank->steps.count, sizeof *like, compare_steps);
+    return rank->steps.count == 0
+               ? NULL
+               : bsearch(like, rank->steps.items, rank->steps.count, sizeof *like, compare_steps);
 }
 
 /* One meeting stands for all of a step's collectives. Each rank comes to it after its own work. */
@@ -116,8 +125,9 @@ static void add_traced_step(struct evidence *evidence, const struct node_list *t
     evidence->end_ns = MIN(TIME_MAX, start_ns + MAX(length_ns, busiest_ns));
     for (size_t i = 0; i < traced->count; i++) {
         struct recorded_rank *rank = &evidence->ranks.items[traced->items[i]];
-        const struct recorded_call call = {MIN(evidence->end_ns, start_ns + find_step(rank, step)->busy_ns), evidence->end_ns,
-                                           operation, (uint32_t)rank->calls.count + 1, NO_RANK};
+        const struct recorded_call call = {
+            MIN(evidence->end_ns, start_ns + find_step(rank, step)->busy_ns), evidence->end_ns,
+            operation, (uint32_t)rank->calls.count + 1, NO_RANK};
         VECTOR_PUSH(rank->calls, call);
     }
 }
@@ -125,14 +135,16 @@ static void add_traced_step(struct evidence *evidence, const struct node_list *t
 static void settle_traces(struct evidence *evidence)
 {
     const uint32_t group = evidence_group(evidence, "traced", "", "", 0);
-    const uint32_t operation = evidence_operation(evidence, (struct recorded_operation){group, OP_BARRIER});
+    const uint32_t operation =
+        evidence_operation(evidence, (struct recorded_operation){group, OP_BARRIER});
     struct node_list *traced = &evidence->groups.items[group].members;
     traced->count = 0;
     for (uint32_t number = 0; number < evidence->ranks.count; number++) {
         struct recorded_rank *rank = &evidence->ranks.items[number];
         rank->calls.count = rank->progress.count = 0;
         rank->is_recorded = rank->trace != NULL;
-        if (rank->steps.count > 0) qsort(rank->steps.items, rank->steps.count, sizeof *rank->steps.items, compare_steps);
+        if (rank->steps.count > 0)
+            qsort(rank->steps.items, rank->steps.count, sizeof *rank->steps.items, compare_steps);
         if (rank->trace) VECTOR_PUSH(*traced, number);
     }
     evidence->is_from_traces = evidence->is_timed = true;
@@ -142,10 +154,13 @@ static void settle_traces(struct evidence *evidence)
         if (i == 0 || first->steps.items[i].number != first->steps.items[i - 1].number)
             add_traced_step(evidence, traced, &first->steps.items[i], operation);
     if (traced->count < evidence->ranks.count)
-        evidence_warn(evidence, "%zu of %zu ranks have a trace, and a straggler among the rest would not show",
-                      traced->count, evidence->ranks.count);
+        evidence_warn(
+            evidence,
+            "%zu of %zu ranks have a trace, and a straggler among the rest would not show",
+            traced->count, evidence->ranks.count);
     if (traced->count < 2 || first->calls.count < 2)
-        evidence_warn(evidence, "finding a straggler takes traces of the same two steps, or more, from two ranks or more");
+        evidence_warn(evidence, "finding a straggler takes traces of the same two steps, or more, "
+                                "from two ranks or more");
 }
 
 void evidence_settle(struct evidence *evidence)

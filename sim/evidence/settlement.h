@@ -8,11 +8,11 @@
 void evidence_settle(struct evidence *evidence);
 
 /* Its parts, in the order in which they run. */
-void settle_deaths(struct evidence *evidence);      /* settle_notes.c */
+void settle_deaths(struct evidence *evidence); /* settle_notes.c */
 void settle_logged_calls(struct evidence *evidence);
-void settle_members(struct evidence *evidence);     /* settlement.c */
-void settle_calls(struct evidence *evidence);       /* settle_calls.c */
-void settle_complaints(struct evidence *evidence);  /* settle_notes.c */
+void settle_members(struct evidence *evidence);    /* settlement.c */
+void settle_calls(struct evidence *evidence);      /* settle_calls.c */
+void settle_complaints(struct evidence *evidence); /* settle_notes.c */
 
 static inline bool rank_has_unfinished(const struct recorded_rank *rank)
 {

@@ -8,16 +8,19 @@
 struct description evidence_description(const struct evidence *evidence)
 {
     static const struct protocol silent = {0};
-    return (struct description){.cluster = evidence_cluster(evidence), .protocol = &silent, .is_real_time = true};
+    return (struct description){
+        .cluster = evidence_cluster(evidence), .protocol = &silent, .is_real_time = true};
 }
 
-struct post_mortem post_mortem_run(const struct evidence *evidence, const struct description *description,
+struct post_mortem post_mortem_run(const struct evidence *evidence,
+                                   const struct description *description,
                                    struct listener *listeners)
 {
     struct observer *observer = observer_create(description, listeners);
     const struct collective_checks *checks = collective_checks_create(
-        observer, (struct collective_settings){.history = evidence->has_early_calls ? HISTORY_RECORDED : HISTORY_PARTIAL,
-                                               .spares_unrecorded = evidence->spares_silent});
+        observer, (struct collective_settings){
+                      .history = evidence->has_early_calls ? HISTORY_RECORDED : HISTORY_PARTIAL,
+                      .spares_unrecorded = evidence->spares_silent});
     evidence_play(evidence, &observer->sink);
     observer_finish(observer);
     struct result *result = result_create(observer);

@@ -1,4 +1,5 @@
-/* post_mortem.h: the diagnosis of a real job from its evidence, as run.h is that of a simulated one. */
+/* post_mortem.h: the diagnosis of a real job from its evidence, as run.h is that of a simulated
+ * one. */
 #pragma once
 
 #include "sim/evidence/evidence.h"
@@ -15,6 +16,7 @@ struct post_mortem {
 struct description evidence_description(const struct evidence *evidence);
 
 /* `description` must outlive it. */
-struct post_mortem post_mortem_run(const struct evidence *evidence, const struct description *description,
-                            struct listener *listeners);
+struct post_mortem post_mortem_run(const struct evidence *evidence,
+                                   const struct description *description,
+                                   struct listener *listeners);
 void post_mortem_free(struct post_mortem *post_mortem);

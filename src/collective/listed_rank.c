@@ -25,14 +25,16 @@ static const struct listed_call *next_call(const struct listed_rank *self)
 {
     const struct call_list *list = self->job->list;
     const struct rank_program *program = &list->programs[self->node.id];
-    return self->next < program->calls.count ? &list->calls.items[program->calls.items[self->next]] : NULL;
+    return self->next < program->calls.count ? &list->calls.items[program->calls.items[self->next]]
+                                             : NULL;
 }
 
 static void work_towards_call(struct listed_rank *self)
 {
     struct host *host = self->node.host;
     const struct listed_call *call = next_call(self);
-    if (self->step > 0 && (!call || call->step != self->step)) OBSERVE(host, OBS_UPDATED, .step = ++self->updates);
+    if (self->step > 0 && (!call || call->step != self->step))
+        OBSERVE(host, OBS_UPDATED, .step = ++self->updates);
     if (!call) {
         self->has_ended = true;
         OBSERVE(host, OBS_FINISHED, .step = self->step);
@@ -40,8 +42,10 @@ static void work_towards_call(struct listed_rank *self)
         return;
     }
     if (call->step != self->step) OBSERVE(host, OBS_STEP, .step = self->step = call->step);
-    const double pace = (double)host->draw(host, DURATION_COMPUTE) / (double)MAX(1, self->job->usual_compute_ns);
-    host->start_work(host, &(struct work){DURATION_COMPUTE, .duration_ns = time_from_double(pace * (double)call->compute_ns)});
+    const double pace =
+        (double)host->draw(host, DURATION_COMPUTE) / (double)MAX(1, self->job->usual_compute_ns);
+    host->start_work(host, &(struct work){DURATION_COMPUTE, .duration_ns = time_from_double(
+                                                                pace * (double)call->compute_ns)});
 }
 
 static void take_results(struct listed_rank *self)
@@ -61,7 +65,8 @@ static void work_done(struct node *node, uint32_t token, struct task *task)
     struct listed_rank *self = self_of(node);
     const struct listed_call *call = next_call(self);
     if (self->has_ended) return;
-    struct call_request request = {call->operation, call->peer, self->job->timeout_ns, self->job->fails_fast, .step = call->step};
+    struct call_request request = {call->operation, call->peer, self->job->timeout_ns,
+                                   self->job->fails_fast, .step = call->step};
     request.operation.group = (uint64_t)id_map_get(&self->group_ids, call->operation.group);
     endpoint_await(self->endpoint, endpoint_issue(self->endpoint, &request), 0);
     take_results(self);
@@ -118,7 +123,8 @@ static void destroy(struct node *node)
 
 static struct node *create_node(const struct workload *workload, struct node identity)
 {
-    static const struct node_type type = {start, receive, wake, work_done, leave, dump_state, destroy, crash};
+    static const struct node_type type = {start, receive,    wake,    work_done,
+                                          leave, dump_state, destroy, crash};
     struct listed_rank *self = NEW(struct listed_rank);
     *self = (struct listed_rank){identity, workload->context};
     self->node.type = &type;

@@ -183,6 +183,7 @@ LOGS = {
         {"job.out": "".join(watchdog(r, 9, "ALLTOALL_BASE", r) for r in (0, 1, 3))}, ["trainer:2"]),
     "gloo, by file": ({"log0.txt": GLOO, "log1.txt": "step 4\n", "log2.txt": GLOO}, ["trainer:1"]),
     "gloo, a log is lacking": ({"log0.txt": GLOO, "log2.txt": GLOO}, None),
+    "nccl, a log is cut": ({"job.out": watchdog(0) + watchdog(2) + "\0\n" + watchdog(1)}, None),
     "gloo, no ranks": ({"slurm-1234.out": GLOO * 3}, None),
     "gloo, srun": ({"slurm-1234.out": labelled("{}: ", (0, 2, 3), GLOO)}, ["trainer:1"]),
     "gloo, mpirun": ({"job.out": labelled("[1,{}]<stderr>:", (0, 2), GLOO)}, ["trainer:1"]),

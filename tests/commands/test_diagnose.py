@@ -248,7 +248,8 @@ class Trap:
     (pickle.dumps({"version": "2.10", "pg_config": Trap()}, 2), "not for plain data"),
     (b"\x80\x02" + b"(" * 100, "64 levels"), (b'{"entries":' + b"[" * 100, "64 levels"),
     (b'{"version": "2.10", "pg_config": {', "cut short"), (b"", "empty"),
-    (gzip.compress(pickle.dumps(list(range(9000))))[:-99], "gzip")], ids=lambda value: str(value)[:12])
+    (gzip.compress(pickle.dumps(list(range(9000))))[:-99], "gzip")],
+    ids=lambda value: str(value)[:12])
 def test_a_file_that_cannot_be_used_is_no_evidence(psim, content, why):
     psim.write("rank_0", "").write_bytes(content)
     errors = psim("diagnose", "rank_0", status=2).stderr

@@ -2,6 +2,7 @@
 from dataclasses import dataclass
 from typing import Any, Callable
 
+import dump_probes
 import probes
 import script_probes
 from probes import Probe, Sample, psim_run
@@ -130,6 +131,17 @@ def script_rows() -> list[Row]:
             (seconds(),), pairs=1)]
 
 
+def diagnosis_rows() -> list[Row]:
+    figures = (seconds(60), memory(2048))
+    return [
+        Row("diagnose-pickle", "4,096 dumps of 2,000 entries", dump_probes.diagnosed(4096), figures,
+            pairs=1),
+        Row("diagnose-json", "the same as JSON", dump_probes.diagnosed(4096, True), figures,
+            pairs=1),
+        Row("diagnose-peer", "32 such dumps", dump_probes.diagnosed(32), rate("entries/s", 1),
+            "PyTorch's analyser", dump_probes.analysed(32), 3)]
+
+
 def growth_row(name: str, settings: dict[str, Any], key: str, most_memory: float) -> Row:
     """Ten times the work may take half as long again per unit, as it outgrows the caches."""
     more = 10 * settings[key]
@@ -148,4 +160,5 @@ def growth_rows() -> list[Row]:
     return rows
 
 
-ROWS = simulation_rows() + wall_rows() + core_rows() + cost_rows() + script_rows() + growth_rows()
+ROWS = (simulation_rows() + wall_rows() + core_rows() + cost_rows() + script_rows() +
+        diagnosis_rows() + growth_rows())

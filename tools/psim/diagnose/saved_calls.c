@@ -26,7 +26,7 @@ struct call_writer {
     struct text table;
     struct id_map group_names; /* Each group's 1 + how many had its name before it. */
     struct id_map name_uses;
-    uint64_t **members;        /* By the evidence's groups, and then the world's. */
+    uint64_t **members; /* By the evidence's groups, and then the world's. */
     VECTOR(struct joint_call) calls;
     struct id_map call_numbers, computes;
     int64_t timeout_ns;
@@ -42,7 +42,8 @@ static void put_text(struct text *table, const char *text, char ending)
     free(shown);
 }
 
-/* Defines it at its first use. Names need not be unique or printable in a dump, and must be here. */
+/* Defines it at its first use. Names need not be unique or printable in a dump, and must be here.
+ */
 static struct label name_group(struct call_writer *writer, const struct group *group)
 {
     struct label name;
@@ -50,15 +51,20 @@ static struct label name_group(struct call_writer *writer, const struct group *g
     const int length = (int)MIN(strspn(group->name, plain), 24);
     const uint64_t hash = XXH3_64bits(group->name, (size_t)length);
     const uint64_t whole = XXH3_64bits(group->name, strlen(group->name));
-    int64_t *use = id_map_at(&writer->group_names, XXH3_64bits_withSeed(group->members, group->size * sizeof *group->members, whole));
+    int64_t *use = id_map_at(
+        &writer->group_names,
+        XXH3_64bits_withSeed(group->members, group->size * sizeof *group->members, whole));
     const bool is_new = *use == 0;
     if (is_new) *use = ++*id_map_at(&writer->name_uses, hash);
     snprintf(name.text, sizeof name.text, "%.*s", length, group->name);
-    if (*use > 1 || length == 0) snprintf(name.text + length, sizeof name.text - (size_t)length, "~%u", (unsigned)*use);
+    if (*use > 1 || length == 0)
+        snprintf(name.text + length, sizeof name.text - (size_t)length, "~%u", (unsigned)*use);
     if (!is_new) return name;
     text_add(&writer->table, ",");
     for (uint32_t i = 0, last = 0; i < group->size; i = last + 1) {
-        for (last = i; last + 1 < group->size && group->members[last + 1] == group->members[last] + 1;) last++;
+        for (last = i;
+             last + 1 < group->size && group->members[last + 1] == group->members[last] + 1;)
+            last++;
         text_add(&writer->table, "%s%" PRIu64, i > 0 ? " " : "", group->members[i]);
         if (last > i) text_add(&writer->table, "-%" PRIu64, group->members[last]);
     }
@@ -79,7 +85,10 @@ static void put_row(struct call_writer *writer, const struct joint_call *call, c
     text_add(table, "%u,%u", call->step, ranks.first);
     if (ranks.last > ranks.first) text_add(table, "-%u", ranks.last);
     text_add(table, ",%s,%s,%s,", compute_ns > 0 ? label_duration(compute_ns).text : "",
-             OPERATION_NAMES[is_send ? OP_SEND : is_pair ? OP_RECV : operation->kind], group);
+             OPERATION_NAMES[is_send   ? OP_SEND
+                             : is_pair ? OP_RECV
+                                       : operation->kind],
+             group);
     if (is_pair && peer != NO_NODE) text_add(table, "%u", peer);
     text_add(table, operation->elements ? ",%" PRIu64 "," : ",,", operation->elements - 1);
     put_text(table, operation->dtype, ',');
@@ -88,7 +97,8 @@ static void put_row(struct call_writer *writer, const struct joint_call *call, c
     put_text(table, operation->source, '\n');
 }
 
-static int64_t compute_of(const struct call_writer *writer, const struct joint_call *call, uint64_t rank)
+static int64_t compute_of(const struct call_writer *writer, const struct joint_call *call,
+                          uint64_t rank)
 {
     return id_map_get(&writer->computes, (uint64_t)call->number << 32 | rank);
 }
@@ -105,7 +115,8 @@ static void put_for_all(struct call_writer *writer, const struct joint_call *cal
         for (last = i; !is_pair && last + 1 < size && members[last + 1] == members[last] + 1 &&
                        compute_of(writer, call, members[last + 1]) == compute_ns;)
             last++;
-        put_row(writer, call, group.text, (struct node_range){(uint32_t)members[i], (uint32_t)members[last]}, compute_ns);
+        put_row(writer, call, group.text,
+                (struct node_range){(uint32_t)members[i], (uint32_t)members[last]}, compute_ns);
     }
 }
 
@@ -113,17 +124,23 @@ static int compare_orders(const void *left, const void *right)
 {
     const struct joint_call *a = left;
     const struct joint_call *b = right;
-    return a->order != b->order ? (a->order > b->order) - (a->order < b->order) : (a->number > b->number) - (a->number < b->number);
+    return a->order != b->order ? (a->order > b->order) - (a->order < b->order)
+                                : (a->number > b->number) - (a->number < b->number);
 }
 
 /* Writes the latest of them that fit, and forgets all. */
 static void put_calls(struct call_writer *writer, size_t most_rows)
 {
-    if (writer->calls.count > 0) qsort(writer->calls.items, writer->calls.count, sizeof *writer->calls.items, compare_orders);
+    if (writer->calls.count > 0)
+        qsort(writer->calls.items, writer->calls.count, sizeof *writer->calls.items,
+              compare_orders);
     size_t first = writer->calls.count;
     for (size_t rows = 0; first > 0 && rows < most_rows; first--)
-        rows += writer->calls.items[first - 1].from != NO_NODE ? 2 : writer->calls.items[first - 1].group.size;
-    for (size_t i = first; i < writer->calls.count; i++) put_for_all(writer, &writer->calls.items[i]);
+        rows += writer->calls.items[first - 1].from != NO_NODE
+                    ? 2
+                    : writer->calls.items[first - 1].group.size;
+    for (size_t i = first; i < writer->calls.count; i++)
+        put_for_all(writer, &writer->calls.items[i]);
     writer->calls.count = 0;
     id_map_free(&writer->call_numbers);
     id_map_free(&writer->computes);
@@ -138,11 +155,13 @@ static bool has_member(const struct group *group, uint32_t rank)
 }
 
 /* Returns its place in `calls`, or SIZE_MAX if it cannot be played. */
-static size_t add_call(struct call_writer *writer, struct joint_call call, uint64_t key, uint32_t rank, uint32_t peer)
+static size_t add_call(struct call_writer *writer, struct joint_call call, uint64_t key,
+                       uint32_t rank, uint32_t peer)
 {
     const enum operation_kind kind = call.operation.kind;
     const bool is_pair = operation_is_point_to_point(kind);
-    if (is_pair ? peer == rank || !has_member(&call.group, peer) : !operation_is_collective(kind)) return SIZE_MAX;
+    if (is_pair ? peer == rank || !has_member(&call.group, peer) : !operation_is_collective(kind))
+        return SIZE_MAX;
     call.from = !is_pair ? NO_NODE : kind == OP_SEND ? rank : peer;
     call.to = !is_pair ? NO_NODE : kind == OP_SEND ? peer : rank;
     const uint64_t identity[] = {key, call.from, call.to};
@@ -160,9 +179,11 @@ static struct group group_of(struct call_writer *writer, uint32_t number)
     const struct recorded_group *group = &writer->evidence->groups.items[number];
     if (!writer->members[number]) {
         writer->members[number] = NEW_UNSET(uint64_t, group->members.count);
-        for (size_t i = 0; i < group->members.count; i++) writer->members[number][i] = group->members.items[i];
+        for (size_t i = 0; i < group->members.count; i++)
+            writer->members[number][i] = group->members.items[i];
     }
-    return (struct group){group->name, group->description, (uint32_t)group->members.count, writer->members[number]};
+    return (struct group){group->name, group->description, (uint32_t)group->members.count,
+                          writer->members[number]};
 }
 
 /* Returns the last step. A send stands for its recv too. */
@@ -173,21 +194,33 @@ static uint32_t put_history(struct call_writer *writer)
     uint32_t last_step = 1;
     for (uint32_t rank = 0; rank < evidence->ranks.count; rank++) {
         const struct recorded_rank *own = &evidence->ranks.items[rank];
-        const struct rank_call *stand = writer->checks->scenes ? &writer->checks->scenes[rank].stand.call : NULL;
+        const struct rank_call *stand =
+            writer->checks->scenes ? &writer->checks->scenes[rank].stand.call : NULL;
         const int64_t trouble_ns = stand && stand->known ? stand->entered_ns : NEVER;
         for (size_t i = own->calls.count - MIN(most, own->calls.count); i < own->calls.count; i++) {
             const struct recorded_call *call = &own->calls.items[i];
             const struct recorded_operation *made = evidence_operation_of(evidence, call);
-            if (call->state != CALL_COMPLETED || made->kind == OP_RECV || call->entered_ns >= trouble_ns) continue;
-            const struct joint_call joint = {
-                group_of(writer, made->group),
-                {.kind = made->kind, .elements = made->elements, .dtype = made->dtype, .bytes = made->bytes, .source = made->source},
-                call->ended_ns, .step = evidence->is_from_traces ? call->sequence : 1};
-            const size_t place = add_call(writer, joint, (uint64_t)made->group << 32 | call->sequence, rank, call->peer);
+            if (call->state != CALL_COMPLETED || made->kind == OP_RECV ||
+                call->entered_ns >= trouble_ns)
+                continue;
+            const struct joint_call joint = {group_of(writer, made->group),
+                                             {.kind = made->kind,
+                                              .elements = made->elements,
+                                              .dtype = made->dtype,
+                                              .bytes = made->bytes,
+                                              .source = made->source},
+                                             call->ended_ns,
+                                             .step = evidence->is_from_traces ? call->sequence : 1};
+            const size_t place = add_call(
+                writer, joint, (uint64_t)made->group << 32 | call->sequence, rank, call->peer);
             if (place == SIZE_MAX) continue;
             /* Calls that ran side by side are played in turn, which must not make one time out. */
-            const int64_t compute_ns = call->entered_ns - (i > 0 ? call[-1].ended_ns : evidence->is_from_traces ? 0 : call->entered_ns);
-            *id_map_at(&writer->computes, (uint64_t)place << 32 | rank) = MIN(compute_ns, writer->timeout_ns / 4);
+            const int64_t compute_ns =
+                call->entered_ns - (i > 0                      ? call[-1].ended_ns
+                                    : evidence->is_from_traces ? 0
+                                                               : call->entered_ns);
+            *id_map_at(&writer->computes, (uint64_t)place << 32 | rank) =
+                MIN(compute_ns, writer->timeout_ns / 4);
             last_step = MAX(last_step, joint.step);
         }
     }
@@ -200,8 +233,10 @@ static size_t add_stand(struct call_writer *writer, uint32_t rank, uint32_t step
     const struct rank_call *call = &writer->checks->scenes[rank].stand.call;
     if (!call->known) return SIZE_MAX;
     const uint64_t sequence = operation_is_collective(call_kind(call)) ? call->sequence : 0;
-    const struct joint_call joint = {call->known->group->group, call->known->operation, .step = step};
-    return add_call(writer, joint, (uint64_t)call->known->group->number << 32 | sequence, rank, call->peer);
+    const struct joint_call joint = {call->known->group->group, call->known->operation,
+                                     .step = step};
+    return add_call(writer, joint, (uint64_t)call->known->group->number << 32 | sequence, rank,
+                    call->peer);
 }
 
 /* Each waiting rank must come to its own call before any that it is missing from. So a call is put
@@ -220,7 +255,8 @@ static void put_waits(struct call_writer *writer, uint32_t step)
             const uint64_t pair[] = {call->from, call->to};
             for (uint32_t m = 0; m < (call->from != NO_NODE ? 2 : call->group.size); m++) {
                 const size_t own = places[call->from != NO_NODE ? pair[m] : call->group.members[m]];
-                if (own == SIZE_MAX || own == i || writer->calls.items[own].order < call->order) continue;
+                if (own == SIZE_MAX || own == i || writer->calls.items[own].order < call->order)
+                    continue;
                 call->order = writer->calls.items[own].order + 1;
                 has_changed = true;
             }
@@ -233,12 +269,14 @@ static void put_waits(struct call_writer *writer, uint32_t step)
 static bool is_playable(const struct rank_call *call)
 {
     return call->known && (operation_is_collective(call_kind(call)) ||
-                           (operation_is_point_to_point(call_kind(call)) && has_member(&call->known->group->group, call->peer)));
+                           (operation_is_point_to_point(call_kind(call)) &&
+                            has_member(&call->known->group->group, call->peer)));
 }
 
 bool trouble_is_in_calls(const struct collective_checks *checks)
 {
-    if (!checks->scenes || checks->blame.kind == INCIDENT_NONE || checks->blame.doubt != DOUBT_NONE) return false;
+    if (!checks->scenes || checks->blame.kind == INCIDENT_NONE || checks->blame.doubt != DOUBT_NONE)
+        return false;
     FOR_EACH_NODE (culprit, &checks->blame.nodes)
         if (!is_playable(&checks->scenes[culprit].stand.call)) return false;
     return true;
@@ -249,23 +287,29 @@ bool trouble_is_in_calls(const struct collective_checks *checks)
 static void put_dispute(struct call_writer *writer, uint32_t step)
 {
     const struct collective_checks *checks = writer->checks;
-    const struct rank_call *odd = &checks->scenes[node_set_next(&checks->blame.nodes, 0)].stand.call;
+    const struct rank_call *odd =
+        &checks->scenes[node_set_next(&checks->blame.nodes, 0)].stand.call;
     const struct rank_call *usual = NULL;
     for (uint32_t rank = 0; rank < checks->ledger.nodes && !usual; rank++) {
         const struct rank_call *call = &checks->scenes[rank].stand.call;
-        if (is_playable(call) && call->known->group == odd->known->group && call->sequence == odd->sequence &&
-            call_kind(call) != OP_UNKNOWN && !node_set_has(&checks->blame.nodes, rank))
+        if (is_playable(call) && call->known->group == odd->known->group &&
+            call->sequence == odd->sequence && call_kind(call) != OP_UNKNOWN &&
+            !node_set_has(&checks->blame.nodes, rank))
             usual = call;
     }
     for (uint32_t rank = 0; rank < checks->ledger.nodes; rank++) {
         const struct rank_call *call = &checks->scenes[rank].stand.call;
         struct joint_call joint = {.step = step};
-        const bool joins = !node_set_has(&checks->blame.nodes, rank) && operation_is_collective(call_kind(odd)) &&
+        const bool joins = !node_set_has(&checks->blame.nodes, rank) &&
+                           operation_is_collective(call_kind(odd)) &&
                            group_progress(odd->known->group, rank) && (usual || !is_playable(call));
         if (joins) call = usual ? usual : odd;
-        if (!is_playable(call) || (usual && !joins && !node_set_has(&checks->blame.nodes, rank))) continue;
-        if (!joins || usual) joint.operation = call->known->operation;
-        else joint.operation.kind = OP_UNKNOWN;
+        if (!is_playable(call) || (usual && !joins && !node_set_has(&checks->blame.nodes, rank)))
+            continue;
+        if (!joins || usual)
+            joint.operation = call->known->operation;
+        else
+            joint.operation.kind = OP_UNKNOWN;
         joint.from = call_kind(call) == OP_SEND ? rank : call->peer;
         joint.to = call->peer;
         const struct label group = name_group(writer, &call->known->group->group);
@@ -279,24 +323,33 @@ static void put_barrier(struct call_writer *writer, const char *name, uint32_t s
     const uint32_t ranks = (uint32_t)writer->evidence->ranks.count;
     uint64_t *members = NEW_UNSET(uint64_t, ranks);
     for (uint32_t rank = 0; rank < ranks; rank++) members[rank] = rank;
-    put_for_all(writer, &(struct joint_call){{name, "added by psim", ranks, members}, {.kind = OP_BARRIER},
-                                             .step = step, .from = NO_NODE});
+    put_for_all(writer, &(struct joint_call){{name, "added by psim", ranks, members},
+                                             {.kind = OP_BARRIER},
+                                             .step = step,
+                                             .from = NO_NODE});
     free(members);
 }
 
-static int64_t find_timeout_ns(const struct evidence *evidence, const struct collective_checks *checks)
+static int64_t find_timeout_ns(const struct evidence *evidence,
+                               const struct collective_checks *checks)
 {
     const uint32_t witness = checks->witness != NO_NODE ? checks->witness : 0;
     const struct recorded_rank *rank = &evidence->ranks.items[witness];
-    const int64_t timeout_ns = rank->calls.count > 0 ? evidence_operation_of(evidence, &rank->calls.items[rank->calls.count - 1])->timeout_ns : 0;
+    const int64_t timeout_ns =
+        rank->calls.count > 0
+            ? evidence_operation_of(evidence, &rank->calls.items[rank->calls.count - 1])->timeout_ns
+            : 0;
     return timeout_ns > 0 ? timeout_ns : 600 * SECOND;
 }
 
-struct saved_calls saved_calls_make(const struct evidence *evidence, const struct collective_checks *checks)
+struct saved_calls saved_calls_make(const struct evidence *evidence,
+                                    const struct collective_checks *checks)
 {
-    struct call_writer writer = {evidence, checks, .members = NEW_ARRAY(uint64_t *, evidence->groups.count),
+    struct call_writer writer = {evidence, checks,
+                                 .members = NEW_ARRAY(uint64_t *, evidence->groups.count),
                                  .timeout_ns = find_timeout_ns(evidence, checks)};
-    for (size_t i = 0; i < CALL_COLUMNS; i++) text_add(&writer.table, "%s%c", CALL_COLUMN_NAMES[i], i + 1 < CALL_COLUMNS ? ',' : '\n');
+    for (size_t i = 0; i < CALL_COLUMNS; i++)
+        text_add(&writer.table, "%s%c", CALL_COLUMN_NAMES[i], i + 1 < CALL_COLUMNS ? ',' : '\n');
     uint32_t step = put_history(&writer);
     put_barrier(&writer, "psim", step);
     if (trouble_is_in_calls(checks)) {

@@ -13,7 +13,8 @@ struct saved_calls {
     int64_t timeout_ns;
 };
 
-struct saved_calls saved_calls_make(const struct evidence *evidence, const struct collective_checks *checks);
+struct saved_calls saved_calls_make(const struct evidence *evidence,
+                                    const struct collective_checks *checks);
 
 /* Whether the table's rows are the trouble. Otherwise it takes faults on the culprits. */
 bool trouble_is_in_calls(const struct collective_checks *checks);
