@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <math.h>
 
-enum { BLOCK_BYTES = 1 << 20, KEYS_SEARCHED = 64 };
+enum { BLOCK_BYTES = 1 << 20 };
 
 struct datum_block {
     char *bytes;
@@ -59,19 +59,6 @@ void datum_append(struct datum_arena *arena, struct datum list, const struct dat
     }
     memcpy(own->items + own->count, items, count * sizeof *items);
     own->count += count;
-}
-
-/* No record of a known format has many keys, so a huge one costs no more than a small one. */
-struct datum datum_find(struct datum dict, const char *key, size_t length)
-{
-    const size_t count = dict.type == DATUM_DICT ? MIN(dict.list->count / 2, KEYS_SEARCHED) : 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct datum *item = &dict.list->items[2 * i];
-        if (item->length == length && item->type == DATUM_STRING &&
-            memcmp(item->string, key, length) == 0)
-            return item[1];
-    }
-    return (struct datum){DATUM_NONE};
 }
 
 const char *datum_copy_text(struct datum datum, struct datum_text *copy)

@@ -28,7 +28,7 @@ struct datum_list {
     size_t capacity;
 };
 
-enum { DATUM_DEPTH_MAX = 64, DATUM_BYTES_MAX = 1000 * 1000 * 1000 };
+enum { DATUM_DEPTH_MAX = 64, DATUM_KEYS_SEARCHED = 64, DATUM_BYTES_MAX = 1000 * 1000 * 1000 };
 
 /* Owns all of one file's data. All zeros is empty. */
 struct datum_arena {
@@ -52,7 +52,21 @@ void datum_append(struct datum_arena *arena, struct datum list, const struct dat
                   size_t count);
 
 /* These take a datum of any type, and give DATUM_NONE, 0 or `otherwise` for what is not there. */
-struct datum datum_find(struct datum dict, const char *key, size_t length);
+
+/* No record of a known format has many keys, so a huge one costs no more than a small one. */
+static inline struct datum datum_find(struct datum dict, const char *key, size_t length)
+{
+    const size_t count =
+        dict.type == DATUM_DICT ? MIN(dict.list->count / 2, DATUM_KEYS_SEARCHED) : 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct datum *item = &dict.list->items[2 * i];
+        if (item->length == length && item->type == DATUM_STRING &&
+            memcmp(item->string, key, length) == 0)
+            return item[1];
+    }
+    return (struct datum){DATUM_NONE};
+}
+
 #define DATUM_GET(dict, key) datum_find((dict), "" key, sizeof(key) - 1)
 /* A number, or a string of digits. */
 int64_t datum_integer(struct datum datum, int64_t otherwise);

@@ -4,7 +4,12 @@
 
 #include <yajl/yajl_parse.h>
 
-enum { CHUNK_BYTES = 1 << 16, TOKEN_BYTES_MAX = 16 * 1000 * 1000, DIGITS_MAX = 40 };
+enum {
+    CHUNK_BYTES = 1 << 16,
+    TOKEN_BYTES_MAX = 16 * 1000 * 1000,
+    DIGITS_MAX = 40,
+    SAFE_DIGITS = 18
+};
 
 struct json_builder {
     struct datum_arena *arena;
@@ -42,6 +47,12 @@ static int on_boolean(void *self, int value)
 /* A time in nanoseconds needs all 64 bits, so integers do not pass through a double. */
 static int on_number(void *self, const char *number, size_t length)
 {
+    /* Most are small and whole, and strtoll would take as long as all the rest of the reading. */
+    int64_t small = 0;
+    size_t at = 0;
+    for (; at < MIN(length, SAFE_DIGITS) && number[at] >= '0' && number[at] <= '9'; at++)
+        small = 10 * small + (number[at] - '0');
+    if (at == length) return push(self, (struct datum){DATUM_INTEGER, .integer = small});
     char digits[DIGITS_MAX + 1] = "";
     memcpy(digits, number, MIN(length, DIGITS_MAX));
     char *end = NULL;

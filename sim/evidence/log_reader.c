@@ -229,7 +229,7 @@ static void tidy_line(char *line)
     for (char *code = line; (code = strstr(code, "\x1b["));) {
         const char *end = code + 2 + strspn(code + 2, "0123456789;");
         if (*end == 'm')
-            memmove(code, end + 1, strlen(end));
+            memmove(code, end + 1, strlen(end + 1) + 1);
         else
             code++;
     }

@@ -197,7 +197,7 @@ char *pickle_parse(const char *bytes, size_t size, struct datum_arena *arena, st
     if (!why && (self.failure || self.stack.count != 1))
         why = text_format("%s, at byte %td", self.failure ? self.failure : DAMAGED,
                           self.next - start);
-    if (!why) *top = self.stack.items[0];
+    if (!self.failure && self.stack.count == 1) *top = self.stack.items[0];
     free(self.stack.items);
     free(self.memo.items);
     return why;

@@ -42,12 +42,12 @@ static struct call_times *times_of(const struct call_tally *tally, const struct 
     return group && group->times ? &group->times[call->sequence - group->first] : NULL;
 }
 
-#define FOR_EACH_CALL(call, rank)                          \
-    for (struct recorded_call *call = (rank)->calls.items; \
-         call && call < (rank)->calls.items + (rank)->calls.count; call++)
-#define FOR_EACH_RANK(rank, evidence)                          \
-    for (struct recorded_rank *rank = (evidence)->ranks.items; \
-         rank < (evidence)->ranks.items + (evidence)->ranks.count; rank++)
+#define FOR_EACH_CALL(call, rank)                             \
+    for (struct recorded_call * (call) = (rank)->calls.items; \
+         (call) && (call) < (rank)->calls.items + (rank)->calls.count; (call)++)
+#define FOR_EACH_RANK(rank, evidence)                             \
+    for (struct recorded_rank * (rank) = (evidence)->ranks.items; \
+         (rank) < (evidence)->ranks.items + (evidence)->ranks.count; (rank)++)
 
 static void measure_groups(struct call_tally *tally)
 {

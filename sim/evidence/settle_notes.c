@@ -5,9 +5,9 @@
 
 #include <string.h>
 
-#define FOR_EACH_NOTE(note, evidence)                           \
-    for (const struct log_note *note = (evidence)->notes.items; \
-         note && note < (evidence)->notes.items + (evidence)->notes.count; note++)
+#define FOR_EACH_NOTE(note, evidence)                             \
+    for (const struct log_note *(note) = (evidence)->notes.items; \
+         (note) && (note) < (evidence)->notes.items + (evidence)->notes.count; (note)++)
 
 static struct recorded_rank *writer_of(const struct evidence *evidence, const struct log_note *note)
 {

@@ -15,10 +15,15 @@ FRAMES = [{"name": f"f{depth}", "line": depth,
           for depth in range(12)]
 
 
-def dump(ranks: int, team: int, is_guilty: bool) -> dict[str, Any]:
+def team_names(team: int) -> tuple[str, str]:
+    """Its name and its ranks, of one length for all, so that one team's bytes give another's."""
+    return f"98{team:05}89", f"{list(range(TEAM * team, TEAM * (team + 1)))!s:80}"
+
+
+def dump(ranks: int, is_guilty: bool) -> dict[str, Any]:
     """Three calls in a team of eight, then one in the world; the guilty rank lacks the last."""
-    groups = [("0", "default_pg", list(range(ranks))),
-              (str(1 + team), "tensor_parallel", list(range(TEAM * team, TEAM * (team + 1))))]
+    name, members = team_names(0)
+    groups = [("0", "default_pg", str(list(range(ranks)))), (name, "tensor_parallel", members)]
     counts, entries = [0, 0], []
     for record in range(ENTRIES - is_guilty):
         group, is_done = int(record % 4 < 3), record < ENTRIES - 1
@@ -35,7 +40,7 @@ def dump(ranks: int, team: int, is_guilty: bool) -> dict[str, Any]:
             "time_discovered_completed_ns": at + 10**6 if is_done else None,
             "frames": [dict(frame) for frame in FRAMES]})
     return {"version": "2.10", "entries": entries, "pg_config": {
-        name: {"name": name, "desc": desc, "ranks": str(members)}
+        name: {"name": name, "desc": desc, "ranks": members}
         for name, desc, members in groups}}
 
 
@@ -51,10 +56,13 @@ def write_dumps(bench: Bench, ranks: int, is_json: bool) -> Path:
     if folder.exists():
         return folder
     folder.mkdir()
+    contents = [encode(dump(ranks, is_guilty), is_json) for is_guilty in (False, True)]
     for rank in range(ranks):
         if rank % TEAM == 0 or rank == GUILTY:
-            (folder / f"rank_{rank}").write_bytes(
-                encode(dump(ranks, rank // TEAM, rank == GUILTY), is_json))
+            content = contents[rank == GUILTY]
+            for old, new in zip(team_names(0), team_names(rank // TEAM)):
+                content = content.replace(old.encode(), new.encode())
+            (folder / f"rank_{rank}").write_bytes(content)
         else:
             os.link(folder / f"rank_{rank - rank % TEAM}", folder / f"rank_{rank}")
     return folder

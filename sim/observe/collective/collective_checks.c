@@ -200,13 +200,11 @@ static void judge_standstill(struct collective_checks *self, int64_t now_ns)
     struct blame blame =
         blame_waits(&self->waits, &waiters, (struct wait_rules){now_ns, .is_running = true});
     node_set_free(&waiters);
-    if (!blame.kind && early_leaver(self, &blame) == NO_NODE) {
-        node_set_free(&blame.nodes);
-    } else if (judge_unfilled(self, now_ns)) {
-        node_set_free(&blame.nodes);
-    } else {
+    const bool is_final = blame.kind || early_leaver(self, &blame) != NO_NODE;
+    if (is_final && !judge_unfilled(self, now_ns))
         report(self, incident, blame);
-    }
+    else
+        node_set_free(&blame.nodes);
 }
 
 static void observe(struct checks *checks, const struct observation *observation)
