@@ -31,6 +31,7 @@ print(json.dumps({"groups": members, "bug": bug}), file=view)
 
 
 def call(name, group="0", size=8, peer=None):
+    time.sleep(1e-6)  # A fault holds the process only when it next turns to psim.
     print(json.dumps({"name": name, "group": group, "size": size, "peer": peer,
                       "at": time.monotonic()}), file=view)
     tensor, handle = torch.ones(size), groups.get(group)
@@ -64,6 +65,7 @@ for step in range(1, 4):
         if rank == 2 and (step, index) == moment and bug == "sleep":
             time.sleep(10**5)
         if rank == 2 and (step, index) == moment and bug == "exit":
+            time.sleep(1)  # psim ends the run at once, so calls in flight must be over by then.
             sys.exit()
         stage(kind)
     odd = bug if rank == 2 and step == moment[0] else "none"
