@@ -23,7 +23,10 @@ from types import FrameType
 from typing import Any
 
 STACK_SIGNAL = signal.SIGRTMIN + 9
-POLL_SECONDS = 0.05
+POLL_SECONDS = 0.1
+# The process may die right after these. Other reports wait for the next poll, as each sending
+# wakes the launcher.
+URGENT = ("enter", "fail", "raise", "exit")
 FOLDER = os.environ.get("PSIM_WATCH", "")
 NODE = int(os.environ.get("PSIM_NODE", "0"))
 TRAINERS = int(os.environ.get("PSIM_TRAINERS", "0"))
@@ -72,6 +75,7 @@ class Line:
         self.socket = socket.socket(socket.AF_UNIX)
         self.flags = socket.MSG_NOSIGNAL
         self.lock = threading.RLock()
+        self.unsent: list[dict[str, object]] = []
         with contextlib.suppress(OSError):
             self.socket.settimeout(None)
             self.socket.connect(os.path.join(FOLDER, "control"))
@@ -79,11 +83,20 @@ class Line:
     def tell(self, verb: str, **fields: object) -> None:
         if os.getpid() != self.pid:  # A fork, such as a DataLoader's worker.
             return
+        with self.lock:
+            self.unsent.append({"node": NODE, "is": verb, "at": time.monotonic_ns(), **fields})
+            if verb in URGENT:
+                self.flush()
+
+    def flush(self) -> None:
         with self.lock, contextlib.suppress(OSError):
-            line = json.dumps({"node": NODE, "is": verb, "at": time.monotonic_ns(), **fields})
-            self.socket.sendall(line.encode() + b"\n", self.flags)
+            reports, self.unsent = self.unsent, []
+            if reports:
+                text = "".join(json.dumps(report) + "\n" for report in reports)
+                self.socket.sendall(text.encode(), self.flags)
 
     def await_answer(self) -> None:
+        self.flush()
         with contextlib.suppress(OSError):
             self.socket.recv(1)
 
@@ -162,8 +175,9 @@ class Probe:
                     self.tell("complete", call=call)
 
     def poll_until_exit(self, has_exited: threading.Event) -> None:
-        while not has_exited.wait(POLL_SECONDS):
+        while not has_exited.wait(POLL_SECONDS) and self.line:
             self.poll()
+            self.line.flush()
 
     def follow(self, call: Call, result: Any, tensor: Any, is_scripts_own: bool) -> None:
         boxed = result[-1] if type(result) is tuple else result
