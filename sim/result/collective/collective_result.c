@@ -98,6 +98,7 @@ static bool same_text(const char *a, const char *b)
 static bool are_alike(const struct diagnosis_link *a, const struct diagnosis_link *b,
                       bool is_strict)
 {
+    is_strict |= same_text(a->operation, OPERATION_NAMES[OP_STORE_WAIT]); /* Each lacks its keys. */
     return a->state == b->state && a->left_behind == b->left_behind && a->spinning == b->spinning &&
            same_text(a->operation, b->operation) && same_text(a->source, b->source) &&
            same_text(a->fault, b->fault) && same_text(a->after, b->after) &&
