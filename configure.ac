@@ -30,6 +30,9 @@ PSIM_REQUIRE([UTF8PROC], [libutf8proc], [libutf8proc-dev])
 PSIM_REQUIRE([LIBEVENT], [libevent], [libevent-dev])
 AC_CHECK_HEADER([Random123/philox.h], [], [missing="$missing librandom123-dev"])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([libraries are missing. On Debian: apt-get install$missing])])
+AC_CHECK_LIB([sleef], [Sleef_cinz_expd1_u10purec], [:],
+  [AC_MSG_ERROR([this SLEEF lacks the reproducible cinz_ functions])], [$SLEEF_LIBS])
+AC_CHECK_FUNC([closefrom], [], [AC_MSG_ERROR([closefrom is missing; glibc has it from 2.34 on])])
 AC_CHECK_LIB([xxhash], [XXH3_64bits_update_dispatch],
   [AC_CHECK_HEADERS([xxh_x86dispatch.h])], [], [$XXHASH_LIBS])
 

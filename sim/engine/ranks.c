@@ -2,6 +2,7 @@
 
 #include "src/base/fatal.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
@@ -26,9 +27,23 @@ static struct ranks ranks_of(MPI_Comm comm)
     return (struct ranks){comm, (uint32_t)rank, (uint32_t)count};
 }
 
+/* Not an error, since each task may have been given a scenario of its own. */
+static void warn_of_lone_tasks(void)
+{
+    const char *tasks = getenv("SLURM_STEP_NUM_TASKS");
+    const char *task = getenv("SLURM_PROCID");
+    if (tasks && task && strtoul(tasks, NULL, 10) > 1 && strcmp(task, "0") == 0)
+        fputs("psim: warning: srun gave its tasks no MPI, so each runs alone; `srun --mpi=pmix` "
+              "makes them one run\n",
+              stderr);
+}
+
 struct ranks ranks_start(void)
 {
-    if (!is_under_launcher()) return RANKS_ALONE;
+    if (!is_under_launcher()) {
+        warn_of_lone_tasks();
+        return RANKS_ALONE;
+    }
     /* Open MPI spins unless it knows that cores are shared, and then a round trip can take 8 ms. */
     setenv("OMPI_MCA_mpi_yield_when_idle", "1", 0);
     int granted = 0;
@@ -36,6 +51,7 @@ struct ranks ranks_start(void)
         fatal_environment("MPI could not start");
     const struct ranks all = ranks_of(MPI_COMM_WORLD);
     const char *launched = getenv("OMPI_COMM_WORLD_SIZE");
+    if (!launched) launched = getenv("PMI_SIZE");
     if (launched && strtoul(launched, NULL, 10) != all.count)
         fatal_environment("this mpirun belongs to another MPI than the one psim was built with");
     return all;

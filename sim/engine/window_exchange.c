@@ -11,7 +11,11 @@ enum { WINDOW_TAG = 1 };
 struct header {
     struct outlook outlook;
     uint64_t message_count;
+    uint64_t size; /* Of the packet, less its padding. */
 };
+
+/* MPI counts in an int, so packets are counted in words. */
+enum { WORD_SIZE = sizeof(uint64_t) };
 
 struct stamped {
     struct event_key key;
@@ -98,19 +102,23 @@ static void send_packet(struct window_exchange *exchange, uint32_t to,
     const struct partner *self = &exchange->partners[ranks->rank];
     struct partner *partner = &exchange->partners[to];
     payload_replace(&partner->last_payload, NULL);
-    memcpy(partner->packet.items, &(struct header){*outlook, partner->message_count},
-           sizeof(struct header));
+
     for (size_t i = 0; i < self->heard.count; i++) {
         const struct stamped *stamped = &self->heard.items[i];
         if (to != 0 && !observation_is(&stamped->observation, LIFECYCLE_KINDS)) continue;
         wire_put(&partner->packet, &stamped->key, sizeof stamped->key);
         wire_put_observation(&partner->packet, &stamped->observation);
     }
-    if (partner->packet.count > INT_MAX)
+    const size_t size = partner->packet.count;
+    memcpy(partner->packet.items, &(struct header){*outlook, partner->message_count, size},
+           sizeof(struct header));
+    const size_t words = (size + WORD_SIZE - 1) / WORD_SIZE;
+    wire_put(&partner->packet, &(uint64_t){0}, words * WORD_SIZE - size);
+    if (words > INT_MAX)
         fatal_environment(
-            "over 2 GB would cross between two ranks at once; run on one rank, or on more");
-    MPI_Isend(partner->packet.items, (int)partner->packet.count, MPI_BYTE, (int)to, WINDOW_TAG,
-              ranks->comm, &exchange->requests[to]);
+            "over 17 GB would cross between two ranks at once; run on one rank, or on more");
+    MPI_Isend(partner->packet.items, (int)words, MPI_UINT64_T, (int)to, WINDOW_TAG, ranks->comm,
+              &exchange->requests[to]);
 }
 
 static void add_outlook(struct outlook *total, const struct outlook *more)
@@ -128,14 +136,16 @@ static void receive_packet(struct window_exchange *exchange, uint32_t from, stru
     struct world *world = &exchange->run->world;
     MPI_Message handle = MPI_MESSAGE_NULL;
     MPI_Status status;
-    int size = 0;
+    int words = 0;
     MPI_Mprobe((int)from, WINDOW_TAG, exchange->run->ranks.comm, &handle, &status);
-    MPI_Get_count(&status, MPI_BYTE, &size);
-    VECTOR_RESERVE(exchange->inbox, (size_t)size);
-    MPI_Mrecv(exchange->inbox.items, size, MPI_BYTE, &handle, MPI_STATUS_IGNORE);
+    MPI_Get_count(&status, MPI_UINT64_T, &words);
+    VECTOR_RESERVE(exchange->inbox, (size_t)words * WORD_SIZE);
+    MPI_Mrecv(exchange->inbox.items, words, MPI_UINT64_T, &handle, MPI_STATUS_IGNORE);
 
-    struct wire_reader reader = {exchange->inbox.items, (size_t)size};
     struct header header;
+    memcpy(&header, exchange->inbox.items, sizeof header);
+    ASSERT(header.size <= (size_t)words * WORD_SIZE);
+    struct wire_reader reader = {exchange->inbox.items, header.size};
     ASSERT(wire_get(&reader, &header, sizeof header));
     add_outlook(total, &header.outlook);
     struct payload *last_payload = NULL;

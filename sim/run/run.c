@@ -6,6 +6,7 @@
 #include "sim/result/result_builder.h"
 #include "sim/run/workload_run.h"
 #include "sim/system/clock.h"
+#include "src/base/duration.h"
 #include "src/model/kernels/kernels.h"
 
 static const struct workload_rules *const RULES[] = {
@@ -36,6 +37,9 @@ static struct result *create_result(const struct plan *plan, const struct engine
                                     const struct observer *observer)
 {
     struct result *result = result_create(observer);
+    if (observer->verdict.outcome == OUTCOME_STOPPED && observer->verdict.time_ns >= TIME_MAX)
+        result_warn(result,
+                    text_copy("the run stopped at 100 years, the most that psim simulates"));
     result->scenario = text_copy(plan->scenario->document->path);
     result->seed = (int64_t)plan->scenario->seed;
     result->clock = (int)plan->scenario->clock;

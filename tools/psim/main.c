@@ -2,6 +2,7 @@
 #include "tools/psim/help/topics.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <jansson.h>
 #include <signal.h>
 #include <string.h>
@@ -90,9 +91,20 @@ static bool flush_output(void)
     return false;
 }
 
+/* Otherwise the first file that psim opens would take the descriptor, and the text meant for it.
+ * Writes to it still fail. */
+static void occupy_closed_descriptors(void)
+{
+    int descriptor = 0;
+    do descriptor = open("/dev/null", O_RDONLY);
+    while (descriptor >= 0 && descriptor <= STDERR_FILENO);
+    if (descriptor >= 0) close(descriptor);
+}
+
 int main(int argc, char **argv)
 {
     (void)argc;
+    occupy_closed_descriptors();
     memory_keep_large_blocks();
     json_set_alloc_funcs(json_memory, free);
     const struct ranks ranks = ranks_start();

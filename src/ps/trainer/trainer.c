@@ -130,7 +130,10 @@ void trainer_finish(struct trainer *trainer)
             &(struct message){.kind = MESSAGE_COMPLETE, .to = COORDINATOR, .step = trainer->step},
             &job->rpc, completion_answered, trainer);
     }
-    for (uint32_t h = 0; h < job->cluster.heters; h++)
+    /* A heter counts only its own trainers; but trainer:0 also ends every heter's profiler. */
+    const uint32_t heters = job->cluster.heters;
+    for (uint32_t h = trainer->index % MAX(1, heters); h < heters;
+         h += trainer->index == 0 ? 1 : heters)
         trainer_call(trainer,
                      &(struct message){.kind = MESSAGE_COMMAND,
                                        .to = cluster_node(&job->cluster, ROLE_HETER, h),
