@@ -24,7 +24,8 @@ def shell_environment(psim):
 
 
 @pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md", "docs/plugins.md",
-                                  "docs/data.md", "docs/sweep.md", "docs/timeout.md"])
+                                  "docs/data.md", "docs/sweep.md", "docs/timeout.md",
+                                  "docs/why.md"])
 def test_the_commands_print_what_the_page_shows(psim, name):
     environment = shell_environment(psim)
     commands = []

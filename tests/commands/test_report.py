@@ -101,7 +101,7 @@ def test_a_timeout_opens_at_its_failure(psim, browser, width, scheme):
     psim(TIMEOUT)
     browser.open(report(psim, "barrier-timeout.h5"), width, scheme)
     assert browser.each("section", "e.id") == [
-        "verdict", "timeline", "loss", "spread", "nodes", "scenario"]
+        "verdict", "timeline", "costs", "progress", "loss", "nodes", "scenario"]
     assert "waited 2s at the send barrier of step 40" in browser.texts("#verdict h2")[0]
     assert browser.texts("#timeline [aria-pressed=true]") == ["Failure"]
     assert {"trainer:2", "crashed: dead", "timed out"} <= set(browser.texts(".lanes .bad"))
@@ -109,6 +109,24 @@ def test_a_timeout_opens_at_its_failure(psim, browser, width, scheme):
         "[fault dead]", "kind = crash", "node = trainer:2", "at = step 40"]
     assert browser.texts(".source .warn code") == ["timeout = 2s"]
     assert browser.each("#verdict a", "document.querySelector(e.hash).className") == ["bad"]
+
+
+def test_a_job_that_completes_opens_at_what_cost_it_most(psim, browser):
+    pause = "[fault {}]\nkind = pause\nnode = trainer:{}\nat = step {}\nfor = {}\n"
+    text = pause.format("short", 0, 5, "1s") + pause.format("long", 1, 50, "9s")
+    browser.open(report(psim, record(psim, "job", text)))
+    assert browser.texts("#costs .what") == ["goodput", "[fault long]", "[fault short]"]
+    assert browser.texts("#timeline [aria-pressed=true]") == ["Costliest incident"]
+    assert "paused: long" in browser.texts(".lanes .bad")
+    assert len(browser.texts("#progress .curve")) == 2
+
+
+def test_a_record_without_the_optional_tables_draws(psim, browser):
+    path = record(psim, "job", ASYNC)
+    with h5py.File(psim.folder / path, "r+") as file:
+        del file["goodput"], file["progress"]
+    browser.open(report(psim, path))
+    assert browser.texts("#timeline") and not browser.texts("#progress")
 
 
 def test_the_lanes_can_be_read_and_moved(psim, browser):

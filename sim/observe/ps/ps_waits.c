@@ -239,7 +239,12 @@ struct finding ps_waits_describe(const struct ps_waits *waits, uint32_t node)
     }
     add_past(waits, activity, &finding);
     const struct trouble *trouble = cost_ledger_trouble(waits->ledger, node);
-    if (trouble && finding_fault(&finding) == 0 && trouble->recent_step + 1 >= activity->step) {
+    if (!trouble || trouble->recent_step + 1 < activity->step) return finding;
+    /* A slowing is the lesser reason if another fault has cost more than all of this work. */
+    if (finding.state == STATE_COMPUTING && trouble->recent_fault != finding.fault &&
+        trouble->recent_ns > finding.until_ns - finding.since_ns)
+        finding.fault = 0;
+    if (finding_fault(&finding) == 0) {
         finding.held_up_by = trouble->recent_fault;
         finding.held_up_ns = trouble->recent_ns;
     }
@@ -272,7 +277,7 @@ static bool peer_explains(const struct ps_waits *waits, const struct finding *wa
 static bool is_still_so(const struct ps_waits *waits, const struct finding *then)
 {
     const struct finding now = ps_waits_describe(waits, then->node);
-    return finding_fault(&now) == finding_fault(then);
+    return now.fault == finding_fault(then) || now.restarted_by == finding_fault(then);
 }
 
 static struct finding examine(const struct wait_graph *graph, uint32_t node)

@@ -5,13 +5,19 @@ function pageFooter(version, runs) {
   return html("footer", {}, `psim ${version}`, digest);
 }
 
+// Of a job that failed, one asks what happened; of any other, where its time went.
+function leadingSections(chosen, runs) {
+  const [timeline, costs] = [timelineSection(chosen), [costsSection(chosen), progressSection(runs)]];
+  return ["completed", "stopped"].includes(chosen.summary?.outcome) ? [costs, timeline] : [timeline, costs];
+}
+
 function showReport(report, chosen) {
   const { runs, sweeps } = report;
   const page = html("main", {},
     html("header", {}, html("h1", {}, report.title)),
     runs.length > 1 && comparisonSection(runs, chosen, (run) => showReport(report, run)),
-    chosen && [verdictSection(chosen, runs.length > 1), costsSection(chosen), progressSection(runs),
-      timelineSection(chosen), lossSection(runs), spreadSection(runs), nodesSection(chosen), scenarioSection(chosen)],
+    chosen && [verdictSection(chosen, runs.length > 1), leadingSections(chosen, runs), lossSection(runs),
+      spreadSection(runs), nodesSection(chosen), scenarioSection(chosen)],
     sweeps.map(sweepSections),
     pageFooter(report.version, runs));
   document.querySelector("main").replaceWith(page);
