@@ -19,7 +19,7 @@ struct workload {
     void *context; /* For a workload whose nodes need more. */
     const struct protocol *protocol;
     struct cluster cluster;
-    uint32_t hubs; /* The first so many nodes talk to nearly everyone. */
+    uint32_t hubs;    /* The first so many nodes talk to nearly everyone. */
     bool retransmits; /* As TCP does: a partition that ends has only held its messages up. */
     /* How many numbers a step works on, which stands for the host's time that it takes. */
     uint64_t step_cost;

@@ -21,7 +21,8 @@ class Channel:
         self.connection = connection
         self.shared: memoryview | None = None  # What is left of a frame's bytes, if they are there.
 
-    def send(self, fields: Fields, data: Sequence[memoryview] = (), may_share: bool = False) -> None:
+    def send(self, fields: Fields, data: Sequence[memoryview] = (),
+             may_share: bool = False) -> None:
         """Only a frame that has a reply may share, since nothing else says when it was read."""
         size = sum(part.nbytes for part in data)
         if may_share and size <= SHARED.nbytes:
