@@ -43,6 +43,7 @@ reference: psim$(EXEEXT)
 	./psim help commands --format markdown >$(srcdir)/docs/commands.md
 	./psim help scenario --format markdown >$(srcdir)/docs/scenario.md
 	./psim help summary --format markdown >$(srcdir)/docs/summary.md
+	./psim help limits --format markdown >$(srcdir)/docs/limits.md
 
 # Whole folders are installed, so that a new page or scenario needs no line here.
 SCENARIO_FILES = cd $(srcdir) && find scenarios -type f ! -name '*.h5' ! -name '*.html' ! -name '*.so'

@@ -42,7 +42,7 @@ static bool applies(struct value owner, const struct field *field)
 
 static struct value member_of(struct value owner, const struct field *field)
 {
-    if (!field || !applies(owner, field)) return (struct value){0};
+    if (!field || !owner.place || !applies(owner, field)) return (struct value){0};
     return value_at(owner, field, (const char *)owner.place + field->offset);
 }
 

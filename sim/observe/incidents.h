@@ -4,7 +4,7 @@
 
 #include "sim/observe/diagnosis.h"
 
-enum { INCIDENTS_KEPT = 100000, NAMES_KEPT = 100 };
+enum { INCIDENTS_KEPT = 10000, NAMES_KEPT = 100 };
 
 enum incident_kind {
     INCIDENT_NONE,

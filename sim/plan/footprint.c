@@ -5,7 +5,7 @@
 
 static const double CALL_BYTES = 300; /* A trainer calls every server at once. */
 static const double SHARED_COPIES = 3;
-static const double BATCH_FLOATS_MAX = 2e9;
+
 enum { SCORED_ROWS_AT_ONCE = 256 };
 
 static double node_bytes(const struct job *job)

@@ -3,5 +3,7 @@
 
 #include "sim/plan/plan.h"
 
+#define BATCH_FLOATS_MAX 2e9
+
 /* Needs the plan's corpus and its model's shape. False, with an error, if the run cannot fit. */
 bool footprint_check(const struct plan *plan, struct problems *problems);

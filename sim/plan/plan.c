@@ -3,11 +3,35 @@
 #include "sim/data/call_table.h"
 #include "sim/plan/footprint.h"
 #include "src/base/duration.h"
+#include "src/base/fatal.h"
 #include "src/ps/ps_workload.h"
 
 /* By default, a large model gets fewer snapshots, so that its record stays near this
    size. */
 enum { DEFAULT_SNAPSHOTS = 100, DEFAULT_RECORD_BYTES = 500 * 1000 * 1000 };
+
+/* For each key, the last [node] section that sets it, counted from 1; or 0. */
+struct node_choice {
+    uint32_t compute, bandwidth, start, steps;
+};
+
+static struct node_choice *choose_overrides(const struct scenario *scenario)
+{
+    if (scenario->overrides.count == 0) return NULL;
+    struct node_choice *choices =
+        NEW_ARRAY(struct node_choice, cluster_size(&scenario->job.cluster));
+    for (uint32_t i = 0; i < scenario->overrides.count; i++) {
+        const struct node_override *override = &scenario->overrides.items[i];
+        FOR_EACH_NODE (node, &override->nodes) {
+            ASSERT(node < cluster_size(&scenario->job.cluster));
+            if (override->has_compute) choices[node].compute = i + 1;
+            if (override->has_bandwidth) choices[node].bandwidth = i + 1;
+            if (override->has_start) choices[node].start = i + 1;
+            if (override->has_steps) choices[node].steps = i + 1;
+        }
+    }
+    return choices;
+}
 
 struct node_setup plan_node_setup(const struct plan *plan, uint32_t node)
 {
@@ -18,13 +42,12 @@ struct node_setup plan_node_setup(const struct plan *plan, uint32_t node)
         [ROLE_HETER] = &scenario->heter_compute};
     struct node_setup setup = {work[cluster_role(&plan->job->cluster, node)], scenario->bandwidth,
                                0};
-    for (size_t i = 0; i < scenario->overrides.count; i++) {
-        const struct node_override *override = &scenario->overrides.items[i];
-        if (!node_set_has(&override->nodes, node)) continue;
-        if (override->has_compute) setup.work = &override->compute;
-        if (override->has_bandwidth) setup.bandwidth = override->bandwidth;
-        if (override->has_start) setup.start_ns = override->start_ns;
-    }
+    if (!plan->choices) return setup;
+    const struct node_override *overrides = scenario->overrides.items;
+    const struct node_choice choice = plan->choices[node];
+    if (choice.compute > 0) setup.work = &overrides[choice.compute - 1].compute;
+    if (choice.bandwidth > 0) setup.bandwidth = overrides[choice.bandwidth - 1].bandwidth;
+    if (choice.start > 0) setup.start_ns = overrides[choice.start - 1].start_ns;
     return setup;
 }
 
@@ -148,10 +171,8 @@ static uint64_t trainer_steps(const struct plan *plan, uint32_t trainer)
 {
     const struct scenario *scenario = plan->scenario;
     const uint32_t node = cluster_node(&plan->job->cluster, ROLE_TRAINER, trainer);
-    for (size_t i = scenario->overrides.count; i-- > 0;) {
-        const struct node_override *override = &scenario->overrides.items[i];
-        if (override->has_steps && node_set_has(&override->nodes, node)) return override->steps;
-    }
+    if (plan->choices && plan->choices[node].steps > 0)
+        return scenario->overrides.items[plan->choices[node].steps - 1].steps;
     if (scenario->steps > 0) return scenario->steps;
     return (uint64_t)scenario->epochs * batching_steps_per_epoch(&plan->job->batching, trainer);
 }
@@ -264,6 +285,8 @@ struct plan *plan_create(struct scenario *scenario, struct inputs *inputs,
     struct plan *plan = NEW(struct plan);
     plan->scenario = scenario;
     plan->job = &scenario->job;
+    plan->choices = choose_overrides(scenario);
+
     plan->model = (struct model){.type = scenario->model.type, .seed = scenario->seed};
     load_traces(&(struct trace_loader){plan, inputs, problems}, scenario);
     if (plan->model.type)
@@ -298,6 +321,7 @@ void plan_destroy(struct plan *plan)
     free((void *)plan->description.starts_ns);
     payload_release(plan->model.initial);
     call_table_destroy(plan->calls);
+    free(plan->choices);
     free(plan->files.items);
     free(plan->traces.items);
     free(plan);

@@ -23,6 +23,7 @@ struct plan {
     const struct script *script; /* Started, if the workload is one. */
     struct call_table *calls;    /* If the workload is one. */
     struct description description;
+    struct node_choice *choices;     /* Per node; NULL if the scenario has no [node] section. */
     VECTOR(struct input_file) files; /* Every file that the scenario names. */
     VECTOR(const struct trace_file *) traces;
     int64_t lookahead_ns;      /* No message is faster. */

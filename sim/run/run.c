@@ -4,6 +4,7 @@
 #include "sim/plan/trace_survey.h"
 #include "sim/result/judgement.h"
 #include "sim/result/result_builder.h"
+#include "sim/run/crash_report.h"
 #include "sim/run/workload_run.h"
 #include "sim/system/clock.h"
 #include "src/base/duration.h"
@@ -131,6 +132,7 @@ struct run *run_plan(const struct plan *plan, const struct run_options *options)
     struct run_options full = *options;
     full.wants_loss |= needs.loss;
     full.wants_snapshots |= needs.snapshots;
+    crash_report_set(plan->scenario->document);
     struct run *run = simulate(plan, &full, true);
     struct run *fault_free = NULL;
     if (needs.fault_free_run)
@@ -140,6 +142,7 @@ struct run *run_plan(const struct plan *plan, const struct run_options *options)
                                                     .should_stop = options->should_stop,
                                                     .stop_context = options->stop_context},
                               false);
+    crash_report_set(NULL);
     if (run) judge(run, &needs, fault_free);
     run_destroy(fault_free);
     node_set_free(&needs.nodes);

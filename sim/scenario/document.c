@@ -8,8 +8,6 @@
 #include <strings.h>
 #include <xxhash.h>
 
-enum { LINES_MAX = 100000, SCENARIO_LINE_BYTES_MAX = 1000 * 1000, SECTION_KEYS_MAX = 1000 };
-
 /* A section whose header was wrong: its keys are passed over, so that the error stands alone. */
 #define BROKEN_SECTION SIZE_MAX
 
@@ -200,7 +198,7 @@ static bool parse_line(struct document *document, char *line, struct problems *p
 {
     VECTOR_PUSH(document->lines, text_copy(line));
     const struct place place = {document->path, document->lines.count};
-    if (place.line > LINES_MAX || strlen(line) > SCENARIO_LINE_BYTES_MAX) {
+    if (place.line > SCENARIO_LINES_MAX || strlen(line) > SCENARIO_LINE_BYTES_MAX) {
         problems_error(problems, place, "a scenario is limited to 100,000 lines of 1 MB");
         return false;
     }

@@ -5,6 +5,12 @@
 #include "sim/text/problems.h"
 #include "src/base/id_map.h"
 
+enum {
+    SCENARIO_LINES_MAX = 100000,
+    SCENARIO_LINE_BYTES_MAX = 1000 * 1000,
+    SECTION_KEYS_MAX = 1000
+};
+
 struct section {
     char *type; /* Lower case. */
     char *name; /* What follows the type in "[fault NAME]"; often empty. */

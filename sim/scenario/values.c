@@ -22,6 +22,8 @@ static bool parse_bounded_count(const struct key *key, const char *text, uint32_
     if (!key->words || !text_equal(text, key->words[0])) {
         if (!parse_count(text, &value, why))
             return key->words && refuse(why, "; give a number or '%s'", key->words[0]);
+        /* The nearest count that is allowed keeps other keys from being blamed. */
+        if (key->most > 0 && (double)value > key->most) *count = (uint32_t)key->most;
         if (!check_bounds(key, text, (double)value, why)) return false;
     }
     *count = (uint32_t)value;

@@ -8,8 +8,7 @@
 #include <zlib.h>
 
 /* Real tables unpack to between 3 and 50 times their size. */
-enum { CHUNK_BYTES = 1 << 16, GZIP_RATIO_MAX = 200, GZIP_ANY_RATIO_BYTES = 200 * 1000 * 1000 };
-static const uint64_t UNPACKED_BYTES_MAX = UINT64_C(100) * 1000 * 1000 * 1000;
+enum { CHUNK_BYTES = 1 << 16, GZIP_ANY_RATIO_BYTES = 200 * 1000 * 1000 };
 
 struct byte_stream {
     FILE *file;

@@ -3,6 +3,9 @@
 
 #include "sim/text/problems.h"
 
+enum { GZIP_RATIO_MAX = 200 };
+#define UNPACKED_BYTES_MAX UINT64_C(100000000000)
+
 /* NULL, with an error, if it cannot be read. `path` and `problems` must outlive the stream. */
 struct byte_stream *byte_stream_open(const char *path, struct problems *problems);
 void byte_stream_close(struct byte_stream *stream);

@@ -10,7 +10,7 @@ def commands(psim):
     return re.findall(r"^  ([a-z]+) {2,}[A-Z]", psim("--help").stdout, re.M)
 
 
-@pytest.mark.parametrize("topic", ["commands", "scenario"])
+@pytest.mark.parametrize("topic", ["commands", "scenario", "summary", "limits"])
 def test_the_reference_is_not_stale(psim, topic):
     fresh = psim("help", topic, "--format", "markdown").stdout
     assert (TOP / "docs" / f"{topic}.md").read_text() == fresh, "run `make reference`"

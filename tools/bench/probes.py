@@ -72,17 +72,18 @@ def launcher(ranks: int) -> list[str]:
     return [*MPIRUN, "-np", str(ranks)] if ranks else []
 
 
-def psim_command(bench: Bench, verb: str, settings: dict[str, Any]) -> list[str]:
-    (bench.folder / "empty.ini").touch()
+def psim_command(bench: Bench, verb: str, settings: dict[str, Any], text: str = "") -> list[str]:
+    (bench.folder / "job.ini").write_text(text)
     overrides = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
-    return [str(bench.psim), verb, "empty.ini", *overrides]
+    return [str(bench.psim), verb, "job.ini", *overrides]
 
 
-def psim_run(settings: dict[str, Any], ranks: int = 0, counts: str = "trainer_steps") -> Probe:
+def psim_run(settings: dict[str, Any], ranks: int = 0, counts: str = "trainer_steps",
+             text: str = "") -> Probe:
     """`psim run` as a user types it: with its checks, digest and record. 0 ranks is no mpirun."""
     def probe(bench: Bench) -> Sample:
         output, elapsed, peak = bench.run(
-            [*launcher(ranks), *psim_command(bench, "run", settings), "--json"])
+            [*launcher(ranks), *psim_command(bench, "run", settings, text), "--json"])
         summary = json.loads(output)
         bench.facts["kernels"] = f"psim's {summary['host']['kernels']} kernels"
         return Sample(summary[counts] / summary["host"]["seconds"], elapsed, peak)

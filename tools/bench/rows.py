@@ -149,11 +149,26 @@ def growth_row(name: str, settings: dict[str, Any], key: str, most_memory: float
                (seconds(15), memory(most_memory)), f"{settings[key]:,}", psim_run(settings), 3)
 
 
+def psim_sections(count: int) -> Probe:
+    text = "".join(f"[node trainer:{t}]\ncompute = 5ms\n" for t in range(count))
+    return psim_run(timing(count, 1), text=text)
+
+
 def growth_rows() -> list[Row]:
     wide = MLP | ENDS_ONLY | {"model.hidden": 1000, "train.batch": 24, "train.steps": 50}
     rows = [growth_row("trainers", timing(10_000, 5), "cluster.trainers", 10),
             growth_row("parameters", wide, "model.hidden", 10),
             growth_row("rows", {"data.rows": 200_000}, "data.rows", 10)]
+    restart = timing(4, 5) | {"cluster.servers": 1000, "fault all.kind": "crash",
+                              "fault all.node": "server:*", "fault all.at": "step 4",
+                              "fault all.restart_after": "1s"}
+    timeouts = timing(4, 20_000) | {"train.compute": "exponential(10ms)",
+                                    "barrier.timeout": "5ms", "barrier.on_timeout": "proceed"}
+    rows += [growth_row("heters", timing(10_000, 2) | {"cluster.heters": 100}, "cluster.heters", 2),
+             growth_row("restart", restart, "cluster.servers", 10),
+             growth_row("timeouts", timeouts, "train.steps", 1.1),
+             Row("scale-sections", "30,000 `[node]` sections", psim_sections(30_000),
+                 (seconds(15), memory(10)), "3,000", psim_sections(3000), 3)]
     for mode in ("sync", "async", "half_async", "geo", "ssp", "allreduce"):
         job = {"train.mode": mode, "cluster.trainers": 4, "train.batch": 4, "train.steps": 10_000}
         rows.append(growth_row(f"steps-{mode}", job, "train.steps", 1.1))

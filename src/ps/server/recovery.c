@@ -9,6 +9,10 @@ struct rollback {
     uint32_t *incarnations; /* On server:0: each server's newest that has asked to join. */
     uint32_t awaited;       /* On server:0: the servers that have yet to answer or load. */
     uint32_t candidates[2]; /* On server:0: checkpoints that all so far hold, newest first. */
+    /* On server:0: the server whose join opened this generation, until it has listed its
+     * checkpoints; otherwise 0. Others that join meanwhile share one further generation. */
+    uint32_t opener;
+    bool has_more_joins;
     uint32_t target;
     struct message load; /* Elsewhere: the command to answer once the shard is loaded. */
 };
@@ -140,22 +144,33 @@ static void load_everywhere(struct server *server)
     restore(server, own_shard_loaded);
 }
 
+static void open_generation(struct server *server, uint32_t opener);
+
 static void checkpoints_listed(void *context, const struct message *reply)
 {
     struct server *server = context;
     if (!server_accepts(server, reply)) return;
+    if (reply->from == server->rollback->opener) {
+        server->rollback->opener = 0;
+        if (server->rollback->has_more_joins) {
+            open_generation(server, 0);
+            return;
+        }
+    }
     uint32_t *candidates = server->rollback->candidates;
     for (int i = 0; i < 2; i++)
         if (candidates[i] != reply->step && candidates[i] != reply->version) candidates[i] = 0;
     if (--server->rollback->awaited == 0) load_everywhere(server);
 }
 
-static void open_generation(struct server *server)
+static void open_generation(struct server *server, uint32_t opener)
 {
     struct rollback *rollback = rollback_of(server);
     struct disk *disk = disk_of(server);
     if (!disk) return;
     server_stop_serving(server, SERVER_RECOVERING);
+    rollback->opener = opener;
+    rollback->has_more_joins = false;
     server->generation = ++disk->generation;
     OBSERVE(server->node.host, OBS_RECOVERING, .generation = server->generation);
     rollback->candidates[0] = disk->newer.number;
@@ -171,7 +186,12 @@ static void admit_server(struct server *server, const struct message *join)
     uint32_t *known = &rollback_of(server)->incarnations[join->from];
     if (join->incarnation > *known) {
         *known = join->incarnation;
-        open_generation(server);
+        struct rollback *rollback = server->rollback;
+        if (rollback->opener > 0 && rollback->opener != join->from &&
+            server->state == SERVER_RECOVERING)
+            rollback->has_more_joins = true;
+        else
+            open_generation(server, join->from);
     }
     /* The sender keeps asking until the rollback reaches it, and so notices if this server dies. */
     host_reply(server->node.host, join, STATUS_STILL_WAITING);
@@ -226,7 +246,7 @@ void recovery_after_restart(struct server *server)
 {
     server->state = SERVER_RESTARTED;
     if (server_is_coordinator(server))
-        open_generation(server);
+        open_generation(server, 0);
     else
         rpc_call(&server->rpc, &server->node,
                  &(struct message){.kind = MESSAGE_JOIN, .to = COORDINATOR}, &server->node.job->rpc,

@@ -1,5 +1,6 @@
 #include "tools/psim/cli/interrupt.h"
 
+#include "sim/run/crash_report.h"
 #include "sim/system/clock.h"
 
 #include <signal.h>
@@ -12,7 +13,10 @@ static _Atomic int64_t first_signal_ns = NEVER;
 static void on_signal(int number)
 {
     const int64_t now_ns = monotonic_ns();
-    if (first_signal_ns == NEVER) first_signal_ns = now_ns;
+    if (first_signal_ns == NEVER) {
+        first_signal_ns = now_ns;
+        crash_report_watch(0);
+    }
     if (now_ns - first_signal_ns <= SECOND) return;
     signal(number, SIG_DFL);
     raise(number);
@@ -28,5 +32,6 @@ void interrupt_catch(void)
 bool interrupt_should_stop(void *unused)
 {
     (void)unused;
+    crash_report_note_progress();
     return first_signal_ns != NEVER;
 }

@@ -1,6 +1,7 @@
 #include "tools/psim/cli/workspace.h"
 
 #include "sim/result/expectation.h"
+#include "sim/run/crash_report.h"
 #include "sim/run/prepare.h"
 #include "sim/text/path.h"
 #include "tools/psim/cli/embedded.h"
@@ -20,6 +21,7 @@ struct workspace workspace_open(const struct invocation *invocation, struct prob
     for (size_t i = 0; i < invocation->options.count; i++)
         if (is(&invocation->options.items[i], "--plugin"))
             plugins_load(&workspace.plugins, invocation->options.items[i].value, problems);
+    if (invocation_option(invocation, "--plugin")) crash_report_install(true);
     const char *python = invocation_option(invocation, "--python");
     const char *log_dir = invocation_option(invocation, "--log_dir");
     if ((python || log_dir) && !invocation->script)

@@ -1,4 +1,5 @@
 #include "sim/result/explain.h"
+#include "sim/run/crash_report.h"
 #include "sim/run/farm.h"
 #include "sim/run/script_replay.h"
 #include "sim/scenario/quantity.h"
@@ -8,7 +9,6 @@
 #include "tools/psim/cli/interrupt.h"
 #include "tools/psim/cli/progress.h"
 #include "tools/psim/explore/coverage.h"
-#include "tools/psim/explore/crash_report.h"
 #include "tools/psim/explore/reproducer.h"
 
 #include <errno.h>
@@ -266,7 +266,8 @@ static int explore(const struct invocation *invocation)
     enum exit_status status = ranks_report(ranks, &problems);
     if (status == EXIT_PASSED) {
         interrupt_catch();
-        crash_report_install();
+        crash_report_install(false);
+        if (search.limit_ns != NEVER) crash_report_watch((unsigned)(search.limit_ns / SECOND));
         search.progress = progress_start("runs", search.runs % UINT64_MAX, ranks.rank == 0);
         if (search.limit_ns != NEVER) search.progress.limit_ns = search.limit_ns;
         search.explorer = explorer_make(&workspace, &prepared);

@@ -3,19 +3,15 @@
 #include "sim/fields/json.h"
 #include "src/base/duration.h"
 #include "tools/psim/cli/interrupt.h"
-#include "tools/psim/explore/crash_report.h"
 
 #include <string.h>
 
 static struct run *run_alone(const struct plan *plan, bool may_stop)
 {
-    crash_report_set(plan->scenario->document);
-    struct run *run = run_plan(
-        plan, &(struct run_options){.ranks = RANKS_ALONE,
-                                    .wants_parting = !may_stop,
-                                    .should_stop = may_stop ? interrupt_should_stop : NULL});
-    crash_report_set(NULL);
-    return run;
+    return run_plan(plan,
+                    &(struct run_options){.ranks = RANKS_ALONE,
+                                          .wants_parting = !may_stop,
+                                          .should_stop = may_stop ? interrupt_should_stop : NULL});
 }
 
 struct explorer explorer_make(struct workspace *workspace, const struct prepared *prepared)

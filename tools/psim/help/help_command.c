@@ -23,6 +23,7 @@ static const struct chapter {
     {"commands", "Command line", describe_all_commands},
     {"scenario", "Scenario files", describe_scenario_files},
     {"summary", "The summary", describe_summary},
+    {"limits", "Limits", describe_limits},
     {"values", NULL, describe_values},
     {"bash", NULL, describe_bash_completion},
     {"zsh", NULL, describe_zsh_completion},
@@ -124,7 +125,8 @@ const struct command help_command = {
     .summary = "Explain a command, or with `scenario`, every key.",
     .details = "A topic is a command; `commands`; `scenario`; one section of a scenario, such as "
                "`barrier`, `fault` or `[run]`; `values`, for how to spell durations, nodes and "
-               "the like; `summary`, for the fields of `--json`; or `all`. `bash` and `zsh` print "
+               "the like; `summary`, for the fields of `--json`; `limits`; or `all`. `bash` and "
+               "`zsh` print "
                "that shell's completion, which `make install` installs.",
     .flags =
         (const struct flag[]){

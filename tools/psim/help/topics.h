@@ -15,6 +15,9 @@ void describe_values(struct page *page);
 void describe_section(struct page *page, const struct section_kind *section);
 void describe_scenario_files(struct page *page);
 
+/* limits_topics.c */
+void describe_limits(struct page *page);
+
 /* summary_topics.c */
 void describe_summary(struct page *page);
 

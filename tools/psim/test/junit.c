@@ -4,6 +4,21 @@
 
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
+
+static const char UNFINISHED[] =
+    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+    "<testsuites tests=\"1\" failures=\"0\" errors=\"1\">\n"
+    "  <testsuite name=\"psim\" tests=\"1\" failures=\"0\" errors=\"1\">\n"
+    "    <testcase classname=\"psim\" name=\"psim test\">\n"
+    "      <error message=\"psim ended before its tests did; see its standard error\"/>\n"
+    "    </testcase>\n  </testsuite>\n</testsuites>\n";
+
+/* Empties the file, unless it is a pipe or a device. */
+static bool start_over(FILE *file)
+{
+    return ftruncate(fileno(file), 0) == 0 && fseek(file, 0, SEEK_SET) == 0;
+}
 
 FILE *junit_open(const char *path, struct problems *problems)
 {
@@ -15,6 +30,10 @@ FILE *junit_open(const char *path, struct problems *problems)
     }
     FILE *file = fopen(path, "w");
     if (!file) problems_error(problems, place, "cannot be written: %s", strerror(errno));
+    if (file && start_over(file)) {
+        fputs(UNFINISHED, file);
+        fflush(file);
+    }
     return file;
 }
 
@@ -77,6 +96,7 @@ bool junit_write(FILE *file, const json_t *report)
     char *totals = text_format("tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" time=\"%.3f\"",
                                json_array_size(results), failures,
                                (size_t)json_number_at(report, "failed") - failures, seconds);
+    start_over(file);
     fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n", file);
     fprintf(file, "<testsuites %s>\n  <testsuite name=\"psim\" %s>\n", totals, totals);
     free(totals);

@@ -4,7 +4,7 @@
 #include "sim/fields/json.h"
 #include "sim/text/problems.h"
 
-/* Empties the file at once, so that a run that dies leaves no stale report. NULL, with an error, if
+/* Writes a report of an error at once, for the case that the run dies. NULL, with an error, if
  * it cannot be written or holds something other than such a report, which may be a scenario or its
  * data. */
 FILE *junit_open(const char *path, struct problems *problems);
