@@ -41,7 +41,7 @@ def test_a_stated_limit_is_named(capped, text, limit):
      "s.ini:2: 1000000 trainers"),
     ("[model]\nhidden = 15000, 15000\nkind = mlp", "s.ini:2: 225240001 parameters on 3 trainers"),
     ("[cluster]\ntrainers = 5000\n[model]\nkind = mlp\nhidden = 1000, 1000", "on 5000 trainers"),
-    ("[data]\nfile = wide", "wide: 100 rows of 99000000 features"),
+    ("[data]\nfile = wide\n[cluster]\ntrainers = 50", "99000001 parameters on 50 trainers"),
 ], ids=range(5))
 def test_what_cannot_fit_in_memory_is_refused_before_it_is_allocated(psim, capped, text, subject):
     psim.write("wide", "1 99000000:1\n" * 100)

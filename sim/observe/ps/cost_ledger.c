@@ -91,6 +91,9 @@ static void charge(struct cost_ledger *ledger, int64_t ns, bool has_settled)
                 span_ns * counts[OCCUPATION_AWAITING];
     } else if (counts[OCCUPATION_AT_HETER] > 0) {
         others = heters;
+    } else if (counts[OCCUPATION_SLEEPING] > 0) {
+        others = ACCOUNT_FLUSH;
+
     } else if (requests == ACCOUNT_LATENCY && has_settled && counts[OCCUPATION_REQUESTING] == 0) {
         /* Nothing is under way, so they wait for somebody who is not there. */
         others = counts[OCCUPATION_TROUBLED] > 0 ? fault_account(ledger->trainer_fault)
@@ -99,6 +102,7 @@ static void charge(struct cost_ledger *ledger, int64_t ns, bool has_settled)
     ledger->spent_ns[ACCOUNT_COMPUTE] += span_ns * counts[OCCUPATION_COMPUTING];
     ledger->spent_ns[requests] += span_ns * counts[OCCUPATION_REQUESTING];
     ledger->spent_ns[heters] += span_ns * counts[OCCUPATION_AT_HETER];
+    ledger->spent_ns[ACCOUNT_FLUSH] += span_ns * counts[OCCUPATION_SLEEPING];
     ledger->spent_ns[others] += span_ns * counts[OCCUPATION_AWAITING];
     ledger->spent_ns[ACCOUNT_FINISHED] += span_ns * counts[OCCUPATION_FINISHED];
     if (others >= ACCOUNTS) ledger->stalled_ns += ns;
@@ -284,7 +288,8 @@ static inline enum occupation usual_occupation(const struct cost_ledger *ledger,
     if (role == ROLE_SERVER)
         return activity->work == DURATION_SAVE ? OCCUPATION_SAVING : OCCUPATION_UPDATING;
     switch (activity->doing) {
-    case DOING_WORK: return OCCUPATION_COMPUTING;
+    case DOING_WORK:
+        return activity->work == DURATION_SLEEP ? OCCUPATION_SLEEPING : OCCUPATION_COMPUTING;
     case DOING_REQUEST:
         if (activity->request == MESSAGE_HETER) return OCCUPATION_AT_HETER;
         return message_is_barrier(activity->request) ? OCCUPATION_AWAITING : OCCUPATION_REQUESTING;

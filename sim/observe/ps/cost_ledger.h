@@ -18,6 +18,7 @@ enum account {
     ACCOUNT_LINK_OR_SERVER, /* Both were busy. Which of them queued shows only at the end. */
     ACCOUNT_LATENCY,
     ACCOUNT_CHECKPOINTS,
+    ACCOUNT_FLUSH,       /* Paddle's, which sleeps before it looks for its answers. */
     ACCOUNT_LATE_SERVER, /* Waiting for one that is planned to start later. */
     ACCOUNT_OTHER_WAITS, /* For a trainer that starts late, or for the barrier itself. */
     ACCOUNT_FINISHED,    /* For the others to finish too. */
@@ -30,6 +31,7 @@ enum occupation {
     OCCUPATION_COMPUTING,
     OCCUPATION_REQUESTING, /* Of a server. */
     OCCUPATION_AT_HETER,
+    OCCUPATION_SLEEPING,
     OCCUPATION_AWAITING, /* Other trainers. */
     OCCUPATION_FINISHED,
     OCCUPATION_TROUBLED,    /* A fault holds it up, and the job needs it. */

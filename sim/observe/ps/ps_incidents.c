@@ -144,11 +144,15 @@ static uint32_t longest_waiting(const struct ps_waits *waits)
     return found;
 }
 
-/* False if the last trainer to be lost gave up for some other fault than that of `server`. */
-static bool has_cost_last_trainer(const struct ps_waits *waits, uint32_t last, uint32_t server)
+/* False if the trainers were all lost before the server's absence could tell: the last gave up on
+ * lost messages, and none on the server. */
+static bool has_cost_trainers(const struct ps_waits *waits, uint32_t last, uint32_t server)
 {
     const struct finding *root = last == NO_NODE ? NULL : ps_waits_given_up_for(waits, last);
-    return !root || finding_fault(root) == waits->activities->nodes[server].fault;
+    if (!root || root->message_fault.fault == 0) return true;
+    for (size_t i = 0; i < waits->roots.count; i++)
+        if (waits->roots.items[i].node == server) return true;
+    return false;
 }
 
 static uint32_t last_lost(const struct ps_waits *waits)
@@ -174,14 +178,15 @@ static void blame_absentees(struct ps_incidents *self, struct incident *incident
                                      nodes[node].until_ns != NEVER &&
                                      nodes[node].doing != DOING_NOT_STARTED;
         if (activity_is_down(&nodes[node]) && !is_back_in_time &&
-            has_cost_last_trainer(&self->waits, last, node))
+            has_cost_trainers(&self->waits, last, node))
             node_set_append(&incident->missing, node);
     }
     const bool servers_are_up = incident->missing.count == 0;
     for (uint32_t node = cluster->servers;
          servers_are_up && node < cluster->servers + cluster->trainers; node++)
         if (nodes[node].doing != DOING_FINISHED) node_set_append(&incident->missing, node);
-    self->waits.graph.is_attrition = servers_are_up && incident->kind == INCIDENT_DESERTED;
+    self->waits.graph.is_attrition =
+        servers_are_up && incident->kind == INCIDENT_DESERTED && job_is_tolerant(self->waits.job);
     consider(self, incident, &incident->missing, true);
 }
 

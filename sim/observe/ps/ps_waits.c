@@ -128,8 +128,8 @@ static void examine_request(const struct ps_waits *waits, const struct activity 
         time_add(message_fault->time_ns, waits->job->rpc.deadline_ns) >= activity->since_ns;
     if ((activity_is_down(peer) && !was_lost_first) || has_got_through) return;
     /* Of a step's micro-batches, any may be the one that it lacks. */
-    const bool is_same_batch = activity->request == MESSAGE_HETER &&
-                               message_fault->step >= activity->step && !finding->has_given_up;
+    const bool is_same_batch =
+        activity->request == MESSAGE_HETER && message_fault->step >= activity->step;
     const int64_t asked_ns = finding->has_given_up ? activity->asked_ns : activity->since_ns;
     if (blame_message(waits, finding, message_fault, is_same_batch ? 0 : asked_ns) ||
         activity_is_down(peer))
