@@ -16,6 +16,7 @@ OUT_OF_LINE static void make_room(struct rpc *rpc)
     for (uint32_t i = 0; i < rpc->count; i++)
         if (rpc->calls[i].handler) rpc->calls[kept++] = rpc->calls[i];
     rpc->count = kept;
+    rpc->first_open = 0;
     if (2 * kept < rpc->capacity) return;
     rpc->capacity = MAX(1, 2 * rpc->capacity);
     rpc->calls = memory_resize(rpc->calls, rpc->capacity, sizeof *rpc->calls);
@@ -57,7 +58,8 @@ static void finish(struct rpc *rpc, struct call *call, const struct message *rep
     reply_handler *handler = call->handler;
     call->handler = NULL;
     payload_release(call->request.payload);
-    if (--rpc->open_count == 0) rpc->count = 0;
+    if (--rpc->open_count == 0) rpc->count = rpc->first_open = 0;
+    while (rpc->open_count > 0 && !rpc->calls[rpc->first_open].handler) rpc->first_open++;
     handler(call->context, reply);
 }
 
@@ -99,7 +101,7 @@ void rpc_wake(struct rpc *rpc, struct node *node)
 
 const struct message *rpc_oldest(const struct rpc *rpc, const void *context)
 {
-    for (uint32_t i = 0; i < rpc->count; i++)
+    for (uint32_t i = rpc->first_open; i < rpc->count; i++)
         if (rpc->calls[i].handler && rpc->calls[i].context == context)
             return &rpc->calls[i].request;
     return NULL;
@@ -109,8 +111,7 @@ void rpc_cancel_all(struct rpc *rpc)
 {
     for (uint32_t i = 0; i < rpc->count; i++)
         if (rpc->calls[i].handler) payload_release(rpc->calls[i].request.payload);
-    rpc->count = 0;
-    rpc->open_count = 0;
+    rpc->count = rpc->open_count = rpc->first_open = 0;
 }
 
 void rpc_free(struct rpc *rpc)

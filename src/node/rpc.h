@@ -28,6 +28,7 @@ struct rpc {
     uint32_t count;
     uint32_t capacity;
     uint32_t open_count;
+    uint32_t first_open; /* No call before it is. */
     uint32_t sequence;
 };
 

@@ -28,7 +28,8 @@ static struct rollback *rollback_of(struct server *server)
 {
     if (!server->rollback) {
         server->rollback = NEW(struct rollback);
-        server->rollback->incarnations = NEW_ARRAY(uint32_t, server->node.job->cluster.servers);
+        if (server_is_coordinator(server))
+            server->rollback->incarnations = NEW_ARRAY(uint32_t, server->node.job->cluster.servers);
     }
     return server->rollback;
 }
