@@ -130,8 +130,10 @@ struct ps_checks *ps_checks_create(struct observer *observer, struct ps_settings
         self->incidents.waits.barrier = &self->barrier;
         if (settings.warn_ns != NEVER) self->base.advance = warn_if_due;
     }
-    const uint64_t wanted[] = {PS_INCIDENT_KINDS, self->barrier_kinds, GRADIENT_LEDGER_KINDS, self->version_kinds, COST_LEDGER_KINDS, TIME_SPLIT_KINDS, OBS_BIT(OBS_SNAPSHOT)};
- for (size_t i = 0; i < COUNT_OF(wanted); i++) self->base.kinds |= wanted[i];
+    const uint64_t wanted[] = {PS_INCIDENT_KINDS,    self->barrier_kinds, GRADIENT_LEDGER_KINDS,
+                               self->version_kinds,  COST_LEDGER_KINDS,   TIME_SPLIT_KINDS,
+                               OBS_BIT(OBS_SNAPSHOT)};
+    for (size_t i = 0; i < COUNT_OF(wanted); i++) self->base.kinds |= wanted[i];
     observer->checks = &self->base;
     return self;
 }

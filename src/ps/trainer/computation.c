@@ -102,14 +102,15 @@ void computation_finish(struct computation *computation, struct payload *values)
     struct host *host = computation->trainer->node.host;
     const struct model *model = computation->trainer->node.job->model;
     computation_done *then = computation->then;
-        
+
     end(computation);
     /* With no model, the parameters' own starting zeros stand in for a gradient. */
     computation->result.values = model->type ? values : payload_retain(model->initial);
     computation->result.serial = host->next_serial(host);
     OBSERVE(host, OBS_COMPUTED, .step = computation->result.step,
             .serial = computation->result.serial, .duration_ns = computation->unslowed_ns,
-            .count = model->type && values ? values->batch_rows : computation->trainer->node.job->batching.batch);
+            .count = model->type && values ? values->batch_rows
+                                           : computation->trainer->node.job->batching.batch);
     then(computation);
 }
 
