@@ -30,7 +30,7 @@ static void describe_totals(struct page *page)
         const char *unit;
     } totals[] = {
         {"nodes", NODES_MAX, "in all"},
-        {"time", (double)TIME_MAX / (365 * 24 * HOUR),
+        {"time", (double)TIME_MAX / (365.0 * 24 * (double)HOUR),
          "years. A run that gets there is `stopped`, with a warning"},
         {"parameters", PARAMETERS_MAX,
          "dense ones. `[model] size` simulates a larger model's traffic"},
