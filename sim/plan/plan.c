@@ -173,6 +173,7 @@ static uint64_t trainer_steps(const struct plan *plan, uint32_t trainer)
     const uint32_t node = cluster_node(&plan->job->cluster, ROLE_TRAINER, trainer);
     if (plan->choices && plan->choices[node].steps > 0)
         return scenario->overrides.items[plan->choices[node].steps - 1].steps;
+    if (plan->job->total_steps > 0) return STEPS_MAX;
     if (scenario->steps > 0) return scenario->steps;
     return (uint64_t)scenario->epochs * batching_steps_per_epoch(&plan->job->batching, trainer);
 }
@@ -200,6 +201,10 @@ static void count_steps(struct plan *plan, struct problems *problems)
         steps[t] = (uint32_t)count;
         most = MAX(most, count);
         pushes += (count - 1) / steps_per_push(job) + 1;
+    }
+    if (job->total_steps > 0) {
+        most = (job->total_steps - 1) / job->cluster.trainers + 1;
+        pushes = (job->total_steps - 1) / steps_per_push(job) + 1;
     }
     job->steps = steps;
     job->most_steps = (uint32_t)most;
@@ -306,6 +311,7 @@ struct plan *plan_create(struct scenario *scenario, struct inputs *inputs,
     plan->model.initial = model_initial_values(&plan->model);
     plan->workload = ps_workload(plan->job);
     plan->description = describe(plan);
+    plan->job->starts_ns = plan->description.starts_ns;
     return plan;
 }
 
@@ -318,6 +324,7 @@ void plan_destroy(struct plan *plan)
     /* The scenario may be planned again. */
     plan->job->layout = plan->job->whole = (struct layout){0};
     plan->job->steps = NULL;
+    plan->job->starts_ns = NULL;
     free((void *)plan->description.starts_ns);
     payload_release(plan->model.initial);
     call_table_destroy(plan->calls);

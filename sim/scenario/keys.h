@@ -44,6 +44,8 @@ enum need {
     NEEDS_COMMUNICATOR,
     NEEDS_BACKGROUND_SENDER,
     NEEDS_INDEPENDENT_PULL,
+    NEEDS_OWN_STEPS,
+    NEEDS_EPOCHS,
     NEEDS_HEARTBEAT,
     NEEDS_HETERS,
     NEEDS_PARAMETERS,
@@ -106,7 +108,7 @@ void key_free_value(const struct key *key, void *field);
 char *key_describe_type(const struct key *key);
 
 /* validation.c: what single keys cannot say. */
-/* An override of `steps` takes the place of the file's `epochs`, and the other way round. */
+/* An override of `steps`, `epochs` or `total_steps` takes the place of the file's. */
 void scenario_yield_to_overrides(struct document *document);
 /* Sets aside the keys that describe psim's own training. */
 void scenario_yield_to_script(struct scenario *scenario);

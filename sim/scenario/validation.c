@@ -98,10 +98,16 @@ static void fill_in_defaults(struct scenario *scenario)
 
 void scenario_yield_to_overrides(struct document *document)
 {
-    const struct entry *steps = document_find(document, "train", "steps");
-    const struct entry *epochs = document_find(document, "train", "epochs");
-    if (steps && epochs && !steps->origin != !epochs->origin)
-        document_remove(document, "train", steps->origin ? "epochs" : "steps");
+    static const char *const lengths[] = {"steps", "epochs", "total_steps"};
+    bool is_overridden = false;
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        const struct entry *entry = document_find(document, "train", lengths[i]);
+        is_overridden |= entry && entry->origin;
+    }
+    for (size_t i = 0; i < COUNT_OF(lengths) && is_overridden; i++) {
+        const struct entry *entry = document_find(document, "train", lengths[i]);
+        if (entry && !entry->origin) document_remove(document, "train", lengths[i]);
+    }
 }
 
 void scenario_yield_to_script(struct scenario *scenario)
@@ -112,6 +118,7 @@ void scenario_yield_to_script(struct scenario *scenario)
     scenario->model.size = 0;
     job->mode = &allreduce_mode;
     job->cluster.servers = job->cluster.heters = 0;
+    job->total_steps = 0;
     job->barrier.quorum = COUNT_WORD;
     scenario->script.replaces_timeouts = scenario_sets(scenario, "barrier", "timeout");
     /* Its own timeouts are not known yet, and all should come first. */
@@ -152,11 +159,19 @@ static void check_schedule(struct scenario *scenario, struct problems *problems)
                        "this schedule needs a 'decay' of more than 0, such as 0.99");
 }
 
+static void check_total_steps(const struct scenario *scenario, struct problems *problems)
+{
+    if (scenario->job.total_steps > 0 && scenario->job.runtime == RUNTIME_PADDLE2)
+        problems_error(problems, scenario_place(scenario, "train", "total_steps"),
+                       "in Paddle 2 each trainer has its own steps; give 'steps' or 'epochs'");
+}
+
 void scenario_fill_in(struct scenario *scenario, struct problems *problems)
 {
     fill_in_defaults(scenario);
     check_pretend_table(scenario, problems);
     check_schedule(scenario, problems);
+    check_total_steps(scenario, problems);
     const struct job *job = &scenario->job;
     const struct cluster *cluster = &job->cluster;
     if ((job->mode->server != NULL) != (cluster->servers > 0))
@@ -365,6 +380,10 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
     case NEEDS_BACKGROUND_SENDER:
         return unless(has_queues && mode == &async_mode,
                       "it is for async mode, with the communicator enabled");
+    case NEEDS_EPOCHS:
+    case NEEDS_OWN_STEPS:
+        if (key->need == NEEDS_EPOCHS && !scenario->model.type) return "the model is none";
+        return unless(job->total_steps == 0, "'total_steps' takes its place");
     case NEEDS_HEARTBEAT:
         return unless(job->heartbeat.every_ns != NEVER, "there are no heartbeats");
     case NEEDS_HETERS:

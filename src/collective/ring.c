@@ -15,6 +15,8 @@ struct ring {
     struct payload **chunks;      /* NULL if there are no parameters. */
     VECTOR(struct message) inbox; /* The left neighbour can be up to N - 1 hops ahead. */
     uint32_t version;
+    uint32_t steps_done;   /* The gradients in the parameters, if the job has `total_steps`. */
+    uint32_t contributors; /* To the chunk that it passes on next. */
     uint32_t hop;
     bool contributes;
     int64_t waiting_since_ns; /* NEVER unless a chunk is awaited. */
@@ -64,6 +66,7 @@ static void send_chunk(struct ring *ring)
         .to = to_the_left(ring, ring_size(ring) - 1),
         .step = ring->version + 1,
         .hop = ring->hop,
+        .gradients = ring->contributors,
         .wire_bytes = is_empty ? 0 : layout_wire_bytes(&job->layout, values, part, ALL_VARIABLES),
         .payload = payload_retain(values)};
     trainer_call(trainer, &chunk, &job->rpc, chunk_received, trainer);
@@ -96,6 +99,7 @@ static bool update(struct ring *ring)
         OBSERVE(host, OBS_APPLIED, .peer = trainer->node.id, .step = ring->version + 1,
                 .serial = ring->computation.result.serial, .count = 1);
     ring->version++;
+    if (trainer->node.job->total_steps > 0) ring->steps_done += ring->contributors;
     OBSERVE(host, OBS_UPDATED, .step = ring->version, .count = ring_size(ring));
     if (trainer->index == 0)
         node_snapshot(&trainer->node, ring->shard, 0, ring->version, SNAPSHOT_PERIODIC);
@@ -112,11 +116,15 @@ static bool take_awaited_chunk(struct ring *ring)
         i++;
     if (i == ring->inbox.count) return false;
     struct payload *received = ring->inbox.items[i].payload;
+    const uint32_t contributors = ring->inbox.items[i].gradients;
     ring->inbox.items[i] = ring->inbox.items[--ring->inbox.count];
-    if (!ring->chunks || ring->hop < empty_hops(ring)) return true;
+    if (ring->hop < empty_hops(ring)) return true;
     const uint32_t hop = ring->hop - empty_hops(ring);
+    const bool adds = hop + 1 < ring_size(ring);
+    ring->contributors = contributors + (adds && ring->contributes);
+    if (!ring->chunks) return true;
     struct payload **own = &ring->chunks[to_the_left(ring, hop + 1)];
-    if (hop + 1 < ring_size(ring))
+    if (adds)
         payload_replace(&received, payload_weighted_sum((struct payload *[]){received, *own},
                                                         (const float[]){1, 1}, 2));
     payload_replace(own, received);
@@ -150,6 +158,7 @@ static bool reduce(struct ring *ring, struct payload *gradient)
             payload_replace(&ring->chunks[c], layout_cut(&job->layout, weighted, c, ALL_VARIABLES));
         payload_release(weighted);
     }
+    ring->contributors = ring->contributes;
     if (ring_size(ring) > 1) send_chunk(ring);
     return circulate(ring);
 }
@@ -160,13 +169,23 @@ static void computed(struct computation *computation)
     if (reduce(ring, computation->result.values)) begin_step(ring);
 }
 
+static bool has_steps_left(const struct ring *ring)
+{
+    const struct trainer *trainer = trainer_of(ring);
+    const struct job *job = trainer->node.job;
+    if (job_is_spent(job, ring->steps_done)) return false;
+    if (ring_size(ring) == 1 || job_awaits_finished(job)) return ring->version < trainer->last_step;
+    if (job->total_steps == 0) return ring->version < job->most_steps;
+    return ring->version == 0 || ring->contributors > 0;
+}
+
 static void begin_step(struct ring *ring)
 {
     struct trainer *trainer = trainer_of(ring);
-    const bool stays = ring_size(ring) > 1 && !job_awaits_finished(trainer->node.job);
-    const uint32_t last = stays ? trainer->node.job->most_steps : trainer->last_step;
     do {
-        if (ring->version >= last) {
+        if (!has_steps_left(ring)) {
+            if (job_is_spent(trainer->node.job, ring->steps_done))
+                OBSERVE(trainer->node.host, OBS_SPENT);
             trainer_finish(trainer);
             return;
         }

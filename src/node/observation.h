@@ -75,6 +75,10 @@ enum observation_kind {
     OBS_STANDING,  /* Outside any call: standing; operation: an OP_NONE that says where, or 0 */
     OBS_REPLICA,   /* operation: an OP_REPLICA; step: after which; hash */
 
+    /* Jobs whose nodes come and go. */
+    OBS_EXCUSED, /* peer: a trainer that is no member as the barrier starts */
+    OBS_SPENT,   /* The node's parameters have had the job's `total_steps`. */
+
     OBS_KINDS,
 };
 
@@ -86,7 +90,7 @@ _Static_assert(OBS_KINDS <= 64, "sets of kinds fit a word");
     (OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_PAUSED) | OBS_BIT(OBS_FINISHED) | OBS_BIT(OBS_REJOINING) | \
      OBS_BIT(OBS_GAVE_UP) | OBS_BIT(OBS_ABORTED) | OBS_BIT(OBS_DIVERGED) |                         \
      OBS_BIT(OBS_RECOVERING) | OBS_BIT(OBS_LOADED) | OBS_BIT(OBS_RECOVERED) |                      \
-     OBS_BIT(OBS_UNREACHABLE) | OBS_BIT(OBS_TRAINED))
+     OBS_BIT(OBS_UNREACHABLE) | OBS_BIT(OBS_TRAINED) | OBS_BIT(OBS_SPENT))
 
 /* These show no life beyond that of the event in which they were made. */
 #define ROUTINE_KINDS                                                                         \

@@ -16,6 +16,7 @@ struct standing {
     uint8_t state;        /* enum progress_state */
     bool is_out_of_reach; /* A rollback cannot call it back. */
     bool is_dead;
+    bool is_spent; /* Its parameters have had the job's `total_steps`. */
 };
 
 struct ps_completion {
@@ -29,6 +30,7 @@ struct ps_completion {
     uint32_t finished; /* In the current generation. */
     uint32_t servers_returning;
     uint32_t servers_lost;
+    uint32_t spent;              /* Nodes that are. */
     struct standing standings[]; /* Of the servers and the trainers. Heters decide nothing. */
 };
 
@@ -55,16 +57,30 @@ static void set_state(struct ps_completion *self, uint32_t node, enum progress_s
     ASSERT(self->running + self->finished <= self->job->cluster.trainers);
 }
 
+static void set_spent(struct ps_completion *self, uint32_t node, bool is_spent)
+{
+    self->spent = self->spent - self->standings[node].is_spent + is_spent;
+    self->standings[node].is_spent = is_spent;
+}
+
+static bool is_complete(const struct ps_completion *self)
+{
+    const struct job *job = self->job;
+    if (job->total_steps > 0 && self->spent < MAX(1, job->cluster.servers)) return false;
+    return self->finished == job->cluster.trainers || (job_is_tolerant(job) && self->has_trained);
+}
+
 static enum outcome outcome_by_now(const struct ps_completion *self)
 {
+    /* Trainers do not know how far the job has got. It ends them. */
+    if (self->spent > 0 && self->spent == self->job->cluster.servers && !self->is_recovering)
+        return OUTCOME_COMPLETED;
     /* With a server lost, the word to run again may never come, and could do no good. */
     if (self->running > (self->servers_lost > 0 ? self->recalled : 0)) return OUTCOME_OPEN;
     /* A rollback that is still to come would call the finished trainers back. */
     const bool may_recall = self->finished > 0 && self->servers_lost == 0;
     if (may_recall && (self->servers_returning > 0 || self->is_recovering)) return OUTCOME_OPEN;
-    const bool is_complete = self->finished == self->job->cluster.trainers ||
-                             (job_is_tolerant(self->job) && self->has_trained);
-    return may_recall && is_complete ? OUTCOME_COMPLETED : OUTCOME_ABORTED;
+    return may_recall && is_complete(self) ? OUTCOME_COMPLETED : OUTCOME_ABORTED;
 }
 
 static void recall_finished(struct ps_completion *self)
@@ -82,6 +98,7 @@ static void went_down(struct ps_completion *self, const struct observation *obse
     const bool is_server = observation->node < self->job->cluster.servers;
     standing->is_dead = observation->until_ns == NEVER;
     if (standing->state == FINISHED) return;
+    if (observation->kind == OBS_CRASHED) set_spent(self, observation->node, false);
     if (standing->is_dead)
         set_state(self, observation->node, GONE);
     else if (observation->kind == OBS_CRASHED) /* Before its first start, it loses nothing. */
@@ -101,7 +118,11 @@ static enum outcome observe(struct completion *completion, const struct observat
         set_state(self, node, observation->generation < self->generation ? RECALLED : FINISHED);
         break;
     case OBS_REJOINING:
-    case OBS_LOADED: set_state(self, node, RUNNING); break;
+    case OBS_LOADED:
+        set_spent(self, node, false);
+        set_state(self, node, RUNNING);
+        break;
+    case OBS_SPENT: set_spent(self, node, true); break;
     case OBS_GAVE_UP:
         if (observation->is_fatal) return OUTCOME_ABORTED;
         set_state(self, node, GONE);

@@ -69,6 +69,7 @@ TEST(what_cannot_work_is_refused_once_at_its_line)
         {FAULT("pause") "for = 2 steps", "give a duration"},
         {FAULT("drop") "probability = 2", "limit of 1"},
         {FAULT("drop") "messages = psuh", "did you mean 'push'?"},
+        {"[cluster]\nruntime = paddle2\n[train]\ntotal_steps = 9", "has its own steps"},
     };
     for (size_t i = 0; i < COUNT_OF(refusals); i++) check_complaint(refusals[i], false);
 }
@@ -78,6 +79,7 @@ TEST(a_key_with_no_effect_gets_a_warning_and_the_run_goes_on)
     static const char *const scenarios[] = {
         "[train]\nstaleness = 2",
         "[train]\nk_steps = 2",
+        "[train]\ntotal_steps = 9\nsteps = 2",
         "[train]\nthreads = 2",
         "[train]\nmomentum = 0.5",
         "[barrier]\nretries = 2",

@@ -11,9 +11,9 @@ static const int64_t WALL_SLACK_NS = 2 * SECOND;
 /* Not 0, which is the step of a barrier that has opened with nobody there. */
 static const uint32_t NO_STEP = UINT32_MAX;
 
-static const uint64_t ABOUT_A_TRAINER = OBS_BIT(OBS_ARRIVED) | OBS_BIT(OBS_TURNED_BACK) |
-                                        OBS_BIT(OBS_PARKED) | OBS_BIT(OBS_JOINED) |
-                                        OBS_BIT(OBS_LEFT) | OBS_BIT(OBS_EVICTED);
+static const uint64_t ABOUT_A_TRAINER =
+    OBS_BIT(OBS_ARRIVED) | OBS_BIT(OBS_TURNED_BACK) | OBS_BIT(OBS_PARKED) | OBS_BIT(OBS_JOINED) |
+    OBS_BIT(OBS_LEFT) | OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_EXCUSED);
 
 static const char *phase_name(enum psim_phase phase)
 {

@@ -179,10 +179,11 @@ struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns)
     for (uint16_t fault = 1; fault <= description->fault_count; fault++) {
         const struct fault_cost *cost = &ledger->faults[fault - 1];
         const double lost_ns = cost_ledger_fault_ns(ledger, fault);
-        accounts[fault_account(fault)] =
-            (struct cost){lost_ns, lost_ns - cost->dropped_out_ns,
-                          cost->worst_ns > 0 ? cost->worst.node : NO_NODE};
-        on_path_ns -= cost->dropped_out_ns;
+        /* With `total_steps`, the others have to do the work of one that drops out. */
+        const double off_path_ns = ledger->job->total_steps > 0 ? 0 : cost->dropped_out_ns;
+        accounts[fault_account(fault)] = (struct cost){
+            lost_ns, lost_ns - off_path_ns, cost->worst_ns > 0 ? cost->worst.node : NO_NODE};
+        on_path_ns -= off_path_ns;
     }
     settle_requests(ledger, &loads, accounts);
     for (uint16_t fault = 1; fault <= description->fault_count; fault++)

@@ -36,7 +36,7 @@ struct time_split {
     (OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_STARTED) | OBS_BIT(OBS_EVICTED) | \
      OBS_BIT(OBS_LEFT) | OBS_BIT(OBS_WORKING) | OBS_BIT(OBS_SAVED) | OBS_BIT(OBS_RECOVERING) |  \
      OBS_BIT(OBS_RECOVERED) | OBS_BIT(OBS_TIMED_OUT) | OBS_BIT(OBS_GAVE_UP) |                   \
-     OBS_BIT(OBS_UPDATED))
+     OBS_BIT(OBS_UPDATED) | OBS_BIT(OBS_EXCUSED))
 
 struct time_split time_split_make(const struct job *job, const int64_t *standstill_ns);
 void time_split_free(struct time_split *split);

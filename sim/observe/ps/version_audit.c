@@ -50,6 +50,7 @@ static void observe_ssp(struct version_audit *audit, const struct observation *o
     struct ssp_clock *clock = &audit->clocks[observation->peer - audit->job->cluster.servers];
     switch (observation->kind) {
     case OBS_ADMITTED: check_bound(audit, observation); break;
+    case OBS_DISCARDED: /* Past `total_steps`. */
     case OBS_APPLIED: clock->completed = MAX(clock->completed, observation->step); break;
     case OBS_JOINED:
         *clock = (struct ssp_clock){.completed = observation->step};

@@ -1,6 +1,8 @@
 /* Things that went well by every check, and that a user would still want to know. */
 #include "sim/result/ps/ps_result.h"
 
+#include "src/base/duration.h"
+
 enum { RANGES_SHOWN = 4 };
 
 static void warn_of_dropouts(struct result *result, const struct ps_run *run,
@@ -11,13 +13,23 @@ static void warn_of_dropouts(struct result *result, const struct ps_run *run,
     const struct activity *activity = &run->checks->observer->activities.nodes[first];
     char *names = node_set_print(dropouts, &scenario->job.cluster, RANGES_SHOWN);
     struct text words = {0};
-    text_add(&words, "the job completed without %s; %s stopped in step %u of %u", names,
+    text_add(&words, "the job completed without %s; %s stopped in step %u", names,
              dropouts->count == 1 ? "it" : node_label(&scenario->job.cluster, first).text,
-             activity->step, run->checks->job->steps[first - scenario->job.cluster.servers]);
+             activity->step);
+    if (scenario->job.total_steps == 0)
+        text_add(&words, " of %u", run->checks->job->steps[first - scenario->job.cluster.servers]);
     if (activity->fault > 0)
         text_add(&words, ", by [fault %s]", scenario->faults.items[activity->fault - 1].name);
     result_warn(result, text_take(&words));
     free(names);
+}
+
+/* A job with `total_steps` ends while its trainers are at work, or on their way back. */
+static bool has_dropped_out(const struct job *job, const struct activity *activity)
+{
+    const bool is_gone = activity->doing == DOING_GAVE_UP ||
+                         (activity_is_down(activity) && activity->until_ns == NEVER);
+    return !activity->has_finished && (is_gone || job->total_steps == 0);
 }
 
 static void warn_of_trainers(struct result *result, const struct ps_run *run)
@@ -29,7 +41,7 @@ static void warn_of_trainers(struct result *result, const struct ps_run *run)
         const uint32_t node = cluster->servers + t;
         if (run->checks->gradients.accounts[t].applied == 0)
             node_set_append(&unused, node);
-        else if (!run->checks->observer->activities.nodes[node].has_finished)
+        else if (has_dropped_out(run->checks->job, &run->checks->observer->activities.nodes[node]))
             node_set_append(&dropouts, node);
     }
     if (unused.count > 0) {

@@ -39,6 +39,7 @@ struct job {
     enum runtime runtime;
     const struct mode *mode;
     struct optimizer optimizer;
+    uint32_t total_steps; /* Of all trainers together; 0 if each has its own. */
     uint32_t threads;
     uint32_t staleness;
     uint32_t k_steps;
@@ -88,8 +89,9 @@ struct job {
     struct layout layout; /* Over the servers, or over the ring. */
     struct layout whole;  /* One shard, for trainers that keep their own parameters. */
     struct batching batching;
-    const uint32_t *steps; /* Per trainer. */
-    uint32_t most_steps;
+    const uint32_t *steps;    /* Per trainer. */
+    uint32_t most_steps;      /* With `total_steps`: a trainer's share, if all are there. */
+    const int64_t *starts_ns; /* Each node's planned start. NULL if all start at 0. */
 };
 
 static inline bool job_has_barrier(const struct job *job)
@@ -123,6 +125,18 @@ static inline uint32_t job_threads(const struct job *job)
 static inline bool job_awaits_finished(const struct job *job)
 {
     return job_waits_for_trainers(job) && job->barrier.finished == FINISHED_MISSING;
+}
+
+/* Whether the job goes on without the trainer just now, since it is planned to come later. */
+static inline bool job_excuses(const struct job *job, uint32_t trainer, int64_t now_ns)
+{
+    return job->total_steps > 0 && job->starts_ns &&
+           job->starts_ns[job->cluster.servers + trainer] > now_ns;
+}
+
+static inline bool job_is_spent(const struct job *job, uint32_t steps_done)
+{
+    return job->total_steps > 0 && steps_done >= job->total_steps;
 }
 
 /* Whether a timeout lets the step go on without the missing. */

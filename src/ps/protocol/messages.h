@@ -15,7 +15,7 @@ enum message_kind {
     MESSAGE_HETER,   /* `operation` is an enum heter_call, on `micro_batch`. */
     MESSAGE_COMMAND, /* `operation` is an enum command_id, on `table`. */
     MESSAGE_HEARTBEAT,
-    MESSAGE_CHUNK, /* From a trainer to its neighbour in a ring, in `hop` of `step`. */
+    MESSAGE_CHUNK, /* To the neighbour in a ring, in `hop` of `step`: a sum of `gradients`. */
     MESSAGE_KINDS,
 };
 

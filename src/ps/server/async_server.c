@@ -92,17 +92,30 @@ static bool begins_checkpoint(struct server *server)
     return true;
 }
 
-static void count_update(struct server *server, const struct message *push)
+static void note_progress(struct server *server, const struct message *push)
 {
     struct async_state *async = server->strategy;
     const uint32_t trainer = trainer_of(server, push);
     const uint32_t before = server->progress[trainer];
-    observe_gradients(server, OBS_APPLIED, push);
-    server_count_update(server, 1, trainer);
     if (push->step <= before) return;
     server->progress[trainer] = push->step;
     if (async->has_gate && server->peers[trainer].is_member)
         ssp_gate_progressed(&async->gate, server, before);
+}
+
+/* False if a parameter is no longer finite. */
+static bool apply(struct server *server, const struct message *push)
+{
+    const bool adds = server->node.job->mode->trainers_optimize;
+    const bool finite = adds ? shard_add(server->shard, push->payload)
+                             : shard_descend(server->shard, push->payload, push->variable);
+    for (uint32_t i = 0; adds && push->payload && i < push->payload->shape.ids; i++)
+        row_log_add(&server->changed_rows, payload_ids(push->payload)[i], server->version + 1);
+    if (!is_update(push)) return finite;
+    observe_gradients(server, OBS_APPLIED, push);
+    server_count_update(server, 1, trainer_of(server, push));
+    if (finite) server_count_steps(server, push->gradients);
+    return finite;
 }
 
 static void apply_next(struct server *server)
@@ -111,14 +124,12 @@ static void apply_next(struct server *server)
     struct message push;
     fifo_pop(&async->pushes, &push);
     const uint32_t staleness = server->version - MIN(server->version, push.version);
-    const bool finite = server->node.job->mode->trainers_optimize
-                            ? shard_add(server->shard, push.payload)
-                            : shard_descend(server->shard, push.payload, push.variable);
-    if (server->node.job->mode->trainers_optimize && push.payload)
-        for (uint32_t i = 0; i < push.payload->shape.ids; i++)
-            row_log_add(&server->changed_rows, payload_ids(push.payload)[i], server->version + 1);
+    /* It is still answered, since another shard may be short of its total. */
+    const bool is_surplus = job_is_spent(server->node.job, server->steps_done);
+    if (is_surplus) observe_gradients(server, OBS_DISCARDED, &push);
+    const bool finite = is_surplus || apply(server, &push);
     payload_release(push.payload);
-    if (is_update(&push)) count_update(server, &push);
+    if (is_update(&push)) note_progress(server, &push);
     if (!finite) {
         server_diverged(server, staleness);
         return;
@@ -129,7 +140,7 @@ static void apply_next(struct server *server)
     host_reply(server->node.host, &push, STATUS_OK);
     async->queued[trainer_of(server, &push)]--;
     server_serve_parked_join(server, trainer_of(server, &push));
-    if (is_update(&push) && !begins_checkpoint(server)) server_begin_step(server);
+    if (is_update(&push) && !is_surplus && !begins_checkpoint(server)) server_begin_step(server);
     work_on_next(server);
 }
 

@@ -6,6 +6,7 @@
 struct checkpoint {
     uint32_t number; /* server:0's version when it was taken. 0, the start, is never stored. */
     uint32_t version;
+    uint32_t steps_done;
     struct shard *shard;
     uint32_t *progress;
 };

@@ -55,6 +55,7 @@ void recovery_save(struct server *server, uint32_t number)
                (struct checkpoint){
                    .number = number,
                    .version = server->version,
+                   .steps_done = server->steps_done,
                    .shard = shard_clone(server->shard),
                    .progress = memory_copy(server->progress, server->node.job->cluster.trainers,
                                            sizeof *server->progress),
@@ -90,6 +91,7 @@ static void load_target(struct server *server)
         memcpy(server->progress, disk->newer.progress, progress_bytes);
     }
     server->version = disk->newer.version;
+    server->steps_done = disk->newer.steps_done;
     server->shard_generation = server->generation;
     OBSERVE(server->node.host, OBS_LOADED, .step = target, .version = server->version,
             .generation = server->generation);

@@ -97,12 +97,24 @@ void server_serve_parked_join(struct server *server, uint32_t trainer)
         server_unpark(server, peer);
 }
 
+/* Where steps are the job's, a newcomer has none to make up, and would hold all at ssp's bound. */
+static void start_with_slowest(struct server *server, uint32_t trainer)
+{
+    uint32_t slowest = UINT32_MAX;
+    for (uint32_t t = 0; t < server->node.job->cluster.trainers; t++)
+        if (server->peers[t].is_member) slowest = MIN(slowest, server->progress[t]);
+    if (slowest < UINT32_MAX) server->progress[trainer] = MAX(server->progress[trainer], slowest);
+}
+
 OUT_OF_LINE static void join(struct server *server, uint32_t trainer, const struct message *request,
                              enum novelty novelty)
 {
     struct peer *peer = &server->peers[trainer];
     const bool was_member = peer->is_member;
     if (novelty == REQUEST_NEW) {
+        const struct job *job = server->node.job;
+        if (!was_member && job->total_steps > 0 && job_has_bound(job))
+            start_with_slowest(server, trainer);
         peer->joined_sequence = request->sequence;
         peer->is_member = true;
         server_unpark(server, peer);

@@ -45,10 +45,19 @@ void server_begin_step(struct server *server)
     OBSERVE(server->node.host, OBS_STEP, .step = server->version + 1);
 }
 
+/* A barrier starts with every trainer a member. */
+static void excuse(struct server *server, uint32_t trainer)
+{
+    server->peers[trainer].is_member = false;
+    OBSERVE(server->node.host, OBS_EXCUSED, .peer = server_trainer_node(server, trainer));
+    server->mode->membership_changed(server, trainer, true);
+}
+
 void server_begin_serving(struct server *server)
 {
     struct host *host = server->node.host;
-    for (uint32_t t = 0; t < server->node.job->cluster.trainers; t++) {
+    const struct job *job = server->node.job;
+    for (uint32_t t = 0; t < job->cluster.trainers; t++) {
         server->peers[t].is_member = true;
         server->peers[t].heard_ns = host->now_ns;
     }
@@ -56,6 +65,9 @@ void server_begin_serving(struct server *server)
     server->checkpointed_ns = host->now_ns;
     server->next_silence_check_ns = 0;
     server->mode->create(server);
+    for (uint32_t t = 0; t < job->cluster.trainers && server_is_coordinator(server); t++)
+        if (server->state == SERVER_SERVING && job_excuses(job, t, host->now_ns)) excuse(server, t);
+    server_count_steps(server, 0);
     server_check_silence(server);
     server_begin_step(server);
 }
@@ -80,6 +92,13 @@ void server_count_update(struct server *server, uint32_t contributors, uint64_t 
             .contributors_hash = (int64_t)(their_hash >> 1));
     node_snapshot(&server->node, server->shard, server->shard_generation, server->version,
                   SNAPSHOT_PERIODIC);
+}
+
+void server_count_steps(struct server *server, uint32_t gradients)
+{
+    if (server->node.job->total_steps == 0) return;
+    server->steps_done += gradients;
+    if (job_is_spent(server->node.job, server->steps_done)) OBSERVE(server->node.host, OBS_SPENT);
 }
 
 void server_diverged(struct server *server, uint32_t staleness)

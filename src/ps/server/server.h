@@ -66,6 +66,7 @@ struct server {
     struct shard *shard;
     struct row_log changed_rows; /* Kept only where trainers optimize. */
     uint32_t version;
+    uint32_t steps_done; /* The gradients in the parameters, if the job has `total_steps`. */
     uint32_t generation;
     uint32_t shard_generation; /* Lags `generation` until the rollback has loaded the shard. */
     uint32_t *progress;        /* Per trainer: the last step whose gradient is in the parameters. */
@@ -101,12 +102,14 @@ void server_work(struct server *server, enum duration_kind kind, uint64_t bytes,
 /* The size of a checkpoint of this server that holds `shard`'s rows. */
 uint64_t server_checkpoint_bytes(const struct server *server, const struct shard *shard);
 
-/* Starts serving what the shard now holds, with every trainer a member. */
+/* Starts serving what the shard now holds, with every trainer a member that is due. */
 void server_begin_serving(struct server *server);
 void server_stop_serving(struct server *server, enum server_state state);
 
 /* Counts an update that the shard has just taken. */
 void server_count_update(struct server *server, uint32_t contributors, uint64_t their_hash);
+/* Counts its gradients against the job's `total_steps`. */
+void server_count_steps(struct server *server, uint32_t gradients);
 void server_diverged(struct server *server, uint32_t staleness);
 /* Tells the host that the server is ready for its next update. */
 void server_begin_step(struct server *server);

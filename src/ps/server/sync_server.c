@@ -93,6 +93,7 @@ static bool descend(struct server *server)
     for (uint32_t i = 0; i < used; i++) payload_release(gradients[i]);
     free(gradients);
     server_count_update(server, used, who);
+    if (finite) server_count_steps(server, used);
     return finite;
 }
 

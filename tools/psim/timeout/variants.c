@@ -52,6 +52,7 @@ static void replan(struct workspace *workspace, struct prepared *prepared, uint3
     scenario->clock = CLOCK_VIRTUAL;
     scenario->time_limit_ns = NEVER;
     scenario->steps = steps;
+    scenario->job.total_steps = 0;
     for (size_t i = 0; i < scenario->overrides.count; i++)
         scenario->overrides.items[i].has_steps = false;
     plan_destroy(prepared->plan);
