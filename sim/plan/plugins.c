@@ -63,10 +63,18 @@ void plugins_load(struct plugins *plugins, const char *path, struct problems *pr
         return;
     }
     const struct psim_plugin *plugin = dlsym(handle, "psim_plugin");
-    char *wrong =
-        plugin ? plugins_check(plugins, plugin) : text_copy("does not define `psim_plugin`");
+    if (plugin)
+        plugins_add(plugins, plugin, path, problems);
+    else
+        problems_error(problems, place, "the plugin does not define `psim_plugin`");
+}
+
+void plugins_add(struct plugins *plugins, const struct psim_plugin *plugin, const char *path,
+                 struct problems *problems)
+{
+    char *wrong = plugins_check(plugins, plugin);
     if (wrong) {
-        problems_error(problems, place, "the plugin %s", wrong);
+        problems_error(problems, (struct place){path, 0}, "the plugin %s", wrong);
         free(wrong);
         return;
     }

@@ -15,11 +15,16 @@ json_t *frame_read(int socket, uint64_t *size);
 bool socket_write(int socket, const void *bytes, size_t size);
 bool socket_read(int socket, void *bytes, size_t size);
 
-/* "" and 0 for a field that is absent. */
+/* "", false and 0 for a field that is absent. */
 static inline const char *frame_text(const json_t *fields, const char *key)
 {
     const char *text = json_string_value(json_object_get(fields, key));
     return text ? text : "";
+}
+
+static inline bool frame_flag(const json_t *fields, const char *key)
+{
+    return json_is_true(json_object_get(fields, key));
 }
 
 static inline uint64_t frame_count(const json_t *fields, const char *key)

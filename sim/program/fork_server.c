@@ -4,11 +4,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -21,6 +21,12 @@ enum {
     SHARED_DESCRIPTOR = 5,
     FIRST_FREE_DESCRIPTOR = 10
 };
+
+/* As in server.py. */
+#define STACK_SIGNAL (SIGRTMIN + 5)
+enum { DESCRIPTORS_MAX = 3 };
+
+enum { STACK_PATIENCE_MS = 1000 };
 
 static const char BOOTSTRAP[] =
     "import os; SOURCES = os.fdopen(4).read(); exec(SOURCES.split('\\f')[1].partition('\\n')[2])";
@@ -70,166 +76,170 @@ static _Noreturn void become_server(char **arguments, char **environment, int co
     _exit(128 + errno);
 }
 
-static void launch(struct script *script)
+void fork_server_launch(struct fork_server *server, const char *guest, char *const *command)
 {
     int ends[2];
     const int sources = memfd_create("psim_adapter", MFD_CLOEXEC);
-    const size_t size = strlen(script->adapter);
-    if (sources < 0 || pwrite(sources, script->adapter, size, 0) != (ssize_t)size ||
+    const size_t size = strlen(server->adapter);
+    if (sources < 0 || pwrite(sources, server->adapter, size, 0) != (ssize_t)size ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         fail_with_errno("cannot start Python");
     const int shared = memfd_create("psim_tensors", MFD_CLOEXEC);
     if (shared < 0 || ftruncate(shared, SHARED_BYTES) != 0 ||
-        (script->shared =
+        (server->shared =
              mmap(NULL, SHARED_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, shared, 0)) == MAP_FAILED)
         fail_with_errno("cannot share memory with Python");
     VECTOR(char *) arguments = {0};
-    const char *const first[] = {script->python, "-u", "-c", BOOTSTRAP, NULL};
+    const char *const first[] = {server->python, "-u", "-c", BOOTSTRAP, guest, NULL};
     for (const char *const *word = first; *word; word++) VECTOR_PUSH(arguments, (char *)*word);
-    for (char *const *word = script->command; *word; word++) VECTOR_PUSH(arguments, *word);
+    for (char *const *word = command; *word; word++) VECTOR_PUSH(arguments, *word);
     VECTOR_PUSH(arguments, NULL);
     char **environment = make_environment();
-    script->server = fork();
-    if (script->server == 0) become_server(arguments.items, environment, ends[1], sources, shared);
-    if (script->server < 0) fail_with_errno("cannot start Python");
+    server->pid = fork();
+    if (server->pid == 0) become_server(arguments.items, environment, ends[1], sources, shared);
+    if (server->pid < 0) fail_with_errno("cannot start Python");
     free(environment);
     free(arguments.items);
     close(sources);
     close(shared);
     close(ends[1]);
-    script->control = ends[0];
+    server->control = ends[0];
 }
 
-static int reap(struct script *script)
+static int reap(struct fork_server *server)
 {
     int status = 0;
-    close(script->control);
-    munmap(script->shared, SHARED_BYTES);
-    while (waitpid(script->server, &status, 0) < 0 && errno == EINTR) {
+    close(server->control);
+    munmap(server->shared, SHARED_BYTES);
+    while (waitpid(server->pid, &status, 0) < 0 && errno == EINTR) {
     }
-    script->server = 0;
+    server->pid = 0;
     return status;
 }
 
-static bool check_files(const struct script *script, struct problems *problems)
+static void report_refusal(const struct fork_server *server, const json_t *hello, const char *file,
+                           struct problems *problems)
 {
-    struct stat status;
-    const struct place place = {script->command[0], 0};
-    if (stat(place.file, &status) != 0 || access(place.file, R_OK) != 0)
-        problems_errno(problems, place, "cannot read the script");
-    else if (!S_ISREG(status.st_mode))
-        problems_error(problems, place, "is not an ordinary file, so it is no script");
-    else if ((mkdir(script->log_dir, 0777) != 0 && errno != EEXIST) ||
-             (stat(script->log_dir, &status) == 0 && !S_ISDIR(status.st_mode) &&
-              (errno = ENOTDIR)) ||
-             access(script->log_dir, W_OK) != 0)
-        problems_errno(problems, (struct place){script->log_dir, 0},
-                       "cannot hold the ranks' output (see --log_dir)");
+    char *traceback = text_copy(frame_text(hello, "traceback"));
+    if (*traceback)
+        problems_error(problems, (struct place){file, 0},
+                       "cannot be loaded by %s (--python names the interpreter):\n%s",
+                       server->python, text_trim(traceback));
     else
-        return true;
-    return false;
+        problems_environment(problems, (struct place){server->python, 0}, "%s",
+                             frame_text(hello, "error"));
+    free(traceback);
 }
 
-bool fork_server_start(struct script *script, struct problems *problems)
+json_t *fork_server_greet(struct fork_server *server, const char *file, struct problems *problems)
 {
-    if (script->server) return true;
-    if (!check_files(script, problems)) return false;
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) /* Each rank takes one. */
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    launch(script);
-    json_t *hello = frame_read(script->control, &(uint64_t){0});
-    const struct place place = {script->python, 0};
-    if (hello && !*frame_text(hello, "error")) {
-        json_decref(hello);
-        return true;
-    }
-    const int status = reap(script);
+    json_t *hello = frame_read(server->control, &(uint64_t){0});
+    if (hello && !json_object_get(hello, "error")) return hello;
+    const int status = reap(server);
+    const struct place place = {server->python, 0};
     if (hello) {
-        problems_environment(problems, place, "%s", frame_text(hello, "error"));
+        report_refusal(server, hello, file, problems);
     } else if (WIFEXITED(status) && WEXITSTATUS(status) > 128) {
         errno = WEXITSTATUS(status) - 128;
         problems_errno(problems, place, "cannot be run (--python names the interpreter)");
     } else {
         problems_environment(problems, place,
-                             "ended before it had loaded PyTorch; is it Python 3.10 or later?");
+                             "ended before it had loaded %s; is it Python 3.10 or later?", file);
     }
     json_decref(hello);
-    return false;
+    return NULL;
 }
 
-void fork_server_stop(struct script *script)
+void fork_server_interrupt(struct fork_server *server)
 {
-    if (script->server) reap(script);
+    kill(server->pid, STACK_SIGNAL);
+    poll(&(struct pollfd){server->control, POLLIN, 0}, 1, STACK_PATIENCE_MS);
+    killpg(server->pid, SIGKILL);
+    reap(server);
 }
 
-char *script_log_path(const struct script *script, uint32_t node)
+void fork_server_stop(struct fork_server *server)
 {
-    return text_format("%s/trainer.%u.log", script->log_dir, node);
+    if (server->pid) reap(server);
 }
 
-static json_t *read_answer(const struct script *script)
+bool python_file_check(const char *path, const char *what, struct problems *problems)
 {
-    json_t *answer = frame_read(script->control, &(uint64_t){0});
-    if (!answer) fatal_environment("the Python process that starts the script's ranks has died");
+    struct stat status;
+    const struct place place = {path, 0};
+    char *failure = text_format("cannot read the %s", what);
+    const size_t errors = problems->error_count;
+    if (stat(path, &status) != 0 || access(path, R_OK) != 0)
+        problems_errno(problems, place, failure);
+    else if (!S_ISREG(status.st_mode))
+        problems_error(problems, place, "is not an ordinary file, so it is no %s", what);
+    free(failure);
+    return problems->error_count == errors;
+}
+
+char *exit_status_describe(int status)
+{
+    return status >= 0 ? text_format("an exit with status %d", status)
+                       : text_format("signal %d (%s)", -status, strsignal(-status));
+}
+
+static json_t *read_answer(const struct fork_server *server)
+{
+    json_t *answer = frame_read(server->control, &(uint64_t){0});
+    if (!answer) fatal_environment("the Python process that starts the others has died");
     return answer;
 }
 
-static json_t *ask(const struct script *script, json_t *request)
+static json_t *ask(const struct fork_server *server, json_t *request)
 {
-    frame_write(script->control, request, 0);
-    return read_answer(script);
+    frame_write(server->control, request, 0);
+    return read_answer(server);
 }
 
-static void pass_descriptors(int socket, const int descriptors[2])
+static void pass_descriptors(int socket, const int *descriptors, size_t count)
 {
+    ASSERT(count <= DESCRIPTORS_MAX);
+    const size_t size = count * sizeof(int);
     union {
         struct cmsghdr header;
-        char bytes[CMSG_SPACE(2 * sizeof(int))];
+        char bytes[CMSG_SPACE(DESCRIPTORS_MAX * sizeof(int))];
     } control = {.bytes = {0}};
     control.header = (struct cmsghdr){
-        .cmsg_len = CMSG_LEN(2 * sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-    memcpy(CMSG_DATA(&control.header), descriptors, 2 * sizeof(int));
+        .cmsg_len = CMSG_LEN(size), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(&control.header), descriptors, size);
     const struct msghdr message = {.msg_iov = &(struct iovec){"", 1},
                                    .msg_iovlen = 1,
                                    .msg_control = &control,
-                                   .msg_controllen = sizeof control};
+                                   .msg_controllen = CMSG_SPACE(size)};
     while (sendmsg(socket, &message, MSG_NOSIGNAL) < 0 && errno == EINTR) {
     }
 }
 
-struct rank_process fork_server_spawn(const struct script *script, json_t *setup,
-                                      const char *log_path)
+pid_t fork_server_spawn(const struct fork_server *server, json_t *setup, const int *descriptors,
+                        size_t count)
 {
-    int ends[2];
-    const int log = open(log_path ? log_path : "/dev/null",
-                         O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
-    if (log < 0) fail_with_errno(log_path);
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
-        fail_with_errno("cannot start another rank");
     json_put(setup, "do", json_string("fork"));
-    frame_write(script->control, setup, 0);
-    pass_descriptors(script->control, (int[]){ends[1], log});
-    close(ends[1]);
-    close(log);
-    json_t *answer = read_answer(script);
-    const struct rank_process process = {(pid_t)frame_count(answer, "pid"), ends[0]};
+    frame_write(server->control, setup, 0);
+    pass_descriptors(server->control, descriptors, count);
+    json_t *answer = read_answer(server);
+    const pid_t pid = (pid_t)frame_count(answer, "pid");
     json_decref(answer);
-    return process;
+    return pid;
 }
 
-json_t *fork_server_stack(const struct script *script, struct rank_process process)
+json_t *fork_server_stack(const struct fork_server *server, struct rank_process process)
 {
-    json_t *answer = ask(script, json_pack("{ss si}", "do", "stack", "pid", process.pid));
+    json_t *answer = ask(server, json_pack("{ss si}", "do", "stack", "pid", process.pid));
     json_t *stack = json_incref(json_object_get(answer, "stack"));
     json_decref(answer);
     return stack;
 }
 
-int fork_server_end(const struct script *script, struct rank_process *process, bool wants_status)
+int fork_server_end(const struct fork_server *server, struct rank_process *process,
+                    bool wants_status)
 {
     if (!process->pid) return 0;
-    json_t *answer = ask(script, json_pack("{ss si sb}", "do", "end", "pid", process->pid,
+    json_t *answer = ask(server, json_pack("{ss si sb}", "do", "end", "pid", process->pid,
                                            "wants_status", wants_status));
     const int status = (int)frame_count(answer, "status");
     json_decref(answer);
@@ -238,7 +248,7 @@ int fork_server_end(const struct script *script, struct rank_process *process, b
     return status;
 }
 
-void fork_server_clear(const struct script *script)
+void fork_server_clear(const struct fork_server *server)
 {
-    json_decref(ask(script, json_pack("{ss}", "do", "clear")));
+    json_decref(ask(server, json_pack("{ss}", "do", "clear")));
 }

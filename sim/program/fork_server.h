@@ -1,6 +1,6 @@
-/* fork_server.h: a user's script, and the Python process that has imported PyTorch for it and forks
- * its ranks. Each MPI rank has its own. It ends with psim, however psim ends, and takes along every
- * process that a script has started. */
+/* fork_server.h: a Python process that has made the imports of a script or a plugin, and forks the
+ * processes that run it. Each MPI rank has its own. It ends with psim, however psim ends, and takes
+ * along every process that those have started. */
 #pragma once
 
 #include "sim/program/adapter_frame.h"
@@ -10,37 +10,44 @@
 
 enum { SHARED_BYTES = 1 << 27 };
 
-struct script {
+struct fork_server {
     const char *python;
-    char *const *command; /* The file and its arguments, and then NULL. */
-    const char *log_dir;
     const char *adapter; /* Its sources, as tools/python/psim_adapter/loader.py reads them. */
-    bool keeps_logs_of_own_runs; /* False on all MPI ranks but one, or they would mix them. */
 
-    pid_t server; /* 0 until it is started. */
+    pid_t pid; /* 0 until it is launched. Its process group's too. */
     int control;
-    /* SHARED_BYTES that its ranks see too. They take turns, and pass tensors through them. */
+    /* SHARED_BYTES that its processes see too. A script's ranks take turns, and pass tensors
+     * through them. */
     char *shared;
 };
 
 struct rank_process {
-    pid_t pid; /* Its process group's too. 0 for none. */
-    int socket;
+    pid_t pid;  /* Its process group's too. 0 for none. */
+    int socket; /* Or a pipe: what it says comes from here. */
 };
 
-/* Does nothing if it has been started. False after an error. */
-bool fork_server_start(struct script *script, struct problems *problems);
-void fork_server_stop(struct script *script);
+/* `guest` is the adapter's module, "script" or "plugin". `command` is the file and its arguments,
+ * and then NULL. */
+void fork_server_launch(struct fork_server *server, const char *guest, char *const *command);
+/* Waits for what it says once it has loaded. NULL after an error, which has stopped it. */
+json_t *fork_server_greet(struct fork_server *server, const char *file, struct problems *problems);
+/* Ends one that will never have loaded. A plugin's prints its stack. */
+void fork_server_interrupt(struct fork_server *server);
+void fork_server_stop(struct fork_server *server);
 
-/* A new string. */
-char *script_log_path(const struct script *script, uint32_t node);
-
-/* Takes over `setup`, which the rank is given. With no `log_path`, its output is dropped. */
-struct rank_process fork_server_spawn(const struct script *script, json_t *setup,
-                                      const char *log_path);
-/* The user's frames, in a new array. */
-json_t *fork_server_stack(const struct script *script, struct rank_process process);
+/* Takes over `setup`, which the process is given. It gets copies of the descriptors: one for its
+ * output, and then one or two by which it talks to psim. */
+pid_t fork_server_spawn(const struct fork_server *server, json_t *setup, const int *descriptors,
+                        size_t count);
+/* The user's frames from the innermost, in a new array. */
+json_t *fork_server_stack(const struct fork_server *server, struct rank_process process);
 /* Returns its exit status, or minus its signal, if `wants_status`. */
-int fork_server_end(const struct script *script, struct rank_process *process, bool wants_status);
+int fork_server_end(const struct fork_server *server, struct rank_process *process,
+                    bool wants_status);
 /* After a run: waits until all that it started are gone. */
-void fork_server_clear(const struct script *script);
+void fork_server_clear(const struct fork_server *server);
+
+/* Reports an error unless the file can be read. `what` is "script" or "plugin". */
+bool python_file_check(const char *path, const char *what, struct problems *problems);
+/* A result of fork_server_end in words, in a new string. */
+char *exit_status_describe(int status);

@@ -9,9 +9,9 @@ static struct script_node *self_of(struct node *node)
     return OWNER(node, struct script_node, base);
 }
 
-static const struct script *script_of(const struct script_node *self)
+static const struct fork_server *server_of(const struct script_node *self)
 {
-    return self->job->plan->script;
+    return &self->job->plan->script->server;
 }
 
 static void free_request(struct script_request *request)
@@ -32,7 +32,7 @@ void script_finish(struct script_node *self)
 /* As torchrun does, the first rank that fails ends the job. */
 void script_end(struct script_node *self, const char *error, const json_t *stack)
 {
-    fork_server_end(script_of(self), &self->process, false);
+    fork_server_end(server_of(self), &self->process, false);
     self->state = SCRIPT_OVER;
     if (!error) {
         script_finish(self);
@@ -44,9 +44,8 @@ void script_end(struct script_node *self, const char *error, const json_t *stack
 
 static void mourn(struct script_node *self)
 {
-    const int status = fork_server_end(script_of(self), &self->process, true);
-    char *error = status > 0 ? text_format("an exit with status %d", status)
-                             : text_format("signal %d (%s)", -status, strsignal(-status));
+    const int status = fork_server_end(server_of(self), &self->process, true);
+    char *error = exit_status_describe(status);
     script_end(self, status == 0 ? NULL : error, NULL);
     free(error);
 }
@@ -63,13 +62,13 @@ static bool begin_step(struct script_node *self)
 static void give_up_on(struct script_node *self, enum rank_state state)
 {
     if (state != RANK_INTERRUPTED) {
-        json_t *stack = fork_server_stack(script_of(self), self->process);
+        json_t *stack = fork_server_stack(server_of(self), self->process);
         begin_step(self);
         script_stand(self, state == RANK_BLOCKED ? STANDING_BLOCKED : STANDING_SPINNING, stack,
                      NULL);
         json_decref(stack);
     }
-    fork_server_end(script_of(self), &self->process, false);
+    fork_server_end(server_of(self), &self->process, false);
     self->state = SCRIPT_OVER;
 }
 
@@ -104,7 +103,7 @@ static void reply(struct script_node *self)
         size += size_of(&self->results.items[i]);
     }
     const bool is_shared = size <= SHARED_BYTES;
-    char *end = script_of(self)->shared;
+    char *end = server_of(self)->shared;
     for (size_t i = 0; is_shared && i < self->results.count; i++) {
         const struct payload *data = self->results.items[i].data;
         if (data) end = mempcpy(end, payload_text(data), call_data_size(data));
@@ -141,7 +140,7 @@ static bool read_request(const struct script_node *self, struct script_request *
     size = call_data_size(request->data);
     if (!json_object_get(request->fields, "shared"))
         return socket_read(socket, payload_text(request->data), size);
-    memcpy(payload_text(request->data), script_of(self)->shared, MIN(size, SHARED_BYTES));
+    memcpy(payload_text(request->data), server_of(self)->shared, MIN(size, SHARED_BYTES));
     return true;
 }
 
@@ -175,7 +174,7 @@ static void run_parents_rest(struct script_node *self)
         VECTOR_PUSH(self->job->notes, text_format("the code after spawn() raised %s",
                                                   frame_text(last.fields, "error")));
     free_request(&last);
-    fork_server_end(script_of(self), &self->process, false);
+    fork_server_end(server_of(self), &self->process, false);
     self->state = SCRIPT_OVER;
 }
 
@@ -223,9 +222,7 @@ static void start(struct node *node)
         "takes_snapshots", job->takes_snapshots, "checks_drift", scenario->script.checks_drift,
         "has_pass_faults", has_pass_faults(scenario, node->id), "traces_steps", job->traces_steps,
         "traced_against", traced_against);
-    char *log_path = job->keeps_logs ? script_log_path(script_of(self), node->id) : NULL;
-    self->process = fork_server_spawn(script_of(self), setup, log_path);
-    free(log_path);
+    self->process = script_spawn(job->plan->script, node->id, setup, job->keeps_logs);
     self->is_owed_reply = true;
     after_event(self);
 }
@@ -270,7 +267,7 @@ static void dump_state(struct node *node)
 static void destroy(struct node *node)
 {
     struct script_node *self = self_of(node);
-    fork_server_end(script_of(self), &self->process, false);
+    fork_server_end(server_of(self), &self->process, false);
     endpoint_destroy(self->endpoint);
     free_request(&self->held);
     for (size_t i = 0; i < self->results.count; i++) payload_release(self->results.items[i].data);

@@ -168,7 +168,7 @@ static void doze(struct script_node *self, struct script_request *request)
     const json_t *stack = json_object_get(request->fields, "stack");
     if (duration_at(request->fields, "polled") > scenario_of(self)->stall_limit_ns) {
         script_stand(self, STANDING_SPINNING, stack, NULL);
-        fork_server_end(self->job->plan->script, &self->process, false);
+        fork_server_end(&self->job->plan->script->server, &self->process, false);
         self->state = SCRIPT_OVER;
         return;
     }
@@ -227,9 +227,7 @@ static void take_snapshot(struct script_node *self, struct script_request *reque
     }
     OBSERVE(self->base.host, OBS_SNAPSHOT, .payload = snapshot,
             .step = (uint32_t)frame_count(request->fields, "update"),
-            .reason = json_is_true(json_object_get(request->fields, "is_last"))
-                          ? SNAPSHOT_LAST
-                          : SNAPSHOT_PERIODIC);
+            .reason = frame_flag(request->fields, "is_last") ? SNAPSHOT_LAST : SNAPSHOT_PERIODIC);
 }
 
 /* ---- The rest ---- */

@@ -5,6 +5,7 @@
 #include "sim/plan/plan.h"
 #include "sim/program/parting.h"
 #include "sim/program/rank_watch.h"
+#include "sim/program/script.h"
 
 /* What one run's nodes share on one MPI rank. */
 struct script_job {

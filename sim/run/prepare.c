@@ -1,7 +1,8 @@
 #include "sim/run/prepare.h"
 
 #include "sim/data/headroom.h"
-#include "sim/program/fork_server.h"
+#include "sim/program/python_plugin.h"
+#include "sim/program/script.h"
 #include "sim/record/warm_start.h"
 
 /* What a rank of the smallest script keeps to itself. */
@@ -12,7 +13,10 @@ struct plan *plan_prepare(struct scenario *scenario, struct inputs *inputs,
 {
     struct plan *plan = plan_create(scenario, inputs, problems);
     struct input_file record = {scenario->model.init};
-    if (!plan || !record.path || !plan->model.type) return plan;
+    if (!plan || !plan->model.type) return plan;
+    struct payload *own = python_model_initial_values(&plan->model);
+    if (own) payload_replace(&plan->model.initial, own);
+    if (!record.path) return plan;
     payload_replace(&plan->model.initial,
                     warm_start_load(record.path, &plan->model, &record.hash,
                                     scenario_place(scenario, "model", "init"), problems));
@@ -30,7 +34,7 @@ struct plan *plan_prepare_script(struct scenario *scenario, struct inputs *input
                          scenario_place(scenario, "cluster", "trainers"), "%u processes", trainers))
         return NULL;
     struct plan *plan = plan_create(scenario, inputs, problems);
-    if (!plan || !fork_server_start(script, problems)) {
+    if (!plan || !script_start(script, problems)) {
         plan_destroy(plan);
         return NULL;
     }

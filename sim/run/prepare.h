@@ -3,7 +3,8 @@
 
 #include "sim/plan/plan.h"
 
-/* plan_create, and then the parameters from the record that [model] init names. */
+/* plan_create, and then the first parameters: from the record that [model] init names, or a
+ * Python model's own. */
 struct plan *plan_prepare(struct scenario *scenario, struct inputs *inputs,
                           struct problems *problems);
 

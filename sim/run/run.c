@@ -2,6 +2,7 @@
 
 #include "sim/engine/engine.h"
 #include "sim/plan/trace_survey.h"
+#include "sim/program/python_plugin.h"
 #include "sim/result/judgement.h"
 #include "sim/result/result_builder.h"
 #include "sim/run/crash_report.h"
@@ -14,7 +15,6 @@ static const struct workload_rules *const RULES[] = {
     [WORKLOAD_PS] = &ps_rules, [WORKLOAD_SCRIPT] = &script_rules, [WORKLOAD_CALLS] = &listed_rules};
 ASSERT_ROWS(RULES, WORKLOAD_KINDS);
 
-/* What a lost rank had yet to report would show up as broken invariants. */
 static void forget_violations_from(struct violations *violations, int64_t from_ns)
 {
     uint64_t kept = 0;
@@ -24,6 +24,14 @@ static void forget_violations_from(struct violations *violations, int64_t from_n
         else
             free(violations->kept[i].message);
     violations->count = kept;
+}
+
+/* The checks would blame the barrier for all that it then left undone. */
+static void add_barrier_error(struct violations *violations, struct barrier_error error)
+{
+    if (!error.message) return;
+    forget_violations_from(violations, error.time_ns);
+    violations_add(violations, "plugin_error", error.time_ns, "%s", error.message);
 }
 
 static void warn_of_traces(struct result *result, const struct plan *plan)
@@ -78,6 +86,7 @@ static struct run *simulate(const struct plan *plan, const struct run_options *o
         options->ranks.rank == 0 ? observer_create(&plan->description, options->listeners) : NULL;
     struct workload_run workload = {*plan, options, observer};
     rules->begin(&workload);
+    python_plugins_begin(plan);
     struct engine_run engine = {
         .world = {.plan = &workload.plan,
                   .has_faults = has_faults,
@@ -95,9 +104,11 @@ static struct run *simulate(const struct plan *plan, const struct run_options *o
     const int64_t started_ns = monotonic_ns();
     if (engine.ranks.count > 0) (is_wall ? wall_engine_run : virtual_engine_run)(&engine);
     const int64_t elapsed_ns = monotonic_ns() - started_ns;
+    const struct barrier_error barrier_error = python_plugins_end();
     ranks_free(&engine.ranks);
     if (!is_wall) ranks_idle(options->ranks);
     if (!observer) {
+        free(barrier_error.message);
         rules->end(&workload);
         return NULL;
     }
@@ -105,7 +116,10 @@ static struct run *simulate(const struct plan *plan, const struct run_options *o
     observer_finish(observer);
     struct run *run = NEW(struct run);
     *run = (struct run){plan, observer, .has_lost_ranks = engine.lost_ranks.count > 0};
+    /* What a lost rank had yet to report would show up as broken invariants. */
     if (run->has_lost_ranks) forget_violations_from(&observer->violations, engine.witnessed_ns);
+    add_barrier_error(&observer->violations, barrier_error);
+    free(barrier_error.message);
     run->result = create_result(plan, &engine, observer);
     rules->add_results(&workload, run->result);
     rules->end(&workload);

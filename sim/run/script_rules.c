@@ -155,7 +155,7 @@ static void add_results(struct workload_run *run, struct result *result)
 static void end(struct workload_run *run)
 {
     struct script_run *self = run->state;
-    fork_server_clear(run->plan.script);
+    fork_server_clear(&run->plan.script->server);
     for (size_t i = 0; i < self->job.notes.count; i++) free(self->job.notes.items[i]);
     free(self->job.notes.items);
     free(self->struck);

@@ -5,6 +5,7 @@
 #include "src/model/kernels/kernels.h"
 #include "src/model/narrowing.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { SCORE_CHUNK_ROWS = 256 };
@@ -201,14 +202,16 @@ struct score model_score(const struct model *model, const struct payload *parame
     ASSERT(count > 0);
     double loss = 0;
     double correct = 0;
-    for (uint32_t first = 0; first < count; first += SCORE_CHUNK_ROWS) {
+    for (uint32_t first = 0, size = 0; first < count; first += size) {
+        /* No row is left to go alone, which batch normalization would refuse. */
+        size = MIN(SCORE_CHUNK_ROWS, count - first) - (count - first == SCORE_CHUNK_ROWS + 1);
         uint32_t rows[SCORE_CHUNK_ROWS];
-        const struct batch batch = {data, rows, MIN(SCORE_CHUNK_ROWS, count - first)};
+        const struct batch batch = {data, rows, size};
         for (uint32_t i = 0; i < batch.count; i++)
             rows[i] = (uint32_t)((uint64_t)(first + i) * data->rows / count);
         const struct psim_pass pass = score_batch(model, batch, parameters);
         loss += pass.loss_sum;
-        correct += pass.correct;
+        correct += pass.correct == CORRECT_UNKNOWN ? (double)NAN : pass.correct;
     }
     return (struct score){loss / count + penalty(model, payload_dense(parameters)),
                           correct / count};

@@ -34,7 +34,7 @@ struct payload *gradient_compute(const struct model *model, struct batch batch,
 
 struct score {
     double loss;
-    double accuracy;
+    double accuracy; /* NaN if the model predicts no classes. */
 };
 
 /* Over at most `most` rows, evenly spaced. */

@@ -25,6 +25,7 @@ static const char *check_variable(const struct model *model, uint32_t index)
 const char *model_describe(struct model *model)
 {
     model->variable_count = model->type->describe(&model->config, model->variables);
+    if (model->defect) return model->defect;
     if (model->variable_count == 0 || model->variable_count > PSIM_VARIABLES_MAX)
         return "must have between 1 and 32 variables";
     uint64_t total = 0;

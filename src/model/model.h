@@ -3,11 +3,15 @@
  * slot, follow the dense features as further inputs. */
 #pragma once
 
+#include "src/base/memory.h"
 #include "src/node/payload.h"
 
 #include <psim.h>
 
 enum { PARAMETERS_MAX = 250 * 1000 * 1000 };
+
+/* A pass's `correct`, from a model that predicts no classes. */
+#define CORRECT_UNKNOWN UINT32_MAX
 
 struct model {
     const struct psim_model_type *type; /* NULL for runs that are about timing alone. */
@@ -15,6 +19,7 @@ struct model {
     uint32_t embedding; /* Floats per sparse row; 0 without a sparse table. */
     double l2;
     uint64_t seed;
+    const char *defect; /* Why `describe` gave no variables, from a type that can say. */
 
     uint32_t variable_count;
     struct psim_variable variables[PSIM_VARIABLES_MAX];
@@ -22,6 +27,12 @@ struct model {
     uint32_t parameter_count; /* Dense ones. */
     struct payload *initial;  /* NULL if there are no parameters. */
 };
+
+/* For a type of psim's own that needs more than its calls are given. */
+static inline struct model *model_of(const struct psim_model_config *config)
+{
+    return OWNER(config, struct model, config);
+}
 
 /* Asks the type for its variables. Returns what is wrong with them, or NULL. */
 const char *model_describe(struct model *model);

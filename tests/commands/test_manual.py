@@ -1,17 +1,18 @@
 """Runs the commands that the manual shows, and compares what they print.
 
-An `ini` block that starts with "# NAME.ini" is written to that file. In a `console` block, a line
-that starts with "$ " is a command, and the lines below it are its output. With PSIM_REWRITE=1 the
-pages are rewritten with the output found, to be reviewed as a diff.
+A block that starts with "# NAME.ini" or "# NAME.py" is written to that file. In a `console` block,
+a line that starts with "$ " is a command, and the lines below it are its output. With
+PSIM_REWRITE=1 the pages are rewritten with the output found, to be reviewed as a diff.
 """
 import os
 import re
 import subprocess
+import sys
 
 import pytest
 from conftest import BUILD, TOP
 
-BLOCK = re.compile(r"^```(ini|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(ini|python|console)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 def shell_environment(psim):
@@ -19,7 +20,9 @@ def shell_environment(psim):
     psim.write("pkgconfig/psim.pc", f"scenariodir={TOP}/scenarios\nName: psim\nDescription:\n"
                f"Version: 0\nCflags: -I{TOP}/src/include\n")
     (psim.folder / "scenarios").symlink_to(TOP / "scenarios")
-    return {**psim.environment(ranks=4), "PATH": f"{BUILD}:{os.environ['PATH']}",
+    # The one that has NumPy.
+    psim.write("bin/python3", f'#!/bin/sh\nexec "{sys.executable}" "$@"').chmod(0o755)
+    return {**psim.environment(ranks=4), "PATH": f"{BUILD}:{psim.folder}/bin:{os.environ['PATH']}",
             "PKG_CONFIG_PATH": str(psim.folder / "pkgconfig")}
 
 
@@ -42,7 +45,7 @@ def test_the_commands_print_what_the_page_shows(psim, name):
         if block[1] == "console":
             shown = re.findall(r"^\$ (.*)", block[2], re.MULTILINE)
             return f"```console\n{''.join(map(transcript, shown))}```"
-        if file := re.match(r"# (\S+\.ini)\n", block[2]):
+        if file := re.match(r"# (\S+\.(ini|py))\n", block[2]):
             psim.write(file[1], block[2])
         return block[0]
 

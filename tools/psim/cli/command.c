@@ -5,17 +5,17 @@
 const struct flag SCENARIO_FLAGS[] = {
     {"--set", "SECTION.KEY=VALUE", "override a key; repeatable; --set 'fault NAME.at=step 9'"},
     {"--seed", "N", "the same as --set run.seed=N"},
-    {"--plugin", "FILE.so", "load barriers and models from a shared object; repeatable"},
+    {"--plugin", "FILE", "load barriers and models from FILE.py or FILE.so; repeatable"},
+    {"--python", "PROGRAM", "the interpreter for a Python plugin or a script (python3)"},
     {0},
 };
 
 const struct flag SCRIPT_FLAGS[] = {
-    {"--python", "PROGRAM", "the interpreter for a script (python3)"},
     {"--log_dir", "FOLDER", "where each rank of a script writes its output (log)"},
     {0},
 };
 
-static bool is_script(const char *word)
+bool is_python_file(const char *word)
 {
     const char *dot = word ? strrchr(word, '.') : NULL;
     return dot && strcmp(dot, ".py") == 0;
@@ -24,14 +24,14 @@ static bool is_script(const char *word)
 static void take_script(struct invocation *invocation, char **rest, struct problems *problems)
 {
     const char *first = invocation->operands.count > 0 ? invocation->operands.items[0] : NULL;
-    if (is_script(first))
+    if (is_python_file(first))
         problems_error(problems, (struct place){first, 0},
                        "a script goes last, after `--`, as in `psim -- %s`", first);
-    else if (*rest && is_script(rest[1]) && !is_script(*rest))
+    else if (*rest && is_python_file(rest[1]) && !is_python_file(*rest))
         problems_error(problems, (struct place){*rest, 0},
                        "psim starts the script itself, as in `psim --python PROGRAM -- %s`",
                        rest[1]);
-    if (!is_script(*rest)) return;
+    if (!is_python_file(*rest)) return;
     invocation->script = rest;
     if (!first) VECTOR_PUSH(invocation->operands, *rest);
 }

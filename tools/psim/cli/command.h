@@ -38,5 +38,8 @@ void invocation_parse(struct invocation *invocation, const struct command *comma
                       struct problems *problems);
 void invocation_free(struct invocation *invocation);
 
+/* Whether the word, which may be NULL, ends in .py. */
+bool is_python_file(const char *word);
+
 /* The last use's value, "" for a switch, or NULL if it was not given. */
 const char *invocation_option(const struct invocation *invocation, const char *name);

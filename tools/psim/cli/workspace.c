@@ -15,29 +15,54 @@ static bool is(const struct option_use *option, const char *name)
     return strcmp(option->name, name) == 0;
 }
 
+static void load_plugin(struct workspace *workspace, const char *path, struct fork_server server,
+                        struct problems *problems)
+{
+    if (!is_python_file(path)) {
+        plugins_load(&workspace->plugins, path, problems);
+        crash_report_install(true);
+        return;
+    }
+    struct python_plugin *plugin = python_plugin_load(server, path, problems);
+    if (!plugin) return;
+    VECTOR_PUSH(workspace->python_plugins, plugin);
+    plugins_add(&workspace->plugins, python_plugin_types(plugin), path, problems);
+}
+
 struct workspace workspace_open(const struct invocation *invocation, struct problems *problems)
 {
-    struct workspace workspace = {.invocation = invocation, .inputs = inputs_create()};
-    for (size_t i = 0; i < invocation->options.count; i++)
-        if (is(&invocation->options.items[i], "--plugin"))
-            plugins_load(&workspace.plugins, invocation->options.items[i].value, problems);
-    if (invocation_option(invocation, "--plugin")) crash_report_install(true);
     const char *python = invocation_option(invocation, "--python");
     const char *log_dir = invocation_option(invocation, "--log_dir");
-    if ((python || log_dir) && !invocation->script)
-        problems_error(problems, (struct place){python ? "--python" : "--log_dir", 0},
+    const struct fork_server server = {python ? python : "python3", PYTHON_ADAPTER};
+    struct workspace workspace = {
+        .invocation = invocation,
+        .inputs = inputs_create(),
+        .script = {server, invocation->script, log_dir ? log_dir : "log",
+                   .keeps_logs_of_own_runs = invocation->ranks.rank == 0}};
+    bool needs_python = invocation->script;
+    for (size_t i = 0; i < invocation->options.count; i++) {
+        const struct option_use *option = &invocation->options.items[i];
+        if (!is(option, "--plugin")) continue;
+        load_plugin(&workspace, option->value, server, problems);
+        needs_python |= is_python_file(option->value);
+    }
+    if (python && !needs_python)
+        problems_error(problems, (struct place){"--python", 0},
+                       "is for a script, as in `psim -- train.py`, or for --plugin FILE.py");
+    if (log_dir && !invocation->script)
+        problems_error(problems, (struct place){"--log_dir", 0},
                        "is for a script, as in `psim -- train.py`");
-    workspace.script =
-        (struct script){python ? python : "python3", invocation->script, log_dir ? log_dir : "log",
-                        PYTHON_ADAPTER, .keeps_logs_of_own_runs = invocation->ranks.rank == 0};
     return workspace;
 }
 
 void workspace_close(struct workspace *workspace)
 {
-    fork_server_stop(&workspace->script);
+    fork_server_stop(&workspace->script.server);
     inputs_destroy(workspace->inputs);
     plugins_free(&workspace->plugins);
+    for (size_t i = 0; i < workspace->python_plugins.count; i++)
+        python_plugin_unload(workspace->python_plugins.items[i]);
+    free(workspace->python_plugins.items);
 }
 
 void workspace_override(const struct workspace *workspace, struct document *document,
@@ -151,9 +176,9 @@ static void add_word(struct text *line, const char *word)
 
 void workspace_add_script(const struct workspace *workspace, struct text *line)
 {
-    if (!workspace->script.command) return;
     const char *python = invocation_option(workspace->invocation, "--python");
     if (python) add_word(line, "--python"), add_word(line, python);
+    if (!workspace->script.command) return;
     add_word(line, "--");
     for (char *const *word = workspace->script.command; *word; word++) add_word(line, *word);
 }

@@ -3,12 +3,14 @@
 
 #include "sim/plan/plan.h"
 #include "sim/plan/plugins.h"
-#include "sim/program/fork_server.h"
+#include "sim/program/python_plugin.h"
+#include "sim/program/script.h"
 #include "tools/psim/cli/command.h"
 
 struct workspace {
     const struct invocation *invocation;
     struct plugins plugins;
+    VECTOR(struct python_plugin *) python_plugins; /* Their types are among `plugins`. */
     struct inputs *inputs;
     struct script script;        /* Its `command` is NULL if there is none. */
     uint32_t ranks_for_trainers; /* 0 unless the command allows `trainers = ranks`. */
@@ -50,7 +52,7 @@ enum exit_status workspace_agree(const struct workspace *workspace, uint64_t fin
 void workspace_guard_output(const struct workspace *workspace, const struct plan *plan,
                             const char *output, struct problems *problems);
 
-/* Ends a command line with the script and its options, if there is one. */
+/* Ends a command line with --python, if it was given, and the script, if there is one. */
 void workspace_add_script(const struct workspace *workspace, struct text *line);
 /* The command that runs the scenario again, in a new string. */
 char *workspace_replay_line(const struct workspace *workspace, const struct scenario *scenario);

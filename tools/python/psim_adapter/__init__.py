@@ -1,1 +1,1 @@
-"""What runs inside a user's Python under `psim -- train.py`: it turns calls into requests."""
+"""What runs inside a user's Python: it turns a script's calls into requests, and hosts plugins."""

@@ -1,6 +1,6 @@
 """Imports the adapter from the text that psim carries, so that nothing is installed or looked for.
 
-psim runs this file first. SOURCES holds each module as a form feed, a name and a text.
+psim runs this file first. SOURCES holds each module as a form feed, its full name and a text.
 """
 import importlib
 import importlib.abc
@@ -16,7 +16,7 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         self.texts = {PACKAGE: ""}
         for part in sources.split("\f")[1:]:
             name, _, text = part.partition("\n")
-            self.texts[f"{PACKAGE}.{name}"] = text
+            self.texts[name] = text
 
     def find_spec(self, fullname: str, path: object = None,
                   target: object = None) -> "importlib.machinery.ModuleSpec | None":

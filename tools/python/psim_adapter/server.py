@@ -1,10 +1,12 @@
-"""The fork server: imports PyTorch once, makes a rank on request, and leaves no process behind."""
+"""The fork server: imports once, forks a process on request, and leaves no process behind.
+
+Its first argument names the module of its guest, a script or a plugin, whose `prepare` makes the
+imports and whose `run` is the life of each process.
+"""
 from __future__ import annotations
 
-import ast
 import contextlib
 import ctypes
-import gc
 import importlib
 import os
 import signal
@@ -14,55 +16,18 @@ import tempfile
 import time
 from typing import IO
 
-from . import clocks, frames
+from . import frames
 from .channel import Channel, Fields
 
-CONTROL_DESCRIPTOR = 3
-OLDEST_PYTHON, OLDEST_TORCH = (3, 10), (2, 6)
+CONTROL_DESCRIPTOR, DESCRIPTORS_MAX = 3, 3
+OLDEST_PYTHON = (3, 10)
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 STACK_SIGNAL = signal.SIGRTMIN + 5
+LIBC = ctypes.CDLL(None)
 
 
 def prctl(option: int, value: int) -> None:
-    ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
-
-
-def import_framework() -> str | None:
-    """Returns what is wrong with this Python, if anything."""
-    if sys.version_info[:2] < OLDEST_PYTHON:
-        return f"is Python {sys.version.split()[0]}, and psim needs 3.10 or later"
-    clocks.install()
-    try:
-        import torch
-    except Exception as error:
-        return (f"cannot import PyTorch ({type(error).__name__}: {error}); install it with "
-                "`pip install torch`, or name a Python that has it with --python")
-    version = tuple(int(part) for part in torch.__version__.split(".")[:2])
-    if version < OLDEST_TORCH:
-        return f"has PyTorch {torch.__version__}, and psim needs 2.6 or later"
-    try:
-        importlib.import_module(f"{__package__}.rank").install()
-    except Exception as error:
-        return (f"has PyTorch {torch.__version__}, which psim does not support "
-                f"({type(error).__name__}: {error})")
-    frames.library_folders.append(os.path.dirname(torch.__file__) + os.sep)
-    return None
-
-
-def preload(script: str) -> None:
-    """Only PyTorch's own modules: others read their rank from the environment as they load."""
-    names = ["torch._dynamo", "numpy.random"]
-    with contextlib.suppress(OSError, SyntaxError, ValueError), open(script, "rb") as source:
-        for node in ast.walk(ast.parse(source.read())):
-            if isinstance(node, ast.Import):
-                names += [alias.name for alias in node.names]
-            elif isinstance(node, ast.ImportFrom) and node.module and node.level == 0:
-                names.append(node.module)
-    for name in names:
-        if name.partition(".")[0] in ("torch", "numpy"):
-            with contextlib.suppress(Exception):  # The script will meet that error itself.
-                importlib.import_module(name)
-    gc.freeze()
+    LIBC.prctl(option, ctypes.c_ulong(value), 0, 0, 0)
 
 
 def children() -> list[int]:
@@ -78,10 +43,17 @@ class Server:
     def __init__(self) -> None:
         self.channel = Channel(socket.socket(fileno=CONTROL_DESCRIPTOR))
         self.dumps: IO[bytes] = tempfile.TemporaryFile("a+b", buffering=0)
-        self.command: list[str] = sys.argv[1:]
+        self.guest = f"{__package__}.{sys.argv[1]}"
+        self.command: list[str] = sys.argv[2:]
+
+    def prepare(self) -> Fields:
+        if sys.version_info[:2] < OLDEST_PYTHON:
+            return {"error": f"is Python {sys.version.split()[0]}, and psim needs 3.10 or later"}
+        hello: Fields = importlib.import_module(self.guest).prepare(self.command)
+        return hello
 
     def fork(self, request: Fields) -> Fields:
-        _, (descriptor, log), _, _ = socket.recv_fds(self.channel.connection, 1, 2)
+        _, (log, *links), _, _ = socket.recv_fds(self.channel.connection, 1, DESCRIPTORS_MAX)
         pid = os.fork()
         if pid == 0:
             try:
@@ -92,16 +64,16 @@ class Server:
                 os.dup2(log, 1)
                 os.dup2(log, 2)
                 os.close(log)
-                os.set_inheritable(descriptor, False)
-                sys.modules[f"{__package__}.rank"].run(socket.socket(fileno=descriptor), request,
-                                                       self.command, self.dumps, STACK_SIGNAL)
+                for link in links:
+                    os.set_inheritable(link, False)
+                sys.modules[self.guest].run(links, request, self.command, self.dumps)
             except BaseException:
                 sys.__excepthook__(*sys.exc_info())
             finally:
                 os._exit(1)
         os.setpgid(pid, pid)
-        os.close(descriptor)
-        os.close(log)
+        for descriptor in (log, *links):
+            os.close(descriptor)
         return {"pid": pid}
 
     def stack(self, request: Fields) -> Fields:
@@ -116,7 +88,7 @@ class Server:
         return {"stack": frames.parse_dump(dump.decode(errors="replace"))}
 
     def end(self, request: Fields) -> Fields:
-        """Ends a rank and its helpers. One that has ended by itself keeps its status."""
+        """Ends a process and its helpers. One that has ended by itself keeps its status."""
         with contextlib.suppress(ProcessLookupError):
             os.killpg(request["pid"], signal.SIGKILL)
         if not request["wants_status"]:
@@ -124,7 +96,7 @@ class Server:
         return {"status": os.waitstatus_to_exitcode(os.waitpid(request["pid"], 0)[1])}
 
     def clear(self, _: Fields) -> Fields:
-        """Whatever the ranks started has become this process's child, or will."""
+        """Whatever they started has become this process's child, or will."""
         while pids := children():
             for pid in pids:
                 os.kill(pid, signal.SIGKILL)
@@ -143,11 +115,9 @@ def serve() -> None:
     signal.signal(signal.SIGTERM, leave)
     prctl(PR_SET_CHILD_SUBREAPER, 1)
     try:
-        error = import_framework()
-        if not error:
-            preload(server.command[0])
-        server.channel.send({"error": error})
-        while not error:
+        hello = server.prepare()
+        server.channel.send(hello)
+        while "error" not in hello:
             request = server.channel.receive()
             server.channel.send(getattr(server, request["do"])(request))
     except (EOFError, ConnectionError):
