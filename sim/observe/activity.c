@@ -29,6 +29,16 @@ const struct history *activities_history(const struct activities *activities, ui
     return number ? &activities->history.items[number - 1] : &none;
 }
 
+int64_t activities_waiting_since(const struct activities *activities, uint32_t node)
+{
+    const struct history *past = activities_history(activities, node);
+    const struct activity *activity = &activities->nodes[node];
+    const bool is_same_wait = past->resumed_ns == activity->since_ns &&
+                              past->before_pause.doing == activity->doing &&
+                              past->before_pause.request == activity->request;
+    return is_same_wait ? past->before_pause.since_ns : activity->since_ns;
+}
+
 static struct history *history_of(struct activities *activities, uint32_t node)
 {
     int64_t *number = id_map_at(&activities->rarity_numbers, node);
@@ -96,6 +106,7 @@ static void await(struct activities *activities, const struct observation *obser
 static void resume(struct activities *activities, const struct observation *observation)
 {
     const struct activity *before = &history_of(activities, observation->node)->before_pause;
+    history_of(activities, observation->node)->resumed_ns = observation->time_ns;
     const int64_t paused_ns = observation->time_ns - activities->nodes[observation->node].since_ns;
     begin(activities,
           &(struct observation){.time_ns = observation->time_ns,
@@ -107,9 +118,17 @@ static void resume(struct activities *activities, const struct observation *obse
           before->doing);
 }
 
+static void note_overtaken(struct activities *activities, const struct observation *observation)
+{
+    struct history *history = history_of(activities, observation->node);
+    history->overtaken = activity_spell(&activities->nodes[observation->node]);
+    history->overtaken_by = observation->fault;
+}
+
 static void pause_node(struct activities *activities, const struct observation *observation)
 {
     struct activity *activity = &activities->nodes[observation->node];
+    note_overtaken(activities, observation);
     if (activity->doing == DOING_PAUSED) {
         activity->until_ns = observation->until_ns;
         activity->fault = observation->fault;
@@ -119,15 +138,35 @@ static void pause_node(struct activities *activities, const struct observation *
     begin(activities, observation, DOING_PAUSED);
 }
 
+static void crash_node(struct activities *activities, const struct observation *observation)
+{
+    const struct activity *activity = &activities->nodes[observation->node];
+    struct history *history = history_of(activities, observation->node);
+    history->crashed_by = observation->fault;
+    history->crashed_step = activity->step;
+    history->crashed_ns = observation->time_ns;
+    note_overtaken(activities, observation);
+    begin(activities, observation, DOING_CRASHED);
+}
+
 static void give_up(struct activities *activities, const struct observation *observation)
 {
     struct activity *activity = &activities->nodes[observation->node];
     /* A request in the background is not what the node was last seen to wait for. */
     const bool was_awaited =
         activity->doing == DOING_REQUEST && activity->request == observation->request;
-    const int64_t began_ns = was_awaited ? activity->since_ns : 0;
+    const int64_t began_ns =
+        was_awaited ? activities_waiting_since(activities, observation->node) : 0;
     begin(activities, observation, DOING_GAVE_UP);
     activity->asked_ns = began_ns;
+}
+
+/* Whether it takes every message to or from everybody, for a time that is known. */
+static bool fault_cuts_off(const struct fault *fault)
+{
+    return (fault->kind == FAULT_DROP || fault->kind == FAULT_PARTITION) &&
+           fault->probability == 1 && fault->count == COUNT_WORD && fault->peers.count == 0 &&
+           fault->messages == UINT64_MAX && fault->lasts.steps == 0 && !fault->history;
 }
 
 static void note_transfer(struct activities *activities, const struct observation *carried)
@@ -148,17 +187,23 @@ static void note_parked(struct activities *activities, const struct observation 
     activity->peer = parked->node;
 }
 
+static void note_fault(struct activities *activities, const struct observation *began)
+{
+    const struct fault *fault = description_fault(activities->description, began->fault);
+    if (fault->kind == FAULT_LEAVE) history_of(activities, began->node)->left_by = began->fault;
+    if (!fault_cuts_off(fault)) return;
+    struct history *history = history_of(activities, began->node);
+    const int64_t until_ns = time_add(began->time_ns, fault->lasts.ns);
+    if (history->cut_off.fault == 0 || history->cut_off.until_ns < until_ns)
+        history->cut_off = (struct spell){began->time_ns, until_ns, began->fault, STATE_CUT_OFF};
+}
+
 OUT_OF_LINE static void observe_rare(struct activities *activities,
                                      const struct observation *observation)
 {
     const uint32_t node = observation->node;
     switch (observation->kind) {
-    case OBS_CRASHED:
-        history_of(activities, node)->crashed_by = observation->fault;
-        history_of(activities, node)->crashed_step = activities->nodes[node].step;
-        history_of(activities, node)->crashed_ns = observation->time_ns;
-        begin(activities, observation, DOING_CRASHED);
-        break;
+    case OBS_CRASHED: crash_node(activities, observation); break;
     case OBS_PAUSED: pause_node(activities, observation); break;
     case OBS_RESUMED: resume(activities, observation); break;
     case OBS_FINISHED:
@@ -174,9 +219,10 @@ OUT_OF_LINE static void observe_rare(struct activities *activities,
                                     .peer = observation->peer},
               DOING_BLOCKED);
         break;
-    case OBS_FAULT_BEGAN:
-        if (description_fault(activities->description, observation->fault)->kind == FAULT_LEAVE)
-            history_of(activities, node)->left_by = observation->fault;
+    case OBS_FAULT_BEGAN: note_fault(activities, observation); break;
+    case OBS_FAULT_ENDED:
+        if (activities_history(activities, node)->cut_off.fault == observation->fault)
+            history_of(activities, node)->cut_off.fault = 0;
         break;
     case OBS_PARKED: note_parked(activities, observation); break;
     case OBS_CARRIED: note_transfer(activities, observation); break;

@@ -1,8 +1,9 @@
 /* activity.h: what each node is doing, since when, and where its time has gone. */
 #pragma once
 
+#include "sim/observe/finding.h"
 #include "sim/observe/listener.h"
-#include "sim/observe/message_faults.h"
+#include "src/base/duration.h"
 
 enum doing {
     DOING_NOT_STARTED,
@@ -37,15 +38,27 @@ struct activity {
     bool has_finished;     /* Even if it has gone down since. */
 };
 
+/* A time that a fault has a node out of the job, as it was meant to last. */
+struct spell {
+    int64_t since_ns;
+    int64_t until_ns;
+    uint16_t fault; /* 0 for none. */
+    enum node_state state;
+};
+
 /* What has happened to a node, of the things that happen to few. */
 struct history {
     struct activity before_pause;
+    int64_t resumed_ns;
     int64_t link_busy_ns[2]; /* Out, in. */
     int64_t link_free_ns[2]; /* When it will have carried all that has queued for it. */
     uint16_t crashed_by;     /* Its last crash, even if it has restarted since. */
     uint16_t left_by;        /* The fault that had it end early. */
     uint32_t crashed_step;
     int64_t crashed_ns;
+    struct spell cut_off;   /* A fault now takes all its messages, in at least one direction. */
+    struct spell overtaken; /* What its last crash or pause took the place of, */
+    uint16_t overtaken_by;  /* and the fault that did. */
 };
 
 struct activities {
@@ -64,7 +77,8 @@ struct activities {
      OBS_BIT(OBS_FINISHED) | OBS_BIT(OBS_GAVE_UP) | OBS_BIT(OBS_STEP) | OBS_BIT(OBS_WORKING) |  \
      OBS_BIT(OBS_WAITING) | OBS_BIT(OBS_BLOCKED) | OBS_BIT(OBS_IDLE) | OBS_BIT(OBS_PARKED) |    \
      OBS_BIT(OBS_DROPPED) | OBS_BIT(OBS_DELAYED) | OBS_BIT(OBS_CARRIED) |                       \
-     OBS_BIT(OBS_RECOVERING) | OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_AWAITING))
+     OBS_BIT(OBS_RECOVERING) | OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_FAULT_ENDED) |            \
+     OBS_BIT(OBS_AWAITING))
 
 struct activities activities_make(const struct description *description,
                                   struct listener *listeners);
@@ -74,6 +88,18 @@ void activities_close(struct activities *activities, int64_t end_ns);
 
 /* All zeros for a node that has had none. */
 const struct history *activities_history(const struct activities *activities, uint32_t node);
+
+/* When the node's wait began, even if it has been paused since. */
+int64_t activities_waiting_since(const struct activities *activities, uint32_t node);
+
+/* Its fault is 0 unless one has crashed, paused or slowed the node. */
+static inline struct spell activity_spell(const struct activity *activity)
+{
+    const enum node_state state = activity->doing == DOING_CRASHED  ? STATE_CRASHED
+                                  : activity->doing == DOING_PAUSED ? STATE_PAUSED
+                                                                    : STATE_COMPUTING;
+    return (struct spell){activity->since_ns, activity->until_ns, activity->fault, state};
+}
 
 static inline bool activity_is_waiting(const struct activity *activity)
 {
@@ -85,4 +111,10 @@ static inline bool activity_is_down(const struct activity *activity)
 {
     return activity->doing == DOING_CRASHED || activity->doing == DOING_PAUSED ||
            activity->doing == DOING_NOT_STARTED;
+}
+
+static inline bool activity_is_gone(const struct activity *activity)
+{
+    return activity->doing == DOING_GAVE_UP ||
+           (activity_is_down(activity) && activity->until_ns == NEVER);
 }

@@ -10,13 +10,17 @@ static struct finding examine(const struct wait_search *search, uint32_t node)
     return finding;
 }
 
+static void add_link(struct diagnosis *diagnosis, struct finding link)
+{
+    if (diagnosis->length == CHAIN_MAX) diagnosis->length--, diagnosis->skipped++;
+    diagnosis->chain[diagnosis->length++] = link;
+}
+
 static void trace_chain(const struct wait_search *search, uint32_t start,
                         struct diagnosis *diagnosis)
 {
-    for (uint32_t node = start; node != NO_NODE; node = wait_search_next(search, node)) {
-        if (diagnosis->length == CHAIN_MAX) diagnosis->length--, diagnosis->skipped++;
-        diagnosis->chain[diagnosis->length++] = examine(search, node);
-    }
+    for (uint32_t node = start; node != NO_NODE; node = wait_search_next(search, node))
+        add_link(diagnosis, examine(search, node));
 }
 
 static bool same_reason(const struct cause_group *group, const struct finding *first,
@@ -64,47 +68,53 @@ static void break_ties(struct diagnosis *diagnosis)
     }
 }
 
-static void lead_with(struct diagnosis *diagnosis, const struct wait_search *search, uint32_t node)
+/* Puts first a group whose root has this fault. False if there is none. */
+static bool lead_with(struct diagnosis *diagnosis, uint16_t fault)
 {
     struct cause_group *groups = diagnosis->groups;
-    for (uint32_t i = 1; i < diagnosis->group_count; i++) {
-        if (!node_set_has(&groups[i].nodes, node) || finding_fault(&groups[i].root) == 0) continue;
+    for (uint32_t i = 0; i < diagnosis->group_count; i++) {
+        if (finding_fault(&groups[i].root) != fault) continue;
         const struct cause_group leader = groups[i];
         memmove(&groups[1], &groups[0], i * sizeof *groups);
         groups[0] = leader;
-        groups[0].first = examine(search, node);
-        groups[0].root = examine(search, wait_search_root(search, node));
-        return;
+        return true;
     }
+    return false;
 }
 
-static struct node_set list_culprits(const struct wait_search *search)
+static uint32_t culprit_of(const struct finding *root)
+{
+    return root->message_fault.fault > 0 ? root->message_fault.culprit : root->node;
+}
+
+static struct node_set list_culprits(const struct wait_search *search, const struct finding *beyond)
 {
     struct node_list culprits = {0};
     FOR_EACH_NODE (node, &search->roots) {
         const struct finding root = examine(search, node);
-        VECTOR_PUSH(culprits, root.message_fault.fault > 0 ? root.message_fault.culprit : node);
+        VECTOR_PUSH(culprits, culprit_of(&root));
     }
+    if (beyond) VECTOR_PUSH(culprits, culprit_of(beyond));
     return node_set_from_list(&culprits);
 }
 
 struct diagnosis diagnose(const struct wait_graph *graph, const struct node_set *missing)
 {
     struct wait_search search = wait_search_run(graph, missing);
-    struct diagnosis diagnosis = {.culprits = list_culprits(&search),
-                                  .has_cycle = search.has_cycle};
-    struct finding last = {.since_ns = -1};
+    struct diagnosis diagnosis = {.has_cycle = search.has_cycle};
     FOR_EACH_NODE (node, missing) {
         const struct finding first = examine(&search, node);
         const struct finding root = examine(&search, wait_search_root(&search, node));
         add_to_group(&diagnosis, &first, &root);
-        if (first.since_ns > last.since_ns) last = first;
     }
     break_ties(&diagnosis);
-    if (graph->is_attrition && last.since_ns > diagnosis.groups[0].first.since_ns)
-        lead_with(&diagnosis, &search, last.node);
+    const uint16_t known = finding_fault(&graph->cause);
+    const bool is_beyond =
+        known > 0 && !lead_with(&diagnosis, known) && graph->cause.bearing != BEARING_AWAITED;
 
     if (diagnosis.group_count > 0) trace_chain(&search, diagnosis.groups[0].first.node, &diagnosis);
+    if (is_beyond) add_link(&diagnosis, graph->cause);
+    diagnosis.culprits = list_culprits(&search, is_beyond ? &graph->cause : NULL);
 
     FOR_EACH_NODE (node, missing) {
         if (diagnosis.other_count == OTHERS_MAX) break;

@@ -32,3 +32,9 @@ struct diagnosis {
 
 struct diagnosis diagnose(const struct wait_graph *graph, const struct node_set *missing);
 void diagnosis_free(struct diagnosis *diagnosis);
+
+/* All zeros if nobody was missing. */
+static inline struct finding diagnosis_root(const struct diagnosis *diagnosis)
+{
+    return diagnosis->length > 0 ? diagnosis->chain[diagnosis->length - 1] : (struct finding){0};
+}

@@ -16,6 +16,15 @@ enum node_state {
     NODE_STATES,
 };
 
+/* How a finding that no wait leads to bears on the failure. */
+enum bearing {
+    BEARING_AWAITED,
+    BEARING_FATAL,     /* The job could not have survived its fault. */
+    BEARING_PROLONGED, /* The job would have been over but for its fault. */
+    BEARING_EARLIER,   /* Its fault used up most of the wait. */
+    BEARINGS,
+};
+
 /* One node's part in a chain of waits. */
 struct finding {
     uint32_t node;
@@ -43,6 +52,7 @@ struct finding {
     uint16_t held_up_by;
     int64_t held_up_ns;
     bool is_lasting; /* Its fault never ends. */
+    enum bearing bearing;
 };
 
 /* The fault to blame, or 0. */

@@ -118,9 +118,7 @@ void incidents_consider(struct incidents *incidents, const struct incident *inci
 {
     if (incidents->is_final) return;
     struct diagnosed_incident diagnosed = copy_diagnosed(incident, suspects, graph);
-    const struct diagnosis *diagnosis = &diagnosed.diagnosis;
-    incidents->latest_root =
-        diagnosis->length > 0 ? diagnosis->chain[diagnosis->length - 1] : (struct finding){0};
+    incidents->latest_root = diagnosis_root(&diagnosed.diagnosis);
     incidents->is_final = is_final;
 
     if (is_final)

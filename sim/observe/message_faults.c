@@ -32,17 +32,24 @@ void message_faults_note(struct message_faults *message_faults, struct message_f
                                     ? key_of(message_fault.to, message_fault.from, kind)
                                     : key_of(message_fault.from, message_fault.to, kind));
     if (*number == 0) {
-        VECTOR_PUSH(message_faults->list, message_fault);
+        VECTOR_PUSH(message_faults->list, (struct request_faults){0});
         *number = (int64_t)message_faults->list.count;
     }
-    message_faults->list.items[*number - 1] = message_fault;
+    struct request_faults *faults = &message_faults->list.items[*number - 1];
+    faults->last = message_fault;
+    if (message_fault_hit_reply(&message_fault)) return;
+    /* A request that is still held back matters more than one of its step that passes it. */
+    const struct message_fault *held = &faults->last_of_request;
+    if (held->step != message_fault.step || held->until_ns <= message_fault.until_ns)
+        faults->last_of_request = message_fault;
+    if (message_fault.until_ns == NEVER) faults->last_lost_request = message_fault;
 }
 
-const struct message_fault *message_faults_find(const struct message_faults *message_faults,
-                                                uint32_t requester, uint32_t answerer,
-                                                unsigned kind)
+const struct request_faults *message_faults_find(const struct message_faults *message_faults,
+                                                 uint32_t requester, uint32_t answerer,
+                                                 unsigned kind)
 {
-    static const struct message_fault none = {0};
+    static const struct request_faults none = {0};
     const int64_t number = id_map_get(&message_faults->numbers, key_of(requester, answerer, kind));
     return number ? &message_faults->list.items[number - 1] : &none;
 }

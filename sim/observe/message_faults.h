@@ -19,19 +19,26 @@ struct message_fault {
     uint8_t type;
 };
 
+struct request_faults {
+    struct message_fault last; /* To a request or a reply. */
+    struct message_fault last_of_request;
+    struct message_fault last_lost_request;
+};
+
 /* All zeros is empty. */
 struct message_faults {
     struct id_map numbers; /* From 1, by requester, answerer and kind. */
-    VECTOR(struct message_fault) list;
+    VECTOR(struct request_faults) list;
 };
 
 /* Of an OBS_DROPPED or OBS_DELAYED. */
 struct message_fault message_fault_of(const struct cluster *cluster,
                                       const struct observation *observation);
 void message_faults_note(struct message_faults *message_faults, struct message_fault message_fault);
-const struct message_fault *message_faults_find(const struct message_faults *message_faults,
-                                                uint32_t requester, uint32_t answerer,
-                                                unsigned kind);
+const struct request_faults *message_faults_find(const struct message_faults *message_faults,
+                                                 uint32_t requester, uint32_t answerer,
+                                                 unsigned kind);
+
 void message_faults_free(struct message_faults *message_faults);
 
 static inline bool message_fault_hit_reply(const struct message_fault *message_fault)

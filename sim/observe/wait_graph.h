@@ -10,8 +10,8 @@ struct wait_graph {
     struct finding (*examine)(const struct wait_graph *graph, uint32_t node);
     /* Whom a meeting lacks. */
     void (*list_absent)(const struct wait_graph *graph, uint32_t meeting, struct node_set *absent);
-    /* The job has outlived the loss of each missing node but the last, so that one leads. */
-    bool is_attrition;
+    /* What the protocol knows to be the cause, if it has a fault. It leads the diagnosis. */
+    struct finding cause;
 };
 
 struct wait_search {

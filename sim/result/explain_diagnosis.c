@@ -175,6 +175,8 @@ static void add_state(struct text *text, const struct result *result,
     else if (link->state == STATE_CRASHED || link->state == STATE_PAUSED)
         text_add(text, " %s at %s", link->state == STATE_CRASHED ? "crashed" : "paused",
                  since.text);
+    else if (link->state == STATE_CUT_OFF)
+        text_add(text, " was cut off at %s", since.text);
     else if (link->state == STATE_NOT_STARTED)
         text_add(text, link->until_ns != NEVER ? " has not started yet" : " never started");
     else if (link->state == STATE_FINISHED)
@@ -205,6 +207,9 @@ static void add_link(struct text *text, const struct result *result,
         text_add(text, ", %sby [fault %s] (%s:%" PRId64 ")",
                  link->work != NO_WORD && !has_restarted && !was_held_up ? "slowed " : "",
                  link->fault, result->scenario, link->line);
+    if (link->bearing == BEARING_FATAL) text_add(text, "; the job could not have survived that");
+    if (link->bearing == BEARING_PROLONGED)
+        text_add(text, "; but for that, the job would have ended first");
     text_add(text, "\n");
 }
 
@@ -213,6 +218,7 @@ static void add_lateness(struct text *text, const struct diagnosis_link *root)
     const char *event = "it would have been done";
     if (root->state == STATE_CRASHED) event = "it would have restarted";
     if (root->state == STATE_PAUSED) event = "it would have resumed";
+    if (root->state == STATE_CUT_OFF) event = "it would have been back";
     if (root->state == STATE_NOT_STARTED) event = "it would have started";
     if (root->message || root->in_transit) event = "the message would have arrived";
     if (root->until_ns != NEVER && root->late_by_ns > 0)

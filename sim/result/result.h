@@ -52,6 +52,7 @@ struct diagnosis_link {
     uint32_t waiting_for;
     char *request;
     bool gave_up, in_transit;
+    int bearing; /* enum bearing */
     uint32_t busy_link;
     int64_t busy_until_ns;
     char *message;

@@ -14,6 +14,13 @@ static const char *const STATE_NAMES[] = {
     [STATE_UNKNOWN] = "unknown",     NULL};
 ASSERT_ROWS(STATE_NAMES, NODE_STATES + 1);
 
+static const char *const BEARING_NAMES[] = {[BEARING_AWAITED] = "awaited",
+                                            [BEARING_FATAL] = "fatal",
+                                            [BEARING_PROLONGED] = "prolonged",
+                                            [BEARING_EARLIER] = "earlier",
+                                            NULL};
+ASSERT_ROWS(BEARING_NAMES, BEARINGS + 1);
+
 const char *const WORK_NAMES[] = {[DURATION_COMPUTE] = "compute",
                                   [DURATION_UPDATE] = "update",
                                   [DURATION_SAVE] = "save",
@@ -250,7 +257,8 @@ const struct field LINK_FIELDS[] = {
     PLAIN_FIELD(COUNT, message_step, "Its step.", OPTIONAL),
     TIME_FIELD(message_time, "When it was hit.", OPTIONAL),
     PLAIN_FIELD(WORD, work, "What a busy node is doing.", OPTIONAL, .words = WORK_NAMES),
-    TIME_FIELD(held_up, "For how long that fault had held the node up in this step.", OPTIONAL),
+    PLAIN_FIELD(WORD, bearing, "Of a cause that the waits do not lead to: the job could not have survived its fault, would have been over but for it, or waited mostly for it.", OPTIONAL, .words = BEARING_NAMES),
+ TIME_FIELD(held_up, "For how long that fault had held the node up in this step.", OPTIONAL),
     TIME_FIELD(until, "When the node would have gone on by itself.", OPTIONAL),
     TIME_FIELD(late_by, "How long after the incident that is.", OPTIONAL),
     PLAIN_FIELD(TEXT, operation, "The call that a rank is in, such as `all_reduce`.", OPTIONAL),

@@ -51,6 +51,7 @@ struct diagnosis_link result_link(const struct observer *observer, const struct 
     link.waiting_for = finding->waits_for;
     if (finding->has_request)
         link.request = name_type(observer, message_type_of(finding->request, false));
+    if (finding->bearing != BEARING_AWAITED) link.bearing = (int)finding->bearing;
     link.gave_up = finding->has_given_up;
     link.in_transit = finding->is_in_transit;
     link.busy_link = finding->busy_link;

@@ -121,6 +121,21 @@ static void charge_until(struct cost_ledger *ledger, int64_t until_ns)
     }
 }
 
+double cost_ledger_undisturbed_ns(const struct cost_ledger *ledger)
+{
+    double ns = 0;
+    for (size_t account = 0; account < ACCOUNTS; account++)
+        if (account != ACCOUNT_LATE_SERVER && account != ACCOUNT_OTHER_WAITS &&
+            account != ACCOUNT_FINISHED)
+            ns += ledger->spent_ns[account] - ledger->undone_ns[account];
+    for (size_t f = 0; f < ledger->activities->description->fault_count; f++)
+        ns -= ledger->faults[f].slowing_ns;
+    for (size_t i = 0; i < ledger->troubles.count; i++)
+        if (ledger->troubles.items[i].slowed_by)
+            ns -= (double)(ledger->now_ns - ledger->troubles.items[i].slowed_since_ns);
+    return MAX(ns, ledger->computed_ns / job_threads(ledger->job));
+}
+
 /* ---- Nodes that a fault has touched ---- */
 
 const struct trouble *cost_ledger_trouble(const struct cost_ledger *ledger, uint32_t node)
@@ -266,8 +281,7 @@ static enum occupation occupation_in_trouble(const struct cost_ledger *ledger,
     if (role != ROLE_TRAINER)
         return role == ROLE_SERVER ? OCCUPATION_SERVER_TROUBLED : OCCUPATION_NONE;
     if (activity->has_finished) return OCCUPATION_FINISHED;
-    const bool is_gone = activity->doing == DOING_GAVE_UP ||
-                         (activity_is_down(activity) && activity->until_ns == NEVER);
+    const bool is_gone = activity_is_gone(activity);
     /* Only at a barrier does a trainer skip the steps that it has missed. */
     const bool is_done_without =
         job_waits_for_trainers(ledger->job)

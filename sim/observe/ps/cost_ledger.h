@@ -106,9 +106,11 @@ struct cost_ledger {
     } checkpoints[2]; /* Newest first. */
 };
 
-#define COST_LEDGER_KINDS                                                                       \
-    ((ACTIVITY_KINDS & ~OBS_BIT(OBS_STEP) & ~OBS_BIT(OBS_FAULT_BEGAN)) | OBS_BIT(OBS_EVICTED) | \
-     OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_COMPUTED) | OBS_BIT(OBS_SAVED) | OBS_BIT(OBS_RECOVERED))
+#define COST_LEDGER_KINDS                                                                      \
+    ((ACTIVITY_KINDS & ~OBS_BIT(OBS_STEP) & ~OBS_BIT(OBS_FAULT_BEGAN) &                        \
+      ~OBS_BIT(OBS_FAULT_ENDED)) |                                                             \
+     OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_COMPUTED) | OBS_BIT(OBS_SAVED) | \
+     OBS_BIT(OBS_RECOVERED))
 
 struct cost_ledger cost_ledger_make(const struct job *job, const struct activities *activities,
                                     const struct distribution *latency);
@@ -122,6 +124,9 @@ void cost_ledger_close(struct cost_ledger *ledger, int64_t end_ns);
 
 /* NULL if no fault has touched the node. */
 const struct trouble *cost_ledger_trouble(const struct cost_ledger *ledger, uint32_t node);
+
+/* The trainers' time so far that no fault, late start or early end has had. */
+double cost_ledger_undisturbed_ns(const struct cost_ledger *ledger);
 
 static inline size_t fault_account(uint16_t fault)
 {

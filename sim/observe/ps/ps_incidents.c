@@ -1,5 +1,6 @@
 #include "sim/observe/ps/ps_incidents.h"
 
+#include "sim/observe/ps/underlying_cause.h"
 #include "src/base/duration.h"
 
 /* A fault that costs less than this share of the trainers' time is no headline. */
@@ -10,6 +11,11 @@ static void consider(struct ps_incidents *self, const struct incident *incident,
 {
     ps_waits_set_moment(&self->waits, incident->time_ns,
                         incident->has_point && incident->point == AT_HEARTBEAT);
+    if (is_final && incident->kind != INCIDENT_DIVERGED && !self->incidents->is_final) {
+        struct diagnosis plain = diagnose(&self->waits.graph, suspects);
+        self->waits.graph.cause = underlying_cause(&self->waits, incident, diagnosis_root(&plain));
+        diagnosis_free(&plain);
+    }
     incidents_consider(self->incidents, incident, suspects, &self->waits.graph, is_final);
 }
 
@@ -37,6 +43,21 @@ void ps_incidents_check_warning(struct ps_incidents *self, int64_t now_ns)
     incident_free(&warning);
 }
 
+static void consider_timeout(struct ps_incidents *self, bool is_final)
+{
+    const struct incident *timeout = &self->latest_timeout;
+    ps_waits_set_moment(&self->waits, timeout->time_ns, false);
+    /* A ring's waits lead round to whoever lacks a lost chunk, unless its sender has finished. */
+    const bool starts_at_waiter =
+        timeout->point == AT_RING &&
+        self->waits.activities->nodes[node_set_next(&timeout->missing, 0)].has_finished &&
+        ps_waits_describe(&self->waits, timeout->node).message_fault.fault > 0;
+    struct node_set waiter = {0};
+    node_set_append(&waiter, timeout->node);
+    consider(self, timeout, starts_at_waiter ? &waiter : &timeout->missing, is_final);
+    node_set_free(&waiter);
+}
+
 static void time_out(struct ps_incidents *self, const struct observation *observation)
 {
     struct incident *timeout = &self->latest_timeout;
@@ -55,7 +76,7 @@ static void time_out(struct ps_incidents *self, const struct observation *observ
     else
         node_set_append(&timeout->missing, observation->peer);
     incidents_list(self->incidents, timeout);
-    consider(self, timeout, &timeout->missing, false);
+    consider_timeout(self, false);
 }
 
 /* Blames whoever `node` waits for; or the node's own lost message, if that is the reason. */
@@ -127,7 +148,7 @@ void ps_incidents_observe(struct ps_incidents *self, const struct observation *o
     if (observation->kind != OBS_ABORTED) return;
     /* Without a timeout, a barrier has aborted out of turn, and the violation says so. */
     if (timeout->kind == INCIDENT_TIMEOUT && timeout->node == observation->node)
-        consider(self, timeout, &timeout->missing, true);
+        consider_timeout(self, true);
     self->incidents->is_final = true;
 }
 
@@ -185,8 +206,7 @@ static void blame_absentees(struct ps_incidents *self, struct incident *incident
     for (uint32_t node = cluster->servers;
          servers_are_up && node < cluster->servers + cluster->trainers; node++)
         if (nodes[node].doing != DOING_FINISHED) node_set_append(&incident->missing, node);
-    self->waits.graph.is_attrition =
-        servers_are_up && incident->kind == INCIDENT_DESERTED && job_is_tolerant(self->waits.job);
+
     consider(self, incident, &incident->missing, true);
 }
 
@@ -194,10 +214,11 @@ static void explain_hang(struct ps_incidents *self, struct incident *hang)
 {
     if (blame_barrier(self, hang, true)) return;
     const uint32_t waiter = longest_waiting(&self->waits);
+    ps_waits_set_moment(&self->waits, hang->time_ns, false);
     if (waiter == NO_NODE) {
         blame_absentees(self, hang);
     } else if (self->waits.activities->nodes[waiter].doing == DOING_HELD_REQUEST &&
-               coordinator_is_idle(self)) {
+               coordinator_is_idle(self) && self->waits.awaited.count > 0) {
         ps_waits_awaited(&self->waits, &hang->missing);
         consider(self, hang, &hang->missing, true);
     } else {

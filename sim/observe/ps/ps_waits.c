@@ -15,10 +15,16 @@ static bool is_down(const struct ps_waits *waits, uint32_t node)
     return activity_is_down(&waits->activities->nodes[node]);
 }
 
+static const struct request_faults *hits(const struct ps_waits *waits, uint32_t requester,
+                                         uint32_t answerer, enum message_kind kind)
+{
+    return message_faults_find(&waits->activities->message_faults, requester, answerer, kind);
+}
+
 static const struct message_fault *last_hit(const struct ps_waits *waits, uint32_t requester,
                                             uint32_t answerer, enum message_kind kind)
 {
-    return message_faults_find(&waits->activities->message_faults, requester, answerer, kind);
+    return &hits(waits, requester, answerer, kind)->last;
 }
 
 /* Takes the message_fault as the reason unless it is too old, or has resolved itself. */
@@ -26,8 +32,11 @@ static bool blame_message(const struct ps_waits *waits, struct finding *finding,
                           const struct message_fault *message_fault, int64_t since_ns)
 {
     const bool is_recent = message_fault->fault > 0 && message_fault->time_ns >= since_ns;
-    /* A request that was given up on never had its answer in time, whenever the last copy came. */
-    const bool has_arrived = message_fault->until_ns < waits->now_ns && !finding->has_given_up;
+    /* A request that was given up on never had its answer in time, even if its last copy came. */
+    const bool was_far_too_late =
+        finding->has_given_up && message_fault->until_ns - message_fault->time_ns >
+                                     (finding->since_ns - message_fault->time_ns) / 4;
+    const bool has_arrived = message_fault->until_ns < waits->now_ns && !was_far_too_late;
     if (!is_recent || has_arrived) return false;
     if (message_fault->until_ns == NEVER && finding->state != STATE_FINISHED)
         finding->state = STATE_CUT_OFF;
@@ -128,9 +137,11 @@ static void examine_request(const struct ps_waits *waits, const struct activity 
         time_add(message_fault->time_ns, waits->job->rpc.deadline_ns) >= activity->since_ns;
     if ((activity_is_down(peer) && !was_lost_first) || has_got_through) return;
     /* Of a step's micro-batches, any may be the one that it lacks. */
-    const bool is_same_batch =
-        activity->request == MESSAGE_HETER && message_fault->step >= activity->step;
-    const int64_t asked_ns = finding->has_given_up ? activity->asked_ns : activity->since_ns;
+    const bool is_same_batch = activity->request == MESSAGE_HETER &&
+                               message_fault->step + job_threads(waits->job) > activity->step;
+    const int64_t asked_ns = finding->has_given_up
+                                 ? activity->asked_ns
+                                 : activities_waiting_since(waits->activities, finding->node);
     if (blame_message(waits, finding, message_fault, is_same_batch ? 0 : asked_ns) ||
         activity_is_down(peer))
         return;
@@ -147,11 +158,10 @@ static void examine_blocked(const struct ps_waits *waits, const struct activity 
 {
     finding->waits_for = activity->peer;
     const struct message_fault *message_fault =
-        last_hit(waits, activity->peer, finding->node, MESSAGE_CHUNK);
+        &hits(waits, activity->peer, finding->node, MESSAGE_CHUNK)->last_of_request;
     if (!job_has_ring(waits->job))
         examine_queue(waits, finding);
-    else if (!is_down(waits, activity->peer) && !message_fault_hit_reply(message_fault) &&
-             message_fault->step >= activity->step)
+    else if (!is_down(waits, activity->peer) && message_fault->step >= activity->step)
         blame_message(waits, finding, message_fault, 0);
 }
 
@@ -180,6 +190,29 @@ static void examine_finished(const struct ps_waits *waits, const struct activity
         blame_message(waits, finding, recall, activity->since_ns);
 }
 
+static bool blame_heartbeat(const struct ps_waits *waits, struct finding *finding)
+{
+    const struct request_faults *beats = hits(waits, finding->node, COORDINATOR, MESSAGE_HEARTBEAT);
+    const int64_t silent_since_ns = waits->now_ns - waits->job->heartbeat.timeout_ns;
+    return blame_message(waits, finding, &beats->last_lost_request, silent_since_ns) ||
+           (beats->last.until_ns != NEVER && blame_message(waits, finding, &beats->last, 0));
+}
+
+/* Whether a trainer still waits for a micro-batch that the heter lost in a crash. */
+static bool has_lost_work(const struct ps_waits *waits, uint32_t heter)
+{
+    const struct cluster *cluster = &waits->job->cluster;
+    if (cluster_role(cluster, heter) != ROLE_HETER) return false;
+    for (uint32_t t = cluster_index(cluster, heter); t < cluster->trainers; t += cluster->heters) {
+        const struct activity *client = &waits->activities->nodes[cluster->servers + t];
+        const struct trouble *trouble = cost_ledger_trouble(waits->ledger, cluster->servers + t);
+        if (client->peer == heter && trouble && trouble->fault > 0 &&
+            trouble->finding.node == heter)
+            return true;
+    }
+    return false;
+}
+
 static void add_past(const struct ps_waits *waits, const struct activity *activity,
                      struct finding *finding)
 {
@@ -195,7 +228,7 @@ static void add_past(const struct ps_waits *waits, const struct activity *activi
                                     .waits_for = NO_NODE,
                                     .fault = past->crashed_by,
                                     .busy_link = NO_NODE};
-    } else if (past->crashed_step + 1 >= activity->step) {
+    } else if (past->crashed_step + 1 >= activity->step || has_lost_work(waits, finding->node)) {
         finding->restarted_by = past->crashed_by;
         finding->crashed_ns = past->crashed_ns;
     }
@@ -223,7 +256,7 @@ struct finding ps_waits_describe(const struct ps_waits *waits, uint32_t node)
         return finding;
     }
     if (!activity_is_down(activity) && waits->is_about_heartbeats &&
-        blame_message(waits, &finding, last_hit(waits, node, COORDINATOR, MESSAGE_HEARTBEAT), 0))
+        blame_heartbeat(waits, &finding))
         return finding;
     switch (activity->doing) {
     case DOING_NOTHING: examine_idle(waits, activity, &finding); break;
@@ -265,6 +298,12 @@ static bool is_idle(const struct finding *finding)
 static bool peer_explains(const struct ps_waits *waits, const struct finding *waiter)
 {
     const struct finding peer = ps_waits_describe(waits, waiter->waits_for);
+    /* One that is making up for a crash is late for that, and not for a server that is well. */
+    const bool peer_is_well =
+        finding_fault(&peer) == 0 && peer.state == STATE_WAITING && !is_down(waits, COORDINATOR);
+    if (waiter->restarted_by > 0 && peer_is_well && waiter->has_request && !waiter->has_given_up &&
+        peer.node != COORDINATOR)
+        return false;
     if (!is_idle(&peer) || peer.restarted_by > 0) return true;
     if (!waiter->has_request) return false;
     const bool awaits_another = waits->awaited.count > node_set_has(&waits->awaited, waiter->node);
@@ -274,8 +313,11 @@ static bool peer_explains(const struct ps_waits *waits, const struct finding *wa
            (peer.node == COORDINATOR && awaits_another && !is_answered_at_once);
 }
 
+/* Whether the waits still lead to it. */
 static bool is_still_so(const struct ps_waits *waits, const struct finding *then)
 {
+    const bool is_trainer = cluster_role(&waits->job->cluster, then->node) == ROLE_TRAINER;
+    if (is_trainer && !node_set_has(&waits->awaited, then->node)) return false;
     const struct finding now = ps_waits_describe(waits, then->node);
     return now.fault == finding_fault(then) || now.restarted_by == finding_fault(then);
 }

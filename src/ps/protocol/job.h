@@ -109,6 +109,11 @@ static inline bool job_has_ring(const struct job *job)
     return job->mode->coupling == COUPLING_RING;
 }
 
+static inline bool job_has_quorum(const struct job *job)
+{
+    return job_has_barrier(job) && job->barrier.quorum < job->cluster.trainers;
+}
+
 /* Whether trainers wait for each other, for as long as the barrier's timeout. */
 static inline bool job_waits_for_trainers(const struct job *job)
 {
@@ -150,7 +155,6 @@ static inline bool job_is_tolerant(const struct job *job)
 {
     if (job_has_ring(job)) return false;
     if (!job_waits_for_trainers(job)) return true;
-    return policy_goes_on(job->barrier.on_timeout) ||
-           (job_has_barrier(job) && job->barrier.quorum < job->cluster.trainers) ||
+    return policy_goes_on(job->barrier.on_timeout) || job_has_quorum(job) ||
            (job->heartbeat.every_ns != PSIM_NEVER && job->heartbeat.on_timeout == SILENCE_EVICT);
 }

@@ -1,0 +1,211 @@
+#include "sim/observe/ps/absences.h"
+
+#include "src/base/duration.h"
+
+static int64_t all_attempts_ns(int64_t each_ns, uint32_t retries)
+{
+    return each_ns == NEVER ? NEVER : time_from_double((double)each_ns * (retries + 1.0));
+}
+
+int64_t rpc_patience_ns(const struct job *job)
+{
+    return all_attempts_ns(job->rpc.deadline_ns, job->rpc.retries);
+}
+
+int64_t barrier_patience_ns(const struct job *job)
+{
+    const bool is_retried = job->barrier.on_timeout == PSIM_RETRY;
+    return all_attempts_ns(job->barrier.timeout_ns, is_retried ? job->barrier.retries : 0);
+}
+
+static const struct fault *fault_of(const struct failure *failure, uint16_t number)
+{
+    return description_fault(failure->waits->description, number);
+}
+
+/* Whether the fault is set for a time that the job, undisturbed, would not have reached. */
+static bool came_after_the_end(const struct failure *failure, uint16_t fault)
+{
+    const struct moment *at = &fault_of(failure, fault)->at;
+    return at->kind == MOMENT_TIME && failure->end_ns > 0 && failure->end_ns < at->time_ns;
+}
+
+/* ---- A node's absences ---- */
+
+static struct finding absence_in(const struct ps_waits *waits, uint32_t node, struct spell spell)
+{
+    const struct activity *activity = &waits->activities->nodes[node];
+    return (struct finding){.node = node,
+                            .state = spell.state,
+                            .since_ns = spell.since_ns,
+                            .until_ns = spell.until_ns,
+                            .step = activity->step,
+                            .waits_for = NO_NODE,
+                            .fault = spell.fault,
+                            .work = activity->work,
+                            .busy_link = NO_NODE};
+}
+
+/* A node that lacks a lost message does nothing until that is sent again. */
+static struct finding absence_for_message(const struct ps_waits *waits, uint32_t node)
+{
+    const struct trouble *trouble = cost_ledger_trouble(waits->ledger, node);
+    if (!trouble || trouble->hit.until_ns != NEVER) return (struct finding){0};
+    const struct message_fault *hit = &trouble->hit;
+    const int64_t resent_ns = time_add(hit->time_ns, waits->job->rpc.deadline_ns);
+    const bool is_needed = hit->step >= waits->activities->nodes[node].step &&
+                           message_type_kind(hit->type) != MESSAGE_HETER;
+    if (!is_needed || resent_ns == NEVER || resent_ns < waits->now_ns) return (struct finding){0};
+    struct finding finding =
+        absence_in(waits, node, (struct spell){hit->time_ns, resent_ns, hit->fault, STATE_CUT_OFF});
+    finding.message_fault = *hit;
+    return finding;
+}
+
+/* Without the root's fault, what that has cut short would have gone on. */
+static struct finding absence_overtaken(const struct failure *failure, uint32_t node)
+{
+    const struct history *past = activities_history(failure->waits->activities, node);
+    if (past->overtaken_by != finding_fault(&failure->root)) return (struct finding){0};
+    return absence_in(failure->waits, node, past->overtaken);
+}
+
+/* ---- Which of them the job cannot bear ---- */
+
+static bool outlasts(const struct finding *absence, int64_t patience_ns)
+{
+    return absence->until_ns == NEVER || absence->until_ns - absence->since_ns > patience_ns;
+}
+
+static bool stops_heartbeats(const struct failure *failure, const struct finding *absence)
+{
+    if (absence->message_fault.fault > 0) return false;
+    if (absence->state != STATE_CUT_OFF)
+        return absence->node != COORDINATOR && absence->state != STATE_COMPUTING;
+    return fault_of(failure, absence->fault)->direction !=
+           (absence->node == COORDINATOR ? DIRECTION_OUT : DIRECTION_IN);
+}
+
+static bool is_silent_too_long(const struct failure *failure, const struct finding *absence)
+{
+    return failure->is_by_silence && stops_heartbeats(failure, absence) &&
+           outlasts(absence, failure->waits->job->heartbeat.timeout_ns);
+}
+
+static bool server_is_missed(const struct failure *failure, const struct finding *absence)
+{
+    if (absence->state == STATE_COMPUTING || absence->message_fault.fault > 0) return false;
+    if (absence->node == COORDINATOR && is_silent_too_long(failure, absence)) return true;
+    /* The first request that it misses may leave up to a step after it has gone. */
+    const int64_t step_ns = absence->since_ns / MAX(1, absence->step);
+    return outlasts(absence, time_add(rpc_patience_ns(failure->waits->job), step_ns));
+}
+
+static bool strikes_every_trainer(const struct failure *failure, uint16_t number)
+{
+    const struct fault *fault = fault_of(failure, number);
+    const struct job *job = failure->waits->job;
+    if (fault->probability < 1 || fault->pick || fault->history || fault->at.step > job->most_steps)
+        return false;
+    for (size_t i = 0; i < fault->nodes.ranges.count; i++) {
+        const struct node_range range = fault->nodes.ranges.items[i];
+        if (range.first <= job->cluster.servers &&
+            range.last + 1 >= job->cluster.servers + job->cluster.trainers)
+            return true;
+    }
+    return false;
+}
+
+static bool keeps_barrier_shut(const struct failure *failure, const struct finding *absence)
+{
+    const struct job *job = failure->waits->job;
+    const bool is_evicted_first =
+        job->heartbeat.timeout_ns < barrier_patience_ns(job) && job->heartbeat.every_ns != NEVER &&
+        job->heartbeat.on_timeout == SILENCE_EVICT &&
+        (stops_heartbeats(failure, absence) ||
+         activities_history(failure->waits->activities, absence->node)->cut_off.fault > 0);
+    /* The barrier's clock runs only while some are there and others are not. */
+    const bool is_with_all =
+        absence->message_fault.fault == 0 && strikes_every_trainer(failure, absence->fault);
+    return failure->is_by_barrier && !job_has_quorum(job) && !is_evicted_first && !is_with_all &&
+           outlasts(absence, barrier_patience_ns(job));
+}
+
+static bool trainer_is_missed(const struct failure *failure, const struct finding *absence)
+{
+    const struct job *job = failure->waits->job;
+    const struct activity *activity = &failure->waits->activities->nodes[absence->node];
+    if (activity->has_finished) return false;
+    const bool breaks_ring =
+        job_has_ring(job) && absence->state == STATE_CRASHED && absence->step > 0;
+    const bool is_needed_for_good =
+        absence->until_ns == NEVER &&
+        (!job_is_tolerant(job) || strikes_every_trainer(failure, absence->fault));
+    /* A job ends without one that is gone, and so may never notice its silence. */
+    const bool is_noticed = !activity_is_gone(activity) || failure->end_ns > failure->waits->now_ns;
+    return breaks_ring || is_needed_for_good || keeps_barrier_shut(failure, absence) ||
+           (is_noticed && is_silent_too_long(failure, absence));
+}
+
+static bool is_fatal(const struct failure *failure, const struct finding *absence)
+{
+    const struct ps_waits *waits = failure->waits;
+    const struct activity *activity = &waits->activities->nodes[absence->node];
+    const bool was_gone = activity_is_gone(activity) && activity->since_ns < absence->since_ns;
+    if (absence->fault == 0 || was_gone || absence->until_ns < waits->now_ns ||
+        came_after_the_end(failure, absence->fault))
+        return false;
+    return absence->node < waits->job->cluster.servers ? server_is_missed(failure, absence)
+                                                       : trainer_is_missed(failure, absence);
+}
+
+/* A lasting fault that is set for a step ends the job in any case. One that is set for a time may
+ * strike only because an earlier one has kept the job from its end. */
+static bool is_inevitable(const struct failure *failure, const struct finding *absence)
+{
+    const bool is_server = absence->node < failure->waits->job->cluster.servers;
+    return fault_of(failure, absence->fault)->at.kind != MOMENT_TIME &&
+           absence->until_ns == NEVER && (is_server || !failure->is_by_silence);
+}
+
+static bool is_surer(const struct failure *failure, const struct finding *a,
+                     const struct finding *b)
+{
+    if (b->fault == 0) return true;
+    if (is_inevitable(failure, a) != is_inevitable(failure, b)) return is_inevitable(failure, a);
+    return a->since_ns < b->since_ns;
+}
+
+/* A job that needs every trainer was lost already, if the root has held it up since earlier. */
+static bool comes_too_late(const struct failure *failure, const struct finding *absence)
+{
+    const struct finding *root = &failure->root;
+    const int64_t root_ns = root->message_fault.fault > 0
+                                ? MIN(root->since_ns, root->message_fault.time_ns)
+                                : root->since_ns;
+    return root->fault > 0 && root_ns < absence->since_ns &&
+           root->until_ns > failure->waits->now_ns && !job_is_tolerant(failure->waits->job) &&
+           !is_inevitable(failure, absence);
+}
+
+struct finding absences_find_fatal(const struct failure *failure)
+{
+    const struct ps_waits *waits = failure->waits;
+    const struct cluster *cluster = &waits->job->cluster;
+    struct finding surest = {0};
+    for (uint32_t node = 0; node < cluster->servers + cluster->trainers; node++) {
+        const struct finding absences[] = {
+            absence_in(waits, node, activity_spell(&waits->activities->nodes[node])),
+            absence_overtaken(failure, node),
+            absence_in(waits, node, activities_history(waits->activities, node)->cut_off),
+            absence_for_message(waits, node)};
+        for (const struct finding *next = absences; next < absences + COUNT_OF(absences); next++)
+            if (is_fatal(failure, next) && !comes_too_late(failure, next) &&
+                is_surer(failure, next, &surest))
+                surest = *next;
+    }
+    /* So that a lost message reads as lost, and not as late. */
+    if (surest.message_fault.fault > 0) surest.until_ns = NEVER;
+    surest.bearing = BEARING_FATAL;
+    return surest;
+}
