@@ -18,13 +18,13 @@ int64_t barrier_patience_ns(const struct job *job)
     return all_attempts_ns(job->barrier.timeout_ns, is_retried ? job->barrier.retries : 0);
 }
 
-static const struct fault *fault_of(const struct failure *failure, uint16_t number)
+static const struct fault *fault_of(const struct failing_job *failure, uint16_t number)
 {
     return description_fault(failure->waits->description, number);
 }
 
 /* Whether the fault is set for a time that the job, undisturbed, would not have reached. */
-static bool came_after_the_end(const struct failure *failure, uint16_t fault)
+static bool came_after_the_end(const struct failing_job *failure, uint16_t fault)
 {
     const struct moment *at = &fault_of(failure, fault)->at;
     return at->kind == MOMENT_TIME && failure->end_ns > 0 && failure->end_ns < at->time_ns;
@@ -63,7 +63,7 @@ static struct finding absence_for_message(const struct ps_waits *waits, uint32_t
 }
 
 /* Without the root's fault, what that has cut short would have gone on. */
-static struct finding absence_overtaken(const struct failure *failure, uint32_t node)
+static struct finding absence_overtaken(const struct failing_job *failure, uint32_t node)
 {
     const struct history *past = activities_history(failure->waits->activities, node);
     if (past->overtaken_by != finding_fault(&failure->root)) return (struct finding){0};
@@ -77,7 +77,7 @@ static bool outlasts(const struct finding *absence, int64_t patience_ns)
     return absence->until_ns == NEVER || absence->until_ns - absence->since_ns > patience_ns;
 }
 
-static bool stops_heartbeats(const struct failure *failure, const struct finding *absence)
+static bool stops_heartbeats(const struct failing_job *failure, const struct finding *absence)
 {
     if (absence->message_fault.fault > 0) return false;
     if (absence->state != STATE_CUT_OFF)
@@ -86,13 +86,13 @@ static bool stops_heartbeats(const struct failure *failure, const struct finding
            (absence->node == COORDINATOR ? DIRECTION_OUT : DIRECTION_IN);
 }
 
-static bool is_silent_too_long(const struct failure *failure, const struct finding *absence)
+static bool is_silent_too_long(const struct failing_job *failure, const struct finding *absence)
 {
     return failure->is_by_silence && stops_heartbeats(failure, absence) &&
            outlasts(absence, failure->waits->job->heartbeat.timeout_ns);
 }
 
-static bool server_is_missed(const struct failure *failure, const struct finding *absence)
+static bool server_is_missed(const struct failing_job *failure, const struct finding *absence)
 {
     if (absence->state == STATE_COMPUTING || absence->message_fault.fault > 0) return false;
     if (absence->node == COORDINATOR && is_silent_too_long(failure, absence)) return true;
@@ -101,7 +101,7 @@ static bool server_is_missed(const struct failure *failure, const struct finding
     return outlasts(absence, time_add(rpc_patience_ns(failure->waits->job), step_ns));
 }
 
-static bool strikes_every_trainer(const struct failure *failure, uint16_t number)
+static bool strikes_every_trainer(const struct failing_job *failure, uint16_t number)
 {
     const struct fault *fault = fault_of(failure, number);
     const struct job *job = failure->waits->job;
@@ -116,7 +116,7 @@ static bool strikes_every_trainer(const struct failure *failure, uint16_t number
     return false;
 }
 
-static bool keeps_barrier_shut(const struct failure *failure, const struct finding *absence)
+static bool keeps_barrier_shut(const struct failing_job *failure, const struct finding *absence)
 {
     const struct job *job = failure->waits->job;
     const bool is_evicted_first =
@@ -131,7 +131,7 @@ static bool keeps_barrier_shut(const struct failure *failure, const struct findi
            outlasts(absence, barrier_patience_ns(job));
 }
 
-static bool trainer_is_missed(const struct failure *failure, const struct finding *absence)
+static bool trainer_is_missed(const struct failing_job *failure, const struct finding *absence)
 {
     const struct job *job = failure->waits->job;
     const struct activity *activity = &failure->waits->activities->nodes[absence->node];
@@ -147,7 +147,7 @@ static bool trainer_is_missed(const struct failure *failure, const struct findin
            (is_noticed && is_silent_too_long(failure, absence));
 }
 
-static bool is_fatal(const struct failure *failure, const struct finding *absence)
+static bool is_fatal(const struct failing_job *failure, const struct finding *absence)
 {
     const struct ps_waits *waits = failure->waits;
     const struct activity *activity = &waits->activities->nodes[absence->node];
@@ -161,14 +161,14 @@ static bool is_fatal(const struct failure *failure, const struct finding *absenc
 
 /* A lasting fault that is set for a step ends the job in any case. One that is set for a time may
  * strike only because an earlier one has kept the job from its end. */
-static bool is_inevitable(const struct failure *failure, const struct finding *absence)
+static bool is_inevitable(const struct failing_job *failure, const struct finding *absence)
 {
     const bool is_server = absence->node < failure->waits->job->cluster.servers;
     return fault_of(failure, absence->fault)->at.kind != MOMENT_TIME &&
            absence->until_ns == NEVER && (is_server || !failure->is_by_silence);
 }
 
-static bool is_surer(const struct failure *failure, const struct finding *a,
+static bool is_surer(const struct failing_job *failure, const struct finding *a,
                      const struct finding *b)
 {
     if (b->fault == 0) return true;
@@ -177,7 +177,7 @@ static bool is_surer(const struct failure *failure, const struct finding *a,
 }
 
 /* A job that needs every trainer was lost already, if the root has held it up since earlier. */
-static bool comes_too_late(const struct failure *failure, const struct finding *absence)
+static bool comes_too_late(const struct failing_job *failure, const struct finding *absence)
 {
     const struct finding *root = &failure->root;
     const int64_t root_ns = root->message_fault.fault > 0
@@ -188,7 +188,7 @@ static bool comes_too_late(const struct failure *failure, const struct finding *
            !is_inevitable(failure, absence);
 }
 
-struct finding absences_find_fatal(const struct failure *failure)
+struct finding absences_find_fatal(const struct failing_job *failure)
 {
     const struct ps_waits *waits = failure->waits;
     const struct cluster *cluster = &waits->job->cluster;

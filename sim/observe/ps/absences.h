@@ -5,7 +5,7 @@
 #include "sim/observe/ps/ps_waits.h"
 
 /* A job as the incident that ends it finds it. */
-struct failure {
+struct failing_job {
     const struct ps_waits *waits;
     const struct incident *incident;
     struct finding root; /* Of the incident's waits. */
@@ -15,7 +15,7 @@ struct failure {
 };
 
 /* The surest of those that the job could not have survived. Its fault is 0 if there is none. */
-struct finding absences_find_fatal(const struct failure *failure);
+struct finding absences_find_fatal(const struct failing_job *failure);
 
 /* How long the job waits at its barrier, and for an answer, through all attempts. */
 int64_t barrier_patience_ns(const struct job *job);

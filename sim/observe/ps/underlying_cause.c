@@ -99,7 +99,7 @@ static struct finding last_loss(const struct ps_waits *waits, const struct node_
     return last;
 }
 
-static struct finding what_took_the_last(const struct failure *failure)
+static struct finding what_took_the_last(const struct failing_job *failure)
 {
     const struct job *job = failure->waits->job;
     const struct incident *incident = failure->incident;
@@ -115,7 +115,7 @@ static struct finding what_took_the_last(const struct failure *failure)
 /* ---- A job that should have been over ---- */
 
 /* Whether some trainer would have fallen silent even without the root's fault. */
-static bool has_other_silence(const struct failure *failure)
+static bool has_other_silence(const struct failing_job *failure)
 {
     const struct ps_waits *waits = failure->waits;
     /* A silence is counted from the beat before it began. */
@@ -151,7 +151,7 @@ static struct finding longest_hold_up(const struct ps_waits *waits)
 
 /* A job that can do without a trainer ends before it misses that one's heartbeats, unless something
  * keeps it running. Where that is the only trainer lost, its loss is still the plainer answer. */
-static struct finding what_outlasted_a_silence(const struct failure *failure)
+static struct finding what_outlasted_a_silence(const struct failing_job *failure)
 {
     const struct ps_waits *waits = failure->waits;
     const bool is_overdue = failure->end_ns > 0 && failure->end_ns < waits->now_ns;
@@ -171,7 +171,7 @@ static struct finding what_outlasted_a_silence(const struct failure *failure)
 
 /* ---- A root that no fault has touched ---- */
 
-static struct finding what_used_up_the_wait(const struct failure *failure)
+static struct finding what_used_up_the_wait(const struct failing_job *failure)
 {
     const struct ps_waits *waits = failure->waits;
     const struct incident *incident = failure->incident;
@@ -193,15 +193,16 @@ struct finding underlying_cause(const struct ps_waits *waits, const struct incid
                                 struct finding root)
 {
     /* From the surest to the least sure. */
-    static struct finding (*const searches[])(const struct failure *) = {
+    static struct finding (*const searches[])(const struct failing_job *) = {
         absences_find_fatal, what_outlasted_a_silence, what_took_the_last, what_used_up_the_wait};
     const bool is_timeout = incident->kind == INCIDENT_TIMEOUT;
-    const struct failure failure = {.waits = waits,
-                                    .incident = incident,
-                                    .root = root,
-                                    .is_by_silence = is_timeout && incident->point == AT_HEARTBEAT,
-                                    .is_by_barrier = is_timeout && incident->point != AT_HEARTBEAT,
-                                    .end_ns = undisturbed_end(waits)};
+    const struct failing_job failure = {
+        .waits = waits,
+        .incident = incident,
+        .root = root,
+        .is_by_silence = is_timeout && incident->point == AT_HEARTBEAT,
+        .is_by_barrier = is_timeout && incident->point != AT_HEARTBEAT,
+        .end_ns = undisturbed_end(waits)};
     struct finding cause = {0};
     for (size_t i = 0; i < COUNT_OF(searches) && finding_fault(&cause) == 0; i++)
         cause = searches[i](&failure);
