@@ -15,7 +15,7 @@ PLUGIN = ["--plugin", BUILD / ".libs" / "broken_barriers.so"]
 SMALL = "[model]\nkind = none\n[train]\nsteps = 10\n"
 
 # The table in the manual: barrier, on_timeout, the violation, and the run that finds it.
-BROKEN = re.findall(r"^\| `(\w+)` \| [^|]+ \| (\w+) \| `(\w+)` \| (\d+) \|$",
+BROKEN = re.findall(r"^\| `(\w+)` \| [^|]+ \| (\w+) \| `(\w+)` \| (\d+) \| [^|]+ \|$",
                     (TOP / "docs" / "explore.md").read_text(), re.MULTILINE)
 
 

@@ -6,22 +6,22 @@
 
 #include <string.h>
 
-static struct run *run_alone(const struct plan *plan, bool may_stop)
+static struct run *run_alone(const struct plan *plan, struct listener *listener)
 {
-    return run_plan(plan,
-                    &(struct run_options){.ranks = RANKS_ALONE,
-                                          .wants_parting = !may_stop,
-                                          .should_stop = may_stop ? interrupt_should_stop : NULL});
+    return run_plan(plan, &(struct run_options){.ranks = RANKS_ALONE,
+                                                .listeners = listener,
+                                                .traces_messages = listener != NULL,
+                                                .should_stop = interrupt_should_stop});
 }
 
 struct explorer explorer_make(struct workspace *workspace, const struct prepared *prepared)
 {
-    struct run *undisturbed = run_alone(prepared->plan, true);
+    struct run *undisturbed = run_alone(prepared->plan, NULL);
     struct explorer explorer = {workspace, dimensions_survey(prepared->scenario, undisturbed),
                                 .is_repeatable = true};
     if (prepared->plan->script && undisturbed->result->violations.count == 0) {
         const enum outcome outcome = undisturbed->observer->verdict.outcome;
-        struct run *again = run_alone(prepared->plan, true);
+        struct run *again = run_alone(prepared->plan, NULL);
         explorer.is_repeatable =
             again->observer->digest == undisturbed->observer->digest || interrupt_should_stop(NULL);
         explorer.fails_unaided =
@@ -97,34 +97,45 @@ static struct trial_result examine(const struct explorer *explorer, const struct
                     [REACTION_EVICTION] = statistics->evictions > 0,
                     [REACTION_RESTART] = statistics->restarts > 0,
                     [REACTION_ROLLBACK] = statistics->rollbacks > 0}};
-    if (!interrupt_should_stop(NULL)) tried.failure = find_failure(explorer, run);
+    tried.was_interrupted = interrupt_should_stop(NULL);
+    if (!tried.was_interrupted) tried.failure = find_failure(explorer, run);
     for (size_t i = explorer->dimensions.scenario->faults.count; i < scenario->faults.count; i++)
         if (statistics->fired[i] > 0) tried.fired[scenario->faults.items[i].kind]++;
     return tried;
 }
 
-struct trial_result explorer_run(const struct explorer *explorer, const struct document *document,
-                                 struct result **result)
+static struct prepared prepare_quietly(const struct explorer *explorer,
+                                       const struct document *document)
 {
     struct problems problems = {0};
-    struct prepared prepared = workspace_prepare(explorer->workspace, document, &problems);
+    const struct prepared prepared = workspace_prepare(explorer->workspace, document, &problems);
     problems_free(&problems);
+    return prepared;
+}
+
+struct trial_result explorer_try(const struct explorer *explorer, const struct trial *trial,
+                                 struct listener *listener)
+{
+    struct document *document = trial_write(trial, explorer->dimensions.scenario);
+    struct prepared prepared = prepare_quietly(explorer, document);
+    document_destroy(document);
     if (!prepared.plan) return (struct trial_result){.outcome = OUTCOME_OPEN};
-    struct run *run = run_alone(prepared.plan, result == NULL);
+    struct run *run = run_alone(prepared.plan, listener);
     const struct trial_result tried = examine(explorer, run);
-    if (result) {
-        *result = run->result;
-        run->result = NULL;
-    }
     run_destroy(run);
     prepared_free(&prepared);
     return tried;
 }
 
-struct trial_result explorer_try(const struct explorer *explorer, const struct trial *trial)
+struct result *explorer_replay(const struct explorer *explorer, const struct document *document)
 {
-    struct document *document = trial_write(trial, explorer->dimensions.scenario);
-    const struct trial_result tried = explorer_run(explorer, document, NULL);
-    document_destroy(document);
-    return tried;
+    struct prepared prepared = prepare_quietly(explorer, document);
+    if (!prepared.plan) return NULL;
+    struct run *run =
+        run_plan(prepared.plan, &(struct run_options){.ranks = RANKS_ALONE, .wants_parting = true});
+    struct result *result = run->result;
+    run->result = NULL;
+    run_destroy(run);
+    prepared_free(&prepared);
+    return result;
 }

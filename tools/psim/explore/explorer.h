@@ -32,6 +32,7 @@ struct trial_result {
     struct failure failure;
     uint8_t fired[FAULT_KINDS]; /* How many of the trial's faults took effect. */
     bool reacted[REACTIONS];
+    bool was_interrupted; /* A signal came to its rank, so it was not judged. */
 };
 
 struct explorer {
@@ -46,11 +47,11 @@ struct explorer {
  * outlive the explorer; the plan need not. */
 struct explorer explorer_make(struct workspace *workspace, const struct prepared *prepared);
 
-struct trial_result explorer_try(const struct explorer *explorer, const struct trial *trial);
-/* The same for any document. Unless `result` is NULL, it receives the run's, and a signal does
- * not cut the run short. */
-struct trial_result explorer_run(const struct explorer *explorer, const struct document *document,
-                                 struct result **result);
+/* Unless `listener` is NULL, it follows the run, and hears of every message. */
+struct trial_result explorer_try(const struct explorer *explorer, const struct trial *trial,
+                                 struct listener *listener);
+/* Runs any document to its end, whatever signal comes. NULL if it is no valid scenario. */
+struct result *explorer_replay(const struct explorer *explorer, const struct document *document);
 
 /* Whether every wait has a limit, so that nothing excuses a hang. */
 bool explorer_forbids_hangs(const struct explorer *explorer);

@@ -90,8 +90,7 @@ static struct result *run_text(const struct explorer *explorer, const char *path
 {
     struct problems problems = {0};
     struct document *document = document_parse(path, text, &problems);
-    struct result *result = NULL;
-    explorer_run(explorer, document, &result);
+    struct result *result = explorer_replay(explorer, document);
     document_destroy(document);
     problems_free(&problems);
 

@@ -21,7 +21,7 @@ struct shrinker {
 static bool fails_alike(struct shrinker *shrinker, const struct trial *trial)
 {
     shrinker->attempts++;
-    const struct trial_result tried = explorer_try(shrinker->explorer, trial);
+    const struct trial_result tried = explorer_try(shrinker->explorer, trial, NULL);
     return failure_equals(&tried.failure, shrinker->failure);
 }
 
@@ -36,7 +36,7 @@ static bool fails_by_size_alone(struct shrinker *shrinker)
     struct trial calm = {.seed = draft->seed, .steps = draft->steps};
     memcpy(calm.removed, draft->removed, sizeof calm.removed);
     shrinker->attempts++;
-    return explorer_try(shrinker->explorer, &calm).failure.kind == FAILURE_EXPECTATION;
+    return explorer_try(shrinker->explorer, &calm, NULL).failure.kind == FAILURE_EXPECTATION;
 }
 
 /* Keeps the draft, or takes it back. */
@@ -225,10 +225,10 @@ static void simplify_timing(struct shrinker *shrinker)
             try_value(shrinker, &draft->faults[i].number, dimensions->first_number + (int64_t)i);
 }
 
-struct shrunk shrink(const struct explorer *explorer, uint64_t run, const struct failure *failure)
+struct shrunk shrink(const struct explorer *explorer, uint64_t run, const struct trial *drawn,
+                     const struct failure *failure)
 {
-    const struct trial drawn = trial_draw(&explorer->dimensions, run);
-    struct shrinker shrinker = {explorer, failure, drawn, drawn, 0, true};
+    struct shrinker shrinker = {explorer, failure, *drawn, *drawn, 0, true};
     while (shrinker.has_improved) {
         shrinker.has_improved = false;
         for (size_t length = shrinker.draft.fault_count; length > 0; length--)
@@ -242,5 +242,5 @@ struct shrunk shrink(const struct explorer *explorer, uint64_t run, const struct
         for (size_t i = 0; i < shrinker.draft.fault_count; i++)
             simplify_fault(&shrinker, &shrinker.draft.faults[i]);
     }
-    return (struct shrunk){run, *failure, drawn.fault_count, shrinker.best, shrinker.attempts};
+    return (struct shrunk){run, *failure, drawn->fault_count, shrinker.best, shrinker.attempts};
 }

@@ -11,6 +11,7 @@ struct shrunk {
     uint64_t attempts;
 };
 
-/* Starts from the trial of `run`. Ends when no change is left that keeps the failure, or on a
- * signal. */
-struct shrunk shrink(const struct explorer *explorer, uint64_t run, const struct failure *failure);
+/* Starts from `drawn`, the trial of `run`. Ends when no change is left that keeps the failure, or
+ * on a signal. */
+struct shrunk shrink(const struct explorer *explorer, uint64_t run, const struct trial *drawn,
+                     const struct failure *failure);
