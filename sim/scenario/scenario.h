@@ -22,6 +22,7 @@ struct moment {
     enum { MOMENT_TIME, MOMENT_STEP, MOMENT_BEFORE, MOMENT_AFTER } kind;
     int64_t time_ns;
     uint32_t step;
+    uint32_t ordinal;  /* In place of a step: which of the node's messages, counted from 1. */
     uint64_t messages; /* A bit per message type. */
 };
 

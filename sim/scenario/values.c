@@ -117,11 +117,28 @@ static char *cut_word(char **rest)
     return word;
 }
 
+/* As in "push 3". */
+static bool parse_numbered_message(char *text, const struct scenario *scenario,
+                                   struct moment *moment, struct text *why)
+{
+    char *name = cut_word(&text);
+    if (!*text_trim(text))
+        return refuse(why, "give a message and its number, as in 'before push 3'");
+    return parse_messages(name, scenario, &moment->messages, why) &&
+           (parse_steps(text_trim(text), &moment->ordinal, why) ||
+            refuse(why, "; messages count from 1"));
+}
+
 static bool parse_moment(char *text, const struct scenario *scenario, struct moment *moment,
                          struct text *why)
 {
     static const char *const sides[] = {"before", "after", NULL};
     *moment = (struct moment){.kind = MOMENT_TIME};
+    for (int side = 0; sides[side]; side++) {
+        if (strncasecmp(text, sides[side], strlen(sides[side])) != 0) continue;
+        moment->kind = side == 0 ? MOMENT_BEFORE : MOMENT_AFTER;
+        return parse_numbered_message(text + strlen(sides[side]), scenario, moment, why);
+    }
     if (strncasecmp(text, "step", 4) != 0)
         return parse_duration(text, &moment->time_ns, why) ||
                refuse(why, "; or give a step, as in 'step 40' or 'step 40 after push'");

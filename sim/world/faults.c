@@ -24,6 +24,7 @@ static struct node_fault new_node_fault(const struct world *world, const struct 
         .fault = fault,
         .number = (uint16_t)(fault - scenario->faults.items + 1),
         .next_step = fault->at.step,
+        .countdown = fault->at.ordinal,
         .schedule = fault_schedule_make(scenario, fault, machine->id),
     };
 }
@@ -137,22 +138,44 @@ void faults_at_step(struct world *world, struct machine *machine)
     }
 }
 
+static void meet_moment(struct world *world, struct machine *machine, struct node_fault *node_fault)
+{
+    if (node_fault->fault->at.kind == MOMENT_BEFORE)
+        begin(world, machine, node_fault);
+    else
+        node_fault->begins_after_event = true;
+}
+
+static bool is_awaited(const struct node_fault *node_fault, const struct message *message)
+{
+    return node_fault->fault->at.messages >> message_type(message) & 1;
+}
+
+/* A message that a crash or a pause comes before keeps its number for the next attempt. */
+static void count_down(struct world *world, struct machine *machine, const struct message *message)
+{
+    struct node_faults *all = machine->node_faults;
+    for (uint32_t i = 0; i < all->count && machine_acts_freely(machine); i++) {
+        if (all->list[i].countdown != 1 || !is_awaited(&all->list[i], message)) continue;
+        all->list[i].countdown = 0;
+        meet_moment(world, machine, &all->list[i]);
+    }
+    for (uint32_t i = 0; i < all->count && machine_acts_freely(machine); i++)
+        all->list[i].countdown -= all->list[i].countdown > 1 && is_awaited(&all->list[i], message);
+}
+
 void faults_before_message(struct world *world, struct machine *machine,
                            const struct message *message)
 {
     const bool is_neighbours = message->from != machine->id && !message->is_reply &&
                                world_message_spec(world, message)->is_senders_moment;
-    if (machine->state != MACHINE_UP || machine->is_paused || is_neighbours) return;
-    for (uint32_t i = 0; i < machine->node_faults->count; i++) {
+    if (!machine_acts_freely(machine)) return;
+    for (uint32_t i = 0; i < machine->node_faults->count && !is_neighbours; i++) {
         struct node_fault *node_fault = &machine->node_faults->list[i];
-        const struct moment *at = &node_fault->fault->at;
-        if (!(at->messages >> message_type(message) & 1) || !step_has_come(machine, node_fault))
-            continue;
-        if (at->kind == MOMENT_BEFORE)
-            begin(world, machine, node_fault);
-        else
-            node_fault->begins_after_event = true;
+        if (is_awaited(node_fault, message) && step_has_come(machine, node_fault))
+            meet_moment(world, machine, node_fault);
     }
+    count_down(world, machine, message);
 }
 
 void faults_after_event(struct world *world, struct machine *machine)

@@ -15,6 +15,7 @@ struct node_fault {
     bool is_active;
     bool begins_after_event;
     uint32_t next_step; /* From which its moment can come; 0 if it waits for no step. */
+    uint32_t countdown; /* Of a numbered moment: 1 at its message, and 0 once it has come. */
     uint32_t last_step; /* Of an active fault that lasts some steps; otherwise 0. */
 
     int64_t ends_ns;
@@ -94,6 +95,11 @@ void faults_drop_deferred(struct node_faults *all);
 /* message_effects.c. What the machine's faults leave of a message, as a list. */
 struct event *faults_strike(struct world *world, struct machine *machine, struct event *event,
                             enum direction direction);
+
+static inline bool machine_acts_freely(const struct machine *machine)
+{
+    return machine->state == MACHINE_UP && !machine->is_paused;
+}
 
 static inline int64_t faults_frozen_ns(const struct machine *machine)
 {

@@ -8,16 +8,11 @@ static struct world *world_of(struct host *host)
     return OWNER(host, struct world, host);
 }
 
-static bool acts_freely(const struct machine *machine)
-{
-    return machine->state == MACHINE_UP && !machine->is_paused;
-}
-
 OUT_OF_LINE static void send_under_faults(struct world *world, struct machine *machine,
                                           const struct message *message)
 {
     if (machine->node_faults) faults_before_message(world, machine, message);
-    if (acts_freely(machine))
+    if (machine_acts_freely(machine))
         network_send(world, machine, message);
     else
         faults_defer(machine, (struct action){ACTION_SEND, .message = *message});
@@ -95,7 +90,7 @@ void machine_start_work(struct world *world, struct machine *machine, const stru
 static void start_work(struct host *host, const struct work *work)
 {
     struct world *world = world_of(host);
-    if (acts_freely(world->current))
+    if (machine_acts_freely(world->current))
         machine_start_work(world, world->current, work);
     else
         faults_defer(world->current, (struct action){ACTION_WORK, .work = *work});
@@ -105,7 +100,7 @@ static void start_work(struct host *host, const struct work *work)
 OUT_OF_LINE static void note(struct world *world, struct machine *machine,
                              const struct observation *observation)
 {
-    if (!acts_freely(machine)) {
+    if (!machine_acts_freely(machine)) {
         faults_defer(machine, (struct action){ACTION_OBSERVE, .observation = *observation});
         return;
     }

@@ -62,7 +62,16 @@ def test_each_message_and_each_point_is_tried_once(psim):
         "crash": 4 * points, "leave": sum(node != "server:0" for node in rests), "slow": 0,
         "partition": 0}
     assert report["runs"] == 1 + sum(report["faults"].values())
-    assert (report["ended_by"], report["exhausted"]["astray"]) == ("exhausted", 237)
+    assert (report["ended_by"], report["exhausted"]["astray"]) == ("exhausted", 0)
+
+
+@pytest.mark.parametrize("settings", [
+    "barrier.on_timeout=evict heartbeat.every=50s", "cluster.servers=2 checkpoint.every=1",
+    "cluster.heters=1", "train.mode=allreduce", "train.mode=async communicator.enabled=yes",
+    "network.latency=uniform(50us,2ms) network.bandwidth=1GB/s model.size=1MB"])
+def test_every_fault_strikes_at_its_place(psim, settings):
+    report = exhaust(psim, 2, *TINY, *sets(settings), "--runs", 3000)
+    assert (report["exhausted"]["faults"], report["exhausted"]["astray"]) == (1, 0)
 
 
 @pytest.mark.parametrize("retries", [0, 1, 2])
@@ -93,16 +102,19 @@ def test_it_says_what_it_has_shown_and_no_more(psim):
     def lines(*words):
         return psim("explore", "job.ini", "--exhaustive", *words).stdout.splitlines()
 
-    claim = "shown      no failure with up to 1 fault in 2 trainers and 3 steps: 919 runs, " \
-        "except at 171 places where the fault did not strike"
+    claim = "shown      no failure with up to 1 fault in 2 trainers and 3 steps: 919 runs"
     whole = lines(1)
     assert whole[-2:] == [claim, "passed"] and whole[-3].endswith("slow, partition, reset")
-    assert "; nor in 81 of the " in lines(2, "--runs", 1000)[-2]
+    assert lines(2, "--runs", 1000)[-2] == claim + "; nor in 81 of the 394001 with 2"
     assert lines(1, "--runs", 918)[-2].startswith("shown      nothing")
     assert lines(1, "--set", "explore.faults=drop")[-3].endswith("pause, slow, leave, delay, "
                                                                  "duplicate, partition, reset")
     assert "hangs, of which there were" in lines(1, "--set", "barrier.timeout=never")[-3]
     assert "no run completed" in lines(1, "--set", "node trainer:1.start=never")[-3]
+    # The scenario's own fault takes a message before a drop or a delay can.
+    own = sets("kind=drop node=trainer:0 count=1")
+    assert lines(1, *(each.replace("=", "=fault f.", 1) for each in own))[-2].endswith(
+        "except at 3 places where the fault did not strike")
 
 
 def test_longest_fault_bounds_the_placements(psim):

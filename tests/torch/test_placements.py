@@ -20,8 +20,8 @@ def test_it_clears_a_sound_script(psim):
     sent = psim("-o", "none", *words).stdout
     found = psim("explore", "--exhaustive", 1, "--set", "explore.faults=drop,crash", *words).stdout
     sent, found = json.loads(sent)["messages"], json.loads(found)
-    assert found["ended_by"] == "exhausted"
-    assert found["faults"]["drop"] == sent
+    assert (found["ended_by"], found["exhausted"]["astray"]) == ("exhausted", 0)
+    assert found["faults"]["drop"] == sent < found["faults"]["crash"]
 
 
 def test_a_script_that_does_not_repeat_is_refused(psim):

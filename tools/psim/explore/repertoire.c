@@ -159,6 +159,7 @@ void repertoire_place(const struct repertoire *repertoire, const struct site *si
                                 .at_ns = site->step == 0 ? site->time_ns : 0,
                                 .point = site->kind == SITE_STEP ? 0 : 1 + site->message_type,
                                 .is_after_point = site->kind == SITE_AFTER,
+                                .ordinal = site->ordinal,
                                 .lasts_ns = choice.ns,
                                 .message = ALL_MESSAGES};
     if (FAULT_TRAITS[choice.kind].acts_on_messages) {

@@ -200,8 +200,9 @@ static void simplify_fault(struct shrinker *shrinker, struct drawn_fault *fault)
         fault->every_ns = fault->count = 0;
         if (!attempt(shrinker)) lower(shrinker, &fault->count, 2);
     }
+    try_value(shrinker, &fault->ordinal, 0);
     try_value(shrinker, &fault->point, 0);
-    lower(shrinker, &fault->step, 0);
+    if (fault->ordinal == 0) lower(shrinker, &fault->step, 0);
     if (FAULT_TRAITS[fault->kind].acts_on_messages) simplify_messages(shrinker, fault);
     lower(shrinker, &fault->factor, 2);
     try_value(shrinker, &fault->at_ns, 0);

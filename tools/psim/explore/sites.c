@@ -7,6 +7,7 @@
 struct node_history {
     uint32_t step;
     bool is_gone;
+    uint32_t messages[2 * MESSAGE_KINDS_MAX]; /* By type: how many it has sent or received. */
 };
 
 static void add(struct site_survey *survey, struct site site, enum site_kind kind)
@@ -36,6 +37,7 @@ static void note_message(struct site_survey *survey, const struct observation *o
     survey->latest = (struct site){.node = observation->node,
                                    .peer = observation->peer,
                                    .step = node->step,
+                                   .ordinal = ++node->messages[observation->message_type],
                                    .message_type = observation->message_type,
                                    .time_ns = observation->time_ns};
     survey->has_latest = true;

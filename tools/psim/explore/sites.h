@@ -18,7 +18,8 @@ struct site {
     enum site_kind kind;
     uint32_t node;
     uint32_t peer;
-    uint32_t step; /* The node's; 0 before its first, and after a restart. */
+    uint32_t step;    /* The node's; 0 before its first, and after a restart. */
+    uint32_t ordinal; /* The message's among those of its type that the node sends or receives. */
     uint8_t message_type;
     int64_t time_ns;
     uint64_t history; /* A hash of all messages before a fault strikes there. */

@@ -43,7 +43,10 @@ static void put_target(struct section_writer writer, const char *key, struct tar
 
 static void put_schedule(struct section_writer writer, const struct drawn_fault *fault)
 {
-    if (fault->step > 0 && fault->point > 0)
+    if (fault->ordinal > 0 && fault->point > 0)
+        put(writer, "at", "%s %s %" PRId64, fault->is_after_point ? "after" : "before",
+            protocol_type_name(writer.protocol, (unsigned)fault->point - 1), fault->ordinal);
+    else if (fault->step > 0 && fault->point > 0)
         put(writer, "at", "step %" PRId64 " %s %s", fault->step,
             fault->is_after_point ? "after" : "before",
             protocol_type_name(writer.protocol, (unsigned)fault->point - 1));

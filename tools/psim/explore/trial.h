@@ -21,6 +21,7 @@ struct drawn_fault {
     int64_t at_ns;
     int64_t point; /* 1 + the type of the message that it begins at. */
     int64_t is_after_point;
+    int64_t ordinal;  /* If set, which of the node's messages of that type, in place of `step`. */
     int64_t lasts_ns; /* NEVER is for good. */
     int64_t every_ns;
     int64_t count;

@@ -58,7 +58,8 @@ void describe_values(struct page *page)
     PAGE_ROW(page, "moment",
              "A duration since the start; `step 40`, as the node begins it; "
              "`step 40 before send_barrier` or `step 40 after push`. Steps count from 1. A "
-             "server's step is its number of updates plus 1.");
+             "server's step is its number of updates plus 1. `before push 3` or `after push 3` is "
+             "at the third that the node sends or receives, resends and earlier lives included.");
     PAGE_ROW(page, "distribution",
              "A duration, one of the forms below, or their sum: `100us + exponential(20us)`.");
     page_table(page, distributions);

@@ -31,6 +31,8 @@ static void check_fault(const struct scenario *scenario, const struct fault *fau
          no_frames},
         {!has_frames && is_of_messages && fault->messages != UINT64_MAX, "messages", no_frames},
         {!has_frames && fault->at.messages != 0, "at", no_frames},
+        {has_frames && fault->at.ordinal > 0, "at",
+         "the launcher numbers no messages; give a step"},
         {fault->every.interval.file != NULL, "every",
          "the launcher reads no trace; give a distribution"},
         {fault->history != NULL, "history", "the launcher reads no history"},
