@@ -15,6 +15,7 @@ struct description {
     const struct fault *faults;
     size_t fault_count;
     const int64_t *starts_ns; /* Each node's planned start. NULL if all start at 0. */
+    struct racks racks;       /* All zeros if they are not known. */
     bool is_real_time;
 
     /* For the record. */

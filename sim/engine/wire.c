@@ -70,7 +70,8 @@ bool wire_get_message(struct wire_reader *reader, const struct workload *workloa
     if (!wire_get(reader, &envelope, sizeof envelope) ||
         !wire_get(reader, &message, offsetof(struct message, payload)))
         return false;
-    if ((envelope.type != EVENT_FIRST_BYTE && envelope.type != EVENT_ARRIVAL) ||
+    if ((envelope.type != EVENT_UPLINK && envelope.type != EVENT_FIRST_BYTE &&
+         envelope.type != EVENT_ARRIVAL) ||
         message.from >= nodes || message.to >= nodes || message.kind >= workload->protocol->kinds ||
         (envelope.repeats_payload ? !*last : !get_payload(reader, &message.payload)))
         return false;
@@ -79,7 +80,7 @@ bool wire_get_message(struct wire_reader *reader, const struct workload *workloa
     else if (message.payload)
         payload_replace(last, payload_retain(message.payload));
     *event = (struct event){.key = envelope.key,
-                            .node = message.to,
+                            .node = envelope.type == EVENT_UPLINK ? SWITCH_NODE : message.to,
                             .type = (uint8_t)envelope.type,
                             .vitality = envelope.vitality,
                             .is_background = envelope.is_background,

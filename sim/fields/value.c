@@ -167,6 +167,8 @@ json_t *value_to_json(struct value value)
 
 static uint32_t node_named(const char *name, const struct cluster *cluster)
 {
+    if (strncmp(name, "rack:", 5) == 0)
+        return uplink_id((uint32_t)strtoul(name + 5, NULL, 10) % FIRST_UPLINK);
     struct node_set set = {0};
     struct text why = {0};
     const uint32_t node =

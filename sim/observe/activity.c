@@ -171,7 +171,7 @@ static bool fault_cuts_off(const struct fault *fault)
 
 static void note_transfer(struct activities *activities, const struct observation *carried)
 {
-    struct history *history = history_of(activities, carried->node);
+    struct history *history = history_of(activities, carried->link);
     int64_t *free_ns = &history->link_free_ns[carried->is_incoming];
     history->link_busy_ns[carried->is_incoming] += carried->duration_ns;
     *free_ns = time_add(MAX(*free_ns, carried->time_ns), carried->duration_ns);

@@ -86,7 +86,8 @@ void activities_free(struct activities *activities);
 void activities_observe(struct activities *activities, const struct observation *observation);
 void activities_close(struct activities *activities, int64_t end_ns);
 
-/* All zeros for a node that has had none. */
+/* All zeros for a node that has had none. An uplink has one too, of which only the times of its
+ * link are set. */
 const struct history *activities_history(const struct activities *activities, uint32_t node);
 
 /* When the node's wait began, even if it has been paused since. */

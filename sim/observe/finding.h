@@ -43,7 +43,7 @@ struct finding {
     uint8_t work;                       /* enum duration_kind */
     struct message_fault message_fault; /* If a lost or late message is the reason. */
     bool is_in_transit; /* Nothing has hit its request or the reply, which only takes its time. */
-    uint32_t busy_link; /* The node at whose link that waits, or NO_NODE. */
+    uint32_t busy_link; /* The link at which that waits, or NO_NODE. */
     int64_t link_free_ns;
     /* A crash that it has come back from, and is still making up for. */
     uint16_t restarted_by;

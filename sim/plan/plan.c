@@ -54,7 +54,8 @@ struct node_setup plan_node_setup(const struct plan *plan, uint32_t node)
 struct endpoint_settings plan_endpoint_settings(const struct plan *plan)
 {
     return (struct endpoint_settings){plan->job->cluster.trainers, plan->job->rpc.deadline_ns,
-                                      distribution_mean(&plan->scenario->latency, 0)};
+                                      distribution_mean(&plan->scenario->latency, 0),
+                                      plan->scenario->racks.of_node};
 }
 
 static void add_parts(struct plan *plan, const struct parts *parts)
@@ -241,7 +242,10 @@ static void build_job(struct plan *plan, struct problems *problems)
     if (schedule->kind == SCHEDULE_COSINE && !scenario_sets(scenario, "train", "decay_every"))
         schedule->period = (uint32_t)MAX(1, plan->expected_updates -
                                                 MIN(plan->expected_updates, schedule->warmup));
-    plan->lookahead_ns = MAX(1, distribution_least(&scenario->latency));
+    /* The uplinks lie on one rank, half way, so a message may cross between ranks twice. */
+    const int64_t crossings = scenario->racks.uplinks ? 2 : 1;
+    plan->least_latency_ns = MAX(crossings, distribution_least(&scenario->latency));
+    plan->lookahead_ns = plan->least_latency_ns / crossings;
 }
 
 static int64_t *list_starts(const struct plan *plan)
@@ -272,6 +276,7 @@ static struct description describe(const struct plan *plan)
                                 .faults = scenario->faults.items,
                                 .fault_count = scenario->faults.count,
                                 .starts_ns = list_starts(plan),
+                                .racks = scenario->racks,
                                 .is_real_time = scenario->clock == CLOCK_WALL,
                                 .replay = scenario->document,
                                 .inputs = plan->files.items,

@@ -74,7 +74,7 @@ static void check_claim(const struct scenario *scenario, const struct entry *ent
         parse_word(entry->value, twins, &(int){0}, why);
     else if ((strcmp(entry->key, "missing") == 0 || strcmp(entry->key, "culprits") == 0) &&
              claim.kind == CLAIM_WORD && !text_equal(claim.word, "none"))
-        node_set_parse(entry->value, &scenario->job.cluster, &nodes, why);
+        racks_parse_nodes(scenario, entry->value, &nodes, why);
     node_set_free(&nodes);
 }
 

@@ -25,3 +25,5 @@ void explain_expectations(struct text *text, const struct result *result);
 
 /* One expectation, with no line end: "loss = < 0.45, found 0.51". */
 void explain_expectation(struct text *text, const struct expectation *expectation);
+/* Where the link's fault strikes whole racks: " on all of rack:3". */
+void explain_rack(struct text *text, const struct diagnosis_link *link);

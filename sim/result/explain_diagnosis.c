@@ -137,8 +137,8 @@ static void add_transit(struct text *text, const struct result *result,
     text_add(text, link->busy_link != NO_NODE ? "'s " : " was late: its ");
     add_request(text, link);
     if (link->busy_link != NO_NODE)
-        text_add(text, " is held up by %s's link, which is busy until %s", NAME(link->busy_link),
-                 label_time(link->busy_until_ns).text);
+        text_add(text, " is held up by %s's %slink, which is busy until %s", NAME(link->busy_link),
+                 link_is_uplink(link->busy_link) ? "up" : "", label_time(link->busy_until_ns).text);
     else
         text_add(text, " left at %s, and is still on its way", label_time(link->since_ns).text);
 }
@@ -192,6 +192,13 @@ static void add_state(struct text *text, const struct result *result,
         add_wait(text, result, link);
 }
 
+void explain_rack(struct text *text, const struct diagnosis_link *link)
+{
+    const bool is_of_messages = link->message || link->state == STATE_CUT_OFF;
+    if (link->rack)
+        text_add(text, is_of_messages ? " on the uplink of %s" : " on all of %s", link->rack);
+}
+
 static void add_link(struct text *text, const struct result *result,
                      const struct diagnosis_link *link)
 {
@@ -207,6 +214,7 @@ static void add_link(struct text *text, const struct result *result,
         text_add(text, ", %sby [fault %s] (%s:%" PRId64 ")",
                  link->work != NO_WORD && !has_restarted && !was_held_up ? "slowed " : "",
                  link->fault, result->scenario, link->line);
+    explain_rack(text, link);
     if (link->bearing == BEARING_FATAL) text_add(text, "; the job could not have survived that");
     if (link->bearing == BEARING_PROLONGED)
         text_add(text, "; but for that, the job would have ended first");

@@ -101,6 +101,7 @@ static void add_stand(struct text *text, const struct result *result,
         text_add(text, ", %sby [fault %s] (%s:%" PRId64 ")",
                  link->state == STATE_COMPUTING ? "slowed " : "", link->fault, result->scenario,
                  link->line);
+    explain_rack(text, link);
     text_add(text, "\n");
 }
 

@@ -142,6 +142,7 @@ static void add_bottleneck(struct text *text, const struct result *result)
     const bool has_node = bottleneck->node != NO_NODE;
     const char *phrase =
         has_node ? phrases[bottleneck->kind].after_node : phrases[bottleneck->kind].alone;
+    if (link_is_uplink(bottleneck->node)) phrase = "'s uplink: transfers took";
     if (phrase)
         text_add(text, "bottleneck %s%s %.0f%% of the time\n",
                  has_node ? node_label(&result->cluster, bottleneck->node).text : "", phrase,

@@ -40,13 +40,13 @@ struct judgement_needs judgement_needs(const struct scenario *scenario)
     return needs;
 }
 
-static struct expectation judge_nodes(const struct judged *judged, const struct node_set *found,
+static struct expectation judge_nodes(const struct scenario *scenario, const struct node_set *found,
                                       const struct entry *entry)
 {
-    const struct cluster *cluster = &judged->result->cluster;
+    const struct cluster *cluster = &scenario->job.cluster;
     struct node_set expected = {0};
     struct text why = {0};
-    node_set_parse(entry->value, cluster, &expected, &why); /* "none" leaves it empty. */
+    racks_parse_nodes(scenario, entry->value, &expected, &why); /* "none" leaves it empty. */
     bool held = expected.count == found->count;
     FOR_EACH_NODE (node, &expected) held &= node_set_has(found, node);
     node_set_free(&expected);
@@ -55,12 +55,13 @@ static struct expectation judge_nodes(const struct judged *judged, const struct 
                             json_owned_text(node_set_print(found, cluster, 6)), held);
 }
 
-static struct expectation judge_culprits(const struct judged *judged, const struct entry *entry)
+static struct expectation judge_culprits(const struct scenario *scenario,
+                                         const struct judged *judged, const struct entry *entry)
 {
     struct node_set culprits = {0};
     for (size_t i = 0; i < judged->result->culprits.count; i++)
         node_set_append(&culprits, judged->result->culprits.items[i]);
-    const struct expectation expectation = judge_nodes(judged, &culprits, entry);
+    const struct expectation expectation = judge_nodes(scenario, &culprits, entry);
     node_set_free(&culprits);
     return expectation;
 }
@@ -73,15 +74,16 @@ static struct expectation judge_twin(const struct judged *judged, const struct e
                             json_string(held ? "fault_free" : "other parameters"), held);
 }
 
-static struct expectation judge(const struct judged *judged, const struct entry *entry)
+static struct expectation judge(const struct scenario *scenario, const struct judged *judged,
+                                const struct entry *entry)
 {
     const bool names_nodes = isalpha((unsigned char)entry->value[0]) || entry->value[0] == '*';
     if (judged->fault_free && strcmp(entry->key, "same_parameters_as") == 0)
         return judge_twin(judged, entry);
     if (judged->missing && names_nodes && strcmp(entry->key, "missing") == 0)
-        return judge_nodes(judged, judged->missing, entry);
+        return judge_nodes(scenario, judged->missing, entry);
     if (judged->result->culprits.items && names_nodes && strcmp(entry->key, "culprits") == 0)
-        return judge_culprits(judged, entry);
+        return judge_culprits(scenario, judged, entry);
     return expectation_judge(judged->whole, entry->key, entry->value);
 }
 
@@ -115,7 +117,7 @@ void judgement_pass(const struct scenario *scenario, const struct judged *judged
     result->passed = true;
     for (size_t i = 0; i < document->entries.count; i++)
         if (is_expectation(document, &document->entries.items[i]))
-            add(result, judge(judged, &document->entries.items[i]), true);
+            add(result, judge(scenario, judged, &document->entries.items[i]), true);
     for (size_t i = 0; i < COUNT_OF(unstated); i++)
         if (value_find(judged->whole, unstated[i][0]).place &&
             !document_find(document, "expect", unstated[i][0]))

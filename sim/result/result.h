@@ -48,6 +48,7 @@ struct diagnosis_link {
     int state; /* enum node_state */
     int64_t since_ns, step;
     char *fault;
+    char *rack;
     int64_t line, restarted_after_ns, held_up_ns;
     uint32_t waiting_for;
     char *request;

@@ -31,6 +31,25 @@ static char *name_nodes(const struct observer *observer, const struct node_set *
                           : NULL;
 }
 
+/* NULL unless the fault strikes whole racks at once. */
+static char *name_racks(const struct description *description, const struct fault *fault)
+{
+    if (fault->picked < fault->nodes.count || fault->history || fault->nodes.count < 2 ||
+        fault->nodes.count == cluster_size(&description->cluster))
+        return NULL;
+    struct node_set racks =
+        racks_making_up(&description->racks, &description->cluster, &fault->nodes);
+    struct text names = {0};
+    for (size_t i = 0; i < MIN(racks.ranges.count, RANGES_SHOWN); i++) {
+        const struct node_range range = racks.ranges.items[i];
+        text_add(&names, "%srack:%u", i > 0 ? ", " : "", range.first);
+        if (range.last > range.first) text_add(&names, "-%u", range.last);
+    }
+    if (racks.ranges.count > RANGES_SHOWN) text_add(&names, " and more");
+    node_set_free(&racks);
+    return names.items;
+}
+
 struct diagnosis_link result_link(const struct observer *observer, const struct finding *finding)
 {
     struct diagnosis_link link;
@@ -43,6 +62,8 @@ struct diagnosis_link result_link(const struct observer *observer, const struct 
     if (fault > 0) {
         link.fault = text_copy(description_fault(observer->description, fault)->name);
         link.line = description_fault(observer->description, fault)->line;
+        link.rack =
+            name_racks(observer->description, description_fault(observer->description, fault));
     }
     if (fault != finding->fault && fault == finding->restarted_by)
         link.restarted_after_ns = finding->crashed_ns;

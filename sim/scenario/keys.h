@@ -63,6 +63,8 @@ enum need {
     NEEDS_CHECKPOINTS,
     NEEDS_OTHER_BARRIER,
     NEEDS_SCRIPT,
+    NEEDS_RACKS,
+    NEEDS_UPLINKS,
     /* Of the key's own fault. */
     NEEDS_CRASH,
     NEEDS_SLOW,
@@ -108,7 +110,8 @@ void key_free_value(const struct key *key, void *field);
 char *key_describe_type(const struct key *key);
 
 /* validation.c: what single keys cannot say. */
-/* An override of `steps`, `epochs` or `total_steps` takes the place of the file's. */
+/* An override of `steps`, `epochs` or `total_steps` takes the place of the file's; and so for
+ * `uplink` and `oversubscription`. */
 void scenario_yield_to_overrides(struct document *document);
 /* Sets aside the keys that describe psim's own training. */
 void scenario_yield_to_script(struct scenario *scenario);

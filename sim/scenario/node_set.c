@@ -8,7 +8,9 @@
 struct label node_label(const struct cluster *cluster, uint32_t node)
 {
     struct label label = {"nobody"};
-    if (node != NO_NODE)
+    if (link_is_uplink(node))
+        snprintf(label.text, sizeof label.text, "rack:%u", node - FIRST_UPLINK);
+    else if (node != NO_NODE)
         snprintf(label.text, sizeof label.text, "%s:%u", ROLES[cluster_role(cluster, node)].one,
                  cluster_index(cluster, node));
     return label;
@@ -32,8 +34,8 @@ void node_set_append(struct node_set *set, uint32_t node)
     append_range(set, (struct node_range){node, node});
 }
 
-static bool parse_indices(char *text, uint32_t count, uint64_t *first, uint64_t *last,
-                          struct text *why)
+bool node_set_parse_indices(char *text, uint32_t count, uint64_t *first, uint64_t *last,
+                            struct text *why)
 {
     if (strcmp(text, "*") == 0) {
         *last = MAX(count, 1) - 1;
@@ -65,7 +67,8 @@ static bool parse_range(char *text, const struct cluster *cluster, struct node_r
     const char *name = ROLES[role].one;
     uint64_t first = 0;
     uint64_t last = 0;
-    if (!indices || !parse_indices(text_trim(indices), count, &first, &last, why)) return false;
+    if (!indices || !node_set_parse_indices(text_trim(indices), count, &first, &last, why))
+        return false;
     if (count == 0)
         return refuse(why, "%s:%s does not exist: the cluster has no %ss", name, text_trim(indices),
                       name);

@@ -15,10 +15,14 @@ struct node_set {
     uint32_t count;
 };
 
+/* An uplink's number gives its rack's name. */
 struct label node_label(const struct cluster *cluster, uint32_t node);
 
 bool node_set_parse(const char *text, const struct cluster *cluster, struct node_set *set,
                     struct text *why);
+/* "3", "0-3" or "*", of `count` things. */
+bool node_set_parse_indices(char *text, uint32_t count, uint64_t *first, uint64_t *last,
+                            struct text *why);
 /* After `most_ranges` it says how many more there are. The empty set is "none". */
 char *node_set_print(const struct node_set *set, const struct cluster *cluster, size_t most_ranges);
 

@@ -28,6 +28,27 @@ bool scenario_sets(const struct scenario *scenario, const char *section, const c
     return document_find(scenario->document, section, key) != NULL;
 }
 
+bool scenario_limits_bandwidth(const struct scenario *scenario)
+{
+    bool any = scenario->bandwidth > 0 || scenario->racks.uplinks;
+    for (size_t i = 0; i < scenario->overrides.count; i++)
+        any |= scenario->overrides.items[i].bandwidth > 0;
+    return any;
+}
+
+double *scenario_list_bandwidths(const struct scenario *scenario)
+{
+    const uint32_t nodes = cluster_size(&scenario->job.cluster);
+    double *bandwidths = NEW_UNSET(double, nodes);
+    for (uint32_t node = 0; node < nodes; node++) bandwidths[node] = scenario->bandwidth;
+    for (size_t i = 0; i < scenario->overrides.count; i++) {
+        const struct node_override *override = &scenario->overrides.items[i];
+        if (!override->has_bandwidth) continue;
+        FOR_EACH_NODE (node, &override->nodes) bandwidths[node] = override->bandwidth;
+    }
+    return bandwidths;
+}
+
 /* `type` is a named section's, or NULL for all the plain sections together. */
 static bool key_belongs(const struct key *key, const char *type)
 {
@@ -157,6 +178,29 @@ static bool is_well_named(const struct binder *binder, const struct section *sec
     return false;
 }
 
+/* This comes before any set of nodes is read, since a set may name a rack. */
+static void move_to_rack(const struct binder *binder, size_t index)
+{
+    const struct entry *entry = document_find_in(binder->document, index, "rack");
+    if (!entry) return;
+    struct racks *racks = &binder->scenario->racks;
+    const char *name = binder->document->sections.items[index].name;
+    const struct place place = document_place(binder->document, entry);
+    struct node_set nodes = {0};
+    struct text why = {0}; /* What else is wrong is said when the section is bound. */
+    uint64_t rack = 0;
+    if (strcasestr(name, "rack"))
+        problems_error(binder->problems, place, "name the nodes to move, and not their rack");
+    else if (parse_count(entry->value, &rack, &why) && rack >= racks->count)
+        problems_error(binder->problems, place,
+                       "rack: they count from 0, and [network] racks is %u", racks->count);
+    else if (racks->of_node)
+        node_set_parse(name, &binder->scenario->job.cluster, &nodes, &why);
+    FOR_EACH_NODE (node, &nodes) racks->of_node[node] = (uint32_t)rack;
+    node_set_free(&nodes);
+    free(why.items);
+}
+
 static void bind_override(const struct binder *binder, size_t index)
 {
     const struct document *document = binder->document;
@@ -169,7 +213,7 @@ static void bind_override(const struct binder *binder, size_t index)
         .has_start = document_find_in(document, index, "start"),
     };
     struct text why = {0};
-    if (!node_set_parse(section->name, cluster, &override.nodes, &why))
+    if (!racks_parse_nodes(binder->scenario, section->name, &override.nodes, &why))
         problems_error(binder->problems, document_section_place(document, section), "%s",
                        why.items);
     else if (override.has_steps && !node_set_has_role(&override.nodes, cluster, ROLE_TRAINER))
@@ -296,9 +340,15 @@ struct scenario *scenario_create(const struct document *document, struct scenari
     /* With a value missing or wrong, what follows from it would be noise. */
     const bool is_sound = problems->error_count == 0;
     scenario_fill_in(scenario, problems);
+    if (cluster_size(&scenario->job.cluster) <= NODES_MAX)
+        racks_place(&scenario->racks, &scenario->job.cluster);
+    for (size_t i = 0; i < count; i++)
+        if (is_known[i] && strcmp(sections[i].type, "node") == 0) move_to_rack(&binder, i);
+    for (size_t i = 0; i < count; i++)
+        if (is_known[i] && strcmp(sections[i].type, "node") == 0) bind_override(&binder, i);
+    racks_connect(scenario);
     for (size_t i = 0; i < count; i++) {
         if (!is_known[i]) continue;
-        if (strcmp(sections[i].type, "node") == 0) bind_override(&binder, i);
         if (strcmp(sections[i].type, "fault") == 0) bind_fault(&binder, i);
         if (is_plain(&sections[i]) && is_sound) report_idle_keys(&binder, i, NULL);
     }
@@ -320,6 +370,7 @@ void scenario_destroy(struct scenario *scenario)
         free_values("fault", &scenario->faults.items[i]);
         free(scenario->faults.items[i].name);
     }
+    racks_free(&scenario->racks);
     free(scenario->overrides.items);
     free(scenario->faults.items);
     free_values(NULL, scenario);

@@ -6,7 +6,7 @@
 #include "sim/scenario/distribution.h"
 #include "sim/scenario/document.h"
 #include "sim/scenario/fault_kinds.h"
-#include "sim/scenario/node_set.h"
+#include "sim/scenario/racks.h"
 #include "src/ps/protocol/job.h"
 
 enum { NODES_MAX = 4000000, FAULTS_MAX = 10000, LIST_MAX = 15 };
@@ -70,6 +70,7 @@ struct node_override {
     uint32_t steps;
     double bandwidth;
     int64_t start_ns;
+    uint32_t rack;
 };
 
 struct count_list {
@@ -137,6 +138,7 @@ struct scenario {
     struct distribution heter_compute;
     struct distribution latency;
     double bandwidth; /* Bytes a second; 0 for no limit. */
+    struct racks racks;
 
     VECTOR(struct node_override) overrides;
     VECTOR(struct fault) faults;
@@ -161,6 +163,11 @@ void scenario_destroy(struct scenario *scenario);
 /* The line that sets a key; failing that, its section's; failing that, the file. */
 struct place scenario_place(const struct scenario *scenario, const char *section, const char *key);
 bool scenario_sets(const struct scenario *scenario, const char *section, const char *key);
+
+/* Whether any node's link, or any uplink, has a limit. */
+bool scenario_limits_bandwidth(const struct scenario *scenario);
+/* By node; 0 for no limit. The caller frees it. */
+double *scenario_list_bandwidths(const struct scenario *scenario);
 
 static inline bool fault_acts_on_messages(const struct fault *fault)
 {

@@ -96,18 +96,24 @@ static void fill_in_defaults(struct scenario *scenario)
             scenario->explore_faults &= ~(1U << kind);
 }
 
-void scenario_yield_to_overrides(struct document *document)
+/* Of keys that say one thing in different ways. */
+static void yield_among(struct document *document, const char *section, const char *const *keys)
 {
-    static const char *const lengths[] = {"steps", "epochs", "total_steps"};
     bool is_overridden = false;
-    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
-        const struct entry *entry = document_find(document, "train", lengths[i]);
+    for (const char *const *key = keys; *key; key++) {
+        const struct entry *entry = document_find(document, section, *key);
         is_overridden |= entry && entry->origin;
     }
-    for (size_t i = 0; i < COUNT_OF(lengths) && is_overridden; i++) {
-        const struct entry *entry = document_find(document, "train", lengths[i]);
-        if (entry && !entry->origin) document_remove(document, "train", lengths[i]);
+    for (const char *const *key = keys; *key && is_overridden; key++) {
+        const struct entry *entry = document_find(document, section, *key);
+        if (entry && !entry->origin) document_remove(document, section, *key);
     }
+}
+
+void scenario_yield_to_overrides(struct document *document)
+{
+    yield_among(document, "train", (const char *const[]){"steps", "epochs", "total_steps", NULL});
+    yield_among(document, "network", (const char *const[]){"uplink", "oversubscription", NULL});
 }
 
 void scenario_yield_to_script(struct scenario *scenario)
@@ -168,6 +174,10 @@ static void check_total_steps(const struct scenario *scenario, struct problems *
 
 void scenario_fill_in(struct scenario *scenario, struct problems *problems)
 {
+    if (scenario_sets(scenario, "network", "uplink") &&
+        scenario_sets(scenario, "network", "oversubscription"))
+        problems_error(problems, scenario_place(scenario, "network", "oversubscription"),
+                       "'uplink' and 'oversubscription' say the same thing; give one");
     fill_in_defaults(scenario);
     check_pretend_table(scenario, problems);
     check_schedule(scenario, problems);
@@ -268,6 +278,12 @@ void scenario_check_fault(const struct scenario *scenario, struct fault *fault, 
     }
     if (fault->kind == FAULT_PARTITION && !document_find_in(document, section, "direction"))
         fault->direction = DIRECTION_BOTH;
+    /* A rack that is cut off has lost its uplink, and its nodes still reach each other. */
+    const struct entry *named = document_find_in(document, section, "node");
+    if (fault->kind == FAULT_PARTITION && fault->peers.count == 0 && named &&
+        strcasestr(named->value, "rack"))
+        for (uint32_t node = 0; node < cluster_size(cluster); node++)
+            if (!node_set_has(&fault->nodes, node)) node_set_append(&fault->peers, node);
 }
 
 static const char *unless(bool has_effect, const char *reason)
@@ -333,6 +349,11 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
                              const struct fault *fault)
 {
     if (fault) return fault_key_idle_because(key->need, fault);
+    if (key->need == NEEDS_RACKS || key->need == NEEDS_UPLINKS)
+        return scenario->racks.count < 2
+                   ? "there is one rack; set [network] racks"
+                   : unless(key->need == NEEDS_RACKS || scenario->racks.uplinks,
+                            "the nodes' bandwidth is unlimited");
     if (scenario->workload == WORKLOAD_SCRIPT)
         return unless(script_heeds(key) && key->type != VALUE_PATH, "the script decides that");
     if (scenario->workload == WORKLOAD_CALLS)

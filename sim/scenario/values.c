@@ -224,7 +224,7 @@ static bool parse_by_type(const struct key *key, char *text, const struct scenar
     case VALUE_DISTRIBUTION: return distribution_parse(text, field, why);
     case VALUE_COUNT_LIST: return parse_count_list(key, text, field, why);
     case VALUE_STEP_RANGE: return parse_step_range(text, field, why);
-    case VALUE_NODES: return node_set_parse(text, &scenario->job.cluster, field, why);
+    case VALUE_NODES: return racks_parse_nodes(scenario, text, field, why);
     case VALUE_MESSAGES: return parse_messages(text, scenario, field, why);
     case VALUE_MOMENT: return parse_moment(text, scenario, field, why);
     case VALUE_PERIOD: return parse_period(key, text, field, why);

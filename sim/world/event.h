@@ -15,6 +15,8 @@ enum event_type {
     EVENT_WAKE,
     EVENT_WORK,
     /* A message passes through as many of these as apply to it. */
+    EVENT_UPLINK,     /* It must still queue for the uplink of the sender's rack, */
+    EVENT_DOWNLINK,   /* and for that of the receiver's. */
     EVENT_FIRST_BYTE, /* It must still queue for the receiver's link. */
     EVENT_ARRIVAL,    /* It must still pass the receiver's faults. */
     EVENT_DELIVERY,
@@ -58,6 +60,10 @@ struct event {
 
 enum { EVENT_COUNTER_BITS = 38 };
 
+/* The events of the uplinks are this node's, so that one rank has them all. Its faults leave them
+ * alone. */
+enum { SWITCH_NODE = 0 };
+
 static inline uint64_t event_order(enum event_class class, uint32_t source, uint64_t counter)
 {
     return (uint64_t) class << 62 | (uint64_t)source << EVENT_COUNTER_BITS | counter;
@@ -74,8 +80,13 @@ static inline bool event_keeps_alive(const struct event *event)
     return event->vitality != VITALITY_NONE && !event->is_background;
 }
 
+static inline bool event_is_between_racks(const struct event *event)
+{
+    return event->type == EVENT_UPLINK || event->type == EVENT_DOWNLINK;
+}
+
 static inline bool event_is_message(const struct event *event)
 {
-    return event->type == EVENT_FIRST_BYTE || event->type == EVENT_ARRIVAL ||
-           event->type == EVENT_DELIVERY;
+    return event_is_between_racks(event) || event->type == EVENT_FIRST_BYTE ||
+           event->type == EVENT_ARRIVAL || event->type == EVENT_DELIVERY;
 }

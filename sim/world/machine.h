@@ -132,11 +132,13 @@ void machine_release_held(struct world *world, struct machine *machine);
 void machine_shut_down(struct world *world, struct machine *machine);
 
 /* network.c */
-struct link *link_create(double bandwidth);
+
 void network_send(struct world *world, struct machine *machine, const struct message *message);
 /* Takes a message through the receiver's link and faults. False if it is not to be delivered now;
  * the event is then no longer the caller's. */
 bool network_receive(struct world *world, struct machine *machine, struct event *event);
+/* Takes a message through the next uplink on its way, and takes over the event. */
+void network_switch(struct world *world, struct event *event);
 /* Adds what is known of the message to `observation`, and observes that. */
 void network_observe(struct world *world, const struct machine *machine,
                      const struct message *message, struct observation observation);

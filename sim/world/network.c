@@ -1,71 +1,37 @@
 /* A message's way from node to node. A transfer queues for the sender's link; one latency after
  * its first byte has left, it queues for the receiver's; it arrives when both have carried it.
+ * Between racks, its first byte also waits half way for the two uplinks to take it on.
  * Messages with no size pass the queues, but not earlier messages between the same two nodes. */
 #include "sim/world/faults.h"
-#include "src/base/duration.h"
+#include "sim/world/link.h"
 #include "src/base/fatal.h"
 
-struct link {
-    double bandwidth;   /* 0 for no limit. */
-    int64_t free_ns[2]; /* By enum direction. */
-};
-
-struct link *link_create(double bandwidth)
+static bool is_from_all(const struct world *world, const struct message *message)
 {
-    struct link *link = NEW(struct link);
-    link->bandwidth = bandwidth;
-    return link;
-}
-
-static int64_t carrying_time(double bandwidth, uint64_t bytes)
-{
-    return bandwidth > 0 ? time_from_double((double)bytes * (double)SECOND / bandwidth) : 0;
-}
-
-/* Returns when the link starts on the message. */
-static int64_t occupy(struct world *world, struct machine *machine, enum direction direction,
-                      uint64_t bytes)
-{
-    const int64_t duration_ns = carrying_time(machine->link->bandwidth, bytes);
-    if (duration_ns == 0) return world->now_ns;
-    int64_t *free_ns = &machine->link->free_ns[direction];
-    const int64_t start_ns = MAX(world->now_ns, *free_ns);
-    *free_ns = time_add(start_ns, duration_ns);
-    MACHINE_OBSERVE(world, machine, OBS_CARRIED, .duration_ns = duration_ns,
-                    .is_incoming = direction == DIRECTION_IN);
-    return start_ns;
-}
-
-/* When the last message from one node to another reaches that side of the network. */
-static int64_t *last_arrival(struct world *world, uint32_t from, uint32_t to, enum direction side)
-{
-    const uint32_t hub = MIN(from, to);
-    if (hub >= world->workload->hubs)
-        return id_map_at(&world->last_arrivals, (uint64_t)from << 32 | to << 1 | side);
-    /* A hub talks to nearly everyone, so its pairs get a plain array. */
-    int64_t **arrivals = &world->hub_arrivals[(size_t)hub << 1 | side];
-    if (!*arrivals)
-        *arrivals = NEW_ARRAY(int64_t, 2 * (size_t)cluster_size(&world->workload->cluster));
-    return &(*arrivals)[(size_t)MAX(from, to) << 1 | (from == hub)];
-}
-
-static bool is_out_of_band(const struct world *world, const struct message *message)
-{
-    return world->out_of_band_kinds >> message->kind & 1;
+    return message->is_reply && world_message_spec(world, message)->is_reply_from_all;
 }
 
 static uint64_t bytes_from_sender(const struct world *world, const struct message *message)
 {
-    const bool is_from_all =
-        message->is_reply && world_message_spec(world, message)->is_reply_from_all;
-    return is_from_all ? 0 : message->wire_bytes;
+    return is_from_all(world, message) ? 0 : message->wire_bytes;
 }
 
-static void keep_order(struct world *world, struct event *event, enum direction side)
+static bool passes_uplinks(const struct world *world, const struct message *message)
 {
-    if (is_out_of_band(world, &event->message)) return;
-    int64_t *last_ns = last_arrival(world, event->message.from, event->message.to, side);
-    event->key.time_ns = *last_ns = MAX(*last_ns, event->key.time_ns);
+    const struct racks *racks = &world->plan->scenario->racks;
+    if (!racks->uplinks || world_is_out_of_band(world, message)) return false;
+    return is_from_all(world, message) ? message->far_share > 0
+                                       : racks_separate(racks, message->from, message->to);
+}
+
+/* On the uplink of the sender's rack, or coming in on that of the receiver's. */
+static uint64_t bytes_on_uplink(const struct world *world, const struct message *message,
+                                enum direction direction)
+{
+    if (!is_from_all(world, message)) return message->wire_bytes;
+    /* In a collective, a rack sends as much as it receives, so one direction stands for both. */
+    return direction == DIRECTION_IN ? (uint64_t)((double)message->wire_bytes * message->far_share)
+                                     : 0;
 }
 
 void network_observe(struct world *world, const struct machine *machine,
@@ -96,7 +62,6 @@ OUT_OF_LINE static void export(struct world *world, struct event *event)
 
 static inline void post(struct world *world, struct event *event)
 {
-    world_vitalize(world, event);
     /* The engine's windows rely on it. */
     ASSERT(event->key.time_ns >= time_add(world->now_ns, world->lookahead_ns));
     if (world->ranks == 1 || world_rank_of(world, event->node) == world->rank)
@@ -105,13 +70,24 @@ static inline void post(struct world *world, struct event *event)
         export(world, event);
 }
 
+static void set_off(struct world *world, struct event *event)
+{
+    world_vitalize(world, event);
+    if (passes_uplinks(world, &event->message)) {
+        event->type = EVENT_UPLINK;
+        event->node = SWITCH_NODE;
+        event->key.time_ns -= world->lookahead_ns;
+    }
+    post(world, event);
+}
+
 static int64_t draw_latency(struct world *world, struct machine *machine)
 {
-    if (!world->random_latency) return world->lookahead_ns;
+    if (!world->random_latency) return world->least_latency_ns;
     struct random random = machine_random(world, machine, RANDOM_LATENCY, 0);
     random.counter = machine->latency_draws++;
     const int64_t latency_ns = machine_draw(machine, world->random_latency, &random);
-    return MAX(latency_ns, world->lookahead_ns);
+    return MAX(latency_ns, world->least_latency_ns);
 }
 
 /* Gives the event its time, and posts it. */
@@ -120,20 +96,20 @@ static void route(struct world *world, struct machine *machine, struct event *ev
     int64_t leaves_ns = world->now_ns;
     if (machine->link) {
         event->type = EVENT_FIRST_BYTE;
-        leaves_ns =
-            occupy(world, machine, DIRECTION_OUT, bytes_from_sender(world, &event->message));
+        leaves_ns = link_occupy(world, machine, machine->link, DIRECTION_OUT,
+                                bytes_from_sender(world, &event->message));
     }
     event->key.time_ns = time_add(leaves_ns, draw_latency(world, machine));
-    if (machine->link || world->random_latency) keep_order(world, event, DIRECTION_OUT);
+    if (machine->link || world->random_latency) link_keep_order(world, event, STAGE_SENDER);
     if (world->traces_messages) network_trace(world, machine, OBS_SENT, &event->message);
     if (!machine->node_faults) {
-        post(world, event);
+        set_off(world, event);
         return;
     }
     for (struct event *next = faults_strike(world, machine, event, DIRECTION_OUT);
          (event = next);) {
         next = event->next;
-        post(world, event);
+        set_off(world, event);
     }
 }
 
@@ -141,10 +117,10 @@ static inline struct event *wrap(struct world *world, struct machine *machine,
                                  const struct message *message)
 {
     struct event *event = machine_event(world, machine, CLASS_MESSAGE, EVENT_ARRIVAL,
-                                        time_add(world->now_ns, world->lookahead_ns));
+                                        time_add(world->now_ns, world->least_latency_ns));
     event->node = message->to;
     event->vitality = world->vitality;
-    event->is_background = message->is_repeat || is_out_of_band(world, message);
+    event->is_background = message->is_repeat || world_is_out_of_band(world, message);
     event->message = *message;
     payload_retain(message->payload);
     world->messages++;
@@ -166,19 +142,59 @@ void network_send(struct world *world, struct machine *machine, const struct mes
         send_any(world, machine, message);
 }
 
+static void queue_for_uplink(struct world *world, struct event *event, enum direction direction)
+{
+    const struct message *message = &event->message;
+    const bool is_out = direction == DIRECTION_OUT;
+    const uint32_t rack =
+        racks_of(&world->plan->scenario->racks, is_out ? message->from : message->to);
+    event->key.time_ns =
+        link_occupy(world, world_machine(world, SWITCH_NODE), &world->uplinks[rack], direction,
+                    bytes_on_uplink(world, message, direction));
+    link_keep_order(world, event, is_out ? STAGE_UPLINK : STAGE_DOWNLINK);
+    if (event->key.time_ns - world->now_ns >= world->long_wait_ns) event->vitality = VITALITY_LONG;
+}
+
+void network_switch(struct world *world, struct event *event)
+{
+    if (event->type == EVENT_UPLINK) {
+        event->type = EVENT_DOWNLINK;
+        queue_for_uplink(world, event, DIRECTION_OUT);
+        if (event->key.time_ns > world->now_ns) {
+            world_schedule(world, event);
+            return;
+        }
+    }
+    queue_for_uplink(world, event, DIRECTION_IN);
+    event->type = EVENT_FIRST_BYTE;
+    event->node = event->message.to;
+    event->key.time_ns = time_add(event->key.time_ns, world->lookahead_ns);
+    post(world, event);
+}
+
+/* From its first byte's coming to its last's, which the slowest link on the way decides. */
+static int64_t feeding_time(const struct world *world, const struct message *message)
+{
+    int64_t ns = carrying_time(plan_node_setup(world->plan, message->from).bandwidth,
+                               bytes_from_sender(world, message));
+    if (!passes_uplinks(world, message)) return ns;
+    const struct racks *racks = &world->plan->scenario->racks;
+    ns = MAX(ns, carrying_time(racks->uplinks[racks_of(racks, message->from)],
+                               bytes_on_uplink(world, message, DIRECTION_OUT)));
+    return MAX(ns, carrying_time(racks->uplinks[racks_of(racks, message->to)],
+                                 bytes_on_uplink(world, message, DIRECTION_IN)));
+}
+
 static void carry_in(struct world *world, struct machine *machine, struct event *event)
 {
     const uint64_t bytes = event->message.wire_bytes;
     event->key.time_ns = world->now_ns;
     if (bytes > 0) {
-        const double sender = plan_node_setup(world->plan, event->message.from).bandwidth;
-        const int64_t start_ns = occupy(world, machine, DIRECTION_IN, bytes);
-        event->key.time_ns =
-            MAX(time_add(start_ns, carrying_time(machine->link->bandwidth, bytes)),
-                time_add(world->now_ns,
-                         carrying_time(sender, bytes_from_sender(world, &event->message))));
+        const int64_t start_ns = link_occupy(world, machine, machine->link, DIRECTION_IN, bytes);
+        event->key.time_ns = MAX(time_add(start_ns, carrying_time(machine->link->bandwidth, bytes)),
+                                 time_add(world->now_ns, feeding_time(world, &event->message)));
     }
-    if (!event->is_delayed) keep_order(world, event, DIRECTION_IN);
+    link_keep_order(world, event, STAGE_RECEIVER);
     world_vitalize(world, event);
 }
 

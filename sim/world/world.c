@@ -1,4 +1,5 @@
 #include "sim/world/faults.h"
+#include "sim/world/link.h"
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
 
@@ -141,6 +142,8 @@ OUT_OF_LINE static void run_any(struct world *world, struct machine *machine, st
         event->type == EVENT_RESUME) {
         faults_run(world, machine, event);
         event_queue_recycle(&world->queue, event);
+    } else if (event_is_between_racks(event)) {
+        network_switch(world, event);
     } else if (!event_is_message(event) || network_receive(world, machine, event)) {
         machine_run(world, machine, event);
     }
@@ -192,26 +195,19 @@ void world_dump_state(struct world *world, uint32_t node, int64_t now_ns)
     machine->node->type->dump_state(machine->node);
 }
 
-static bool any_bandwidth(const struct scenario *scenario)
-{
-    bool any = scenario->bandwidth > 0;
-    for (size_t i = 0; i < scenario->overrides.count; i++)
-        any |= scenario->overrides.items[i].bandwidth > 0;
-    return any;
-}
-
 void world_begin(struct world *world)
 {
     const struct scenario *scenario = world->plan->scenario;
     const struct workload *workload = world->workload = &world->plan->workload;
     const struct cluster *cluster = &workload->cluster;
     const uint32_t nodes = cluster_size(cluster);
-    const bool has_bandwidth = any_bandwidth(scenario);
+
     host_install(&world->host);
+    world->least_latency_ns = world->plan->least_latency_ns;
     world->lookahead_ns = world->plan->lookahead_ns;
     world->long_wait_ns = scenario->stall_limit_ns / 2;
     if (scenario->latency.kind != DISTRIBUTION_CONSTANT) world->random_latency = &scenario->latency;
-    world->hub_arrivals = NEW_ARRAY(int64_t *, 2 * (size_t)workload->hubs);
+
     for (unsigned kind = 0; kind < workload->protocol->kinds; kind++)
         world->out_of_band_kinds |= (uint32_t)workload->protocol->messages[kind].is_out_of_band
                                     << kind;
@@ -225,7 +221,7 @@ void world_begin(struct world *world)
         machine->state = MACHINE_DUE;
         machine->wake_ns = machine->later_wake_ns = NEVER;
         machine->work = setup.work;
-        if (has_bandwidth) machine->link = link_create(setup.bandwidth);
+
         if (world->has_faults) faults_attach(world, machine, setup.start_ns);
         if (setup.start_ns == NEVER) continue;
         struct event *event =
@@ -233,6 +229,7 @@ void world_begin(struct world *world)
         event->vitality = VITALITY_PROGRESS;
         world_schedule(world, event);
     }
+    links_create(world);
 }
 
 void world_free(struct world *world)
@@ -243,15 +240,13 @@ void world_free(struct world *world)
         machine_shut_down(world, machine);
         faults_detach(machine);
         if (machine->disk) world->workload->destroy_disk(machine->disk);
-        free(machine->link);
     }
+    links_free(world);
     for (size_t i = 0; i < world->observations.count; i++)
         observation_release(&world->observations.items[i]);
     free(world->observations.items);
     free(world->machines);
-    for (size_t i = 0; i < 2 * (size_t)world->workload->hubs; i++) free(world->hub_arrivals[i]);
-    free(world->hub_arrivals);
-    id_map_free(&world->last_arrivals);
+
     event_queue_free(&world->queue);
 }
 

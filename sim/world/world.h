@@ -53,13 +53,15 @@ struct world {
     struct machine *machines;
     uint32_t machine_count;
     struct machine *current;
-    const struct distribution *random_latency; /* NULL if it is constant: the lookahead. */
+    const struct distribution *random_latency; /* NULL if it is constant: the least. */
+    int64_t least_latency_ns;
     int64_t lookahead_ns;
-    uint8_t vitality;     /* The most that the events made now can have. */
-    int64_t long_wait_ns; /* Whatever lasts this long is progress, however often it comes. */
-    /* By pair of nodes, where messages could otherwise overtake. */
-    int64_t **hub_arrivals; /* Two per hub, each NULL until it is needed. */
-    struct id_map last_arrivals;
+    uint8_t vitality;       /* The most that the events made now can have. */
+    int64_t long_wait_ns;   /* Whatever lasts this long is progress, however often it comes. */
+    struct link *uplinks;   /* By rack, on the rank of SWITCH_NODE, if any is limited. */
+                            /* By pair of nodes, where messages could otherwise overtake. */
+    int64_t **hub_passings; /* By hub and stage, each NULL until it is needed. */
+    struct id_map last_passings;
 };
 
 /* Set the fields up to `takes_snapshots`, all but `host`, and the rest to zero. */
@@ -97,6 +99,11 @@ static inline const struct message_spec *world_message_spec(const struct world *
                                                             const struct message *message)
 {
     return &world->workload->protocol->messages[message->kind];
+}
+
+static inline bool world_is_out_of_band(const struct world *world, const struct message *message)
+{
+    return world->out_of_band_kinds >> message->kind & 1;
 }
 
 /* Whether a completed job still sees the event through, so that all nodes hear that it is over. */

@@ -106,10 +106,14 @@ void combine(enum operation_kind kind, struct payload *const *given, uint32_t me
     free(stretches.sizes);
 }
 
+bool combination_is_ring(enum operation_kind kind)
+{
+    return kind == OP_ALL_REDUCE || kind == OP_BROADCAST || kind == OP_ALL_GATHER ||
+           kind == OP_REDUCE_SCATTER || kind == OP_REDUCE;
+}
+
 uint32_t combination_hops(enum operation_kind kind, uint32_t members)
 {
     if (kind == OP_ALL_REDUCE) return 2 * (members - 1);
-    const bool goes_round = kind == OP_BROADCAST || kind == OP_ALL_GATHER ||
-                            kind == OP_REDUCE_SCATTER || kind == OP_REDUCE;
-    return goes_round ? members - 1 : 1;
+    return combination_is_ring(kind) ? members - 1 : 1;
 }

@@ -6,6 +6,7 @@
 struct share {
     struct payload *data; /* Call data, or NULL. */
     uint64_t wire_bytes;  /* What a ring would take through this member's link. */
+    float far_share;      /* How much of that comes from other racks. */
 };
 
 /* Both arrays are by place in the group. Members that give no data get none. */
@@ -14,3 +15,5 @@ void combine(enum operation_kind kind, struct payload *const *given, uint32_t me
 
 /* How many latencies the ring would take. */
 uint32_t combination_hops(enum operation_kind kind, uint32_t members);
+/* Whether the data goes from each member to the next. */
+bool combination_is_ring(enum operation_kind kind);

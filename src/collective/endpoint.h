@@ -8,8 +8,9 @@
 
 struct endpoint_settings {
     uint32_t nodes;
-    int64_t resend_ns; /* An unanswered request is sent again so often, until its timeout. */
-    int64_t hop_ns;    /* The mean latency. */
+    int64_t resend_ns;     /* An unanswered request is sent again so often, until its timeout. */
+    int64_t hop_ns;        /* The mean latency. */
+    const uint32_t *racks; /* By node; NULL if there is one. */
 };
 
 struct call_request {

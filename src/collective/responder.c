@@ -5,6 +5,7 @@
 #include "src/collective/combination.h"
 #include "src/collective/key_store.h"
 
+#include "src/base/id_map.h"
 #include <string.h>
 
 /* A request that may be repeated, and its reply once there is one. */
@@ -43,6 +44,7 @@ struct responder {
     uint32_t node;
     const uint8_t *peers;
     int64_t hop_ns;
+    const uint32_t *racks;
     VECTOR(struct member_list) groups;
     VECTOR(struct calling_rank) callers; /* By node, as far as any has called. */
     VECTOR(struct open_collective) meetings;
@@ -95,6 +97,7 @@ static void answer(struct responder *self, const struct message *request, struct
     struct message reply = message_reply(request, lost == NO_NODE ? STATUS_OK : STATUS_FAILED);
     reply.payload = share.data;
     reply.wire_bytes = share.wire_bytes;
+    reply.far_share = share.far_share;
     reply.version = lost;
     self->host->send(self->host, &reply);
     struct served_call *served = find_served(self, request);
@@ -143,6 +146,25 @@ static void arrive(struct responder *self, const struct message *request)
     meeting->due_ns = time_add(self->host->now_ns, time_from_double((double)self->hop_ns * hops));
 }
 
+/* A ring brings a member everything from the one before it; the other operations, from all. */
+static void share_among_racks(const struct responder *self, const struct open_collective *meeting,
+                              struct share *shares)
+{
+    const uint32_t members = meeting->header.members;
+    const bool is_ring = combination_is_ring(kind_of(meeting));
+    struct id_map rack_sizes = {0};
+    for (uint32_t place = 0; place < members && !is_ring; place++)
+        ++*id_map_at(&rack_sizes, self->racks[meeting->requests[place].from]);
+    for (uint32_t place = 0; place < members && members > 1; place++) {
+        const uint32_t rack = self->racks[meeting->requests[place].from];
+        const uint32_t before = meeting->requests[(place + members - 1) % members].from;
+        const uint32_t far = members - (uint32_t)id_map_get(&rack_sizes, rack);
+        shares[place].far_share =
+            is_ring ? (float)(self->racks[before] != rack) : (float)far / (float)(members - 1);
+    }
+    id_map_free(&rack_sizes);
+}
+
 static void conclude(struct responder *self, const struct open_collective *meeting)
 {
     const uint32_t members = meeting->header.members;
@@ -151,6 +173,7 @@ static void conclude(struct responder *self, const struct open_collective *meeti
     for (uint32_t place = 0; place < members; place++)
         given[place] = meeting->requests[place].payload;
     combine(kind_of(meeting), given, members, shares);
+    if (self->racks) share_among_racks(self, meeting, shares);
     for (uint32_t place = 0; place < members; place++)
         answer(self, &meeting->requests[place], shares[place], NO_NODE);
     free(shares);
@@ -279,10 +302,10 @@ void responder_lead(struct responder *self, struct member_list members)
 }
 
 struct responder *responder_create(struct host *host, uint32_t node, const uint8_t *peers,
-                                   int64_t hop_ns)
+                                   int64_t hop_ns, const uint32_t *racks)
 {
     struct responder *self = NEW(struct responder);
-    *self = (struct responder){host, node, peers, hop_ns};
+    *self = (struct responder){host, node, peers, hop_ns, racks};
     return self;
 }
 

@@ -1,6 +1,7 @@
 /* cluster.h: the nodes of a job. They are numbered by role, in the order of the roles. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum role { ROLE_SERVER, ROLE_TRAINER, ROLE_HETER, ROLE_COUNT };
@@ -46,6 +47,19 @@ static inline uint32_t cluster_node(const struct cluster *cluster, enum role rol
 static inline uint32_t cluster_index(const struct cluster *cluster, uint32_t node)
 {
     return node - cluster_node(cluster, cluster_role(cluster, node), 0);
+}
+
+/* A node's link has the node's number, and the racks' uplinks have numbers beyond all nodes. */
+enum { FIRST_UPLINK = 1 << NODE_INDEX_BITS };
+
+static inline uint32_t uplink_id(uint32_t rack)
+{
+    return FIRST_UPLINK + rack;
+}
+
+static inline bool link_is_uplink(uint32_t link)
+{
+    return link >= FIRST_UPLINK && link != NO_NODE;
 }
 
 /* Whose random draws they are. Adding a node of one role changes no draw of another. */

@@ -60,6 +60,7 @@ struct message {
         uint32_t micro_batch;
         uint32_t table;
         uint32_t pretend_rows; /* That a pull asks for. */
+        float far_share;       /* Of a reply from all: how much of it comes from other racks. */
     };
     uint8_t kind;     /* One of the protocol's. */
     uint8_t variable; /* Of a push: one of the model's, or ALL_VARIABLES. */

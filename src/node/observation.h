@@ -62,7 +62,7 @@ enum observation_kind {
     OBS_DUPLICATED,  /* a message; fault */
     OBS_SENT,        /* a message; bytes */
     OBS_DELIVERED,   /* a message; bytes */
-    OBS_CARRIED,     /* duration_ns: how long a transfer kept the link busy; is_incoming */
+    OBS_CARRIED,     /* link; duration_ns: how long a transfer keeps it busy; is_incoming */
 
     /* Collective jobs; see src/collective/operation.h. A call is an `operation`, a `sequence` and
      * a `peer`. A collective's sequence is its group's; any other is the node's own choice, to tell
@@ -167,7 +167,10 @@ struct observation {
         struct payload *payload; /* Owned by the observation. */
     };
     uint32_t node;
-    uint32_t peer;
+    union {
+        uint32_t peer;
+        uint32_t link;
+    };
     uint32_t step;
     union {
         uint32_t count;

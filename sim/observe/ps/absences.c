@@ -105,7 +105,8 @@ static bool strikes_every_trainer(const struct failing_job *failure, uint16_t nu
 {
     const struct fault *fault = fault_of(failure, number);
     const struct job *job = failure->waits->job;
-    if (fault->probability < 1 || fault->pick || fault->history || fault->at.step > job->most_steps)
+    if (fault->probability < 1 || fault->picked < fault->nodes.count || fault->history ||
+        fault->at.step > job->most_steps)
         return false;
     for (size_t i = 0; i < fault->nodes.ranges.count; i++) {
         const struct node_range range = fault->nodes.ranges.items[i];

@@ -496,7 +496,7 @@ void cost_ledger_observe(struct cost_ledger *ledger, const struct observation *o
     }
     if (observation->kind == OBS_CARRIED) {
         const int64_t *free_ns =
-            activities_history(ledger->activities, observation->node)->link_free_ns;
+            activities_history(ledger->activities, observation->link)->link_free_ns;
         ledger->links_free_ns = MAX(ledger->links_free_ns, free_ns[observation->is_incoming]);
         return;
     }

@@ -20,6 +20,14 @@ static void propose(struct load *load, uint32_t node, double share)
     if (share > load->share) *load = (struct load){node, share};
 }
 
+static double carrying_ns(const struct cost_ledger *ledger, uint32_t link)
+{
+    const int64_t *busy_ns = activities_history(ledger->activities, link)->link_busy_ns;
+    /* With a barrier, a link's two directions take turns. */
+    return (double)(job_has_barrier(ledger->job) ? busy_ns[0] + busy_ns[1]
+                                                 : MAX(busy_ns[0], busy_ns[1]));
+}
+
 static struct loads survey_loads(const struct cost_ledger *ledger, double run_ns)
 {
     const struct cluster *cluster = &ledger->job->cluster;
@@ -28,13 +36,10 @@ static struct loads survey_loads(const struct cost_ledger *ledger, double run_ns
     uint32_t steppers = 0;
     for (uint32_t node = 0; node < cluster_size(cluster); node++) {
         const struct activity *activity = &ledger->activities->nodes[node];
-        const int64_t *link_ns = activities_history(ledger->activities, node)->link_busy_ns;
-        /* With a barrier, a link's two directions take turns. */
-        const int64_t carrying_ns =
-            job_has_barrier(ledger->job) ? link_ns[0] + link_ns[1] : MAX(link_ns[0], link_ns[1]);
+
         const double busy_ns = (double)activity->spent_ns[CATEGORY_COMPUTING];
         const enum role role = cluster_role(cluster, node);
-        propose(&loads.link, node, (double)carrying_ns / run_ns);
+        propose(&loads.link, node, carrying_ns(ledger, node) / run_ns);
         propose(role == ROLE_SERVER  ? &loads.server
                 : role == ROLE_HETER ? &loads.heter
                                      : &loads.trainer,
@@ -47,6 +52,9 @@ static struct loads survey_loads(const struct cost_ledger *ledger, double run_ns
         steps_ns += step_ns;
         steppers++;
     }
+    const struct racks *racks = &ledger->activities->description->racks;
+    for (uint32_t rack = 0; racks->uplinks && rack < racks->count; rack++)
+        propose(&loads.link, uplink_id(rack), carrying_ns(ledger, uplink_id(rack)) / run_ns);
     loads.step_ns = steppers > 1 ? (steps_ns - loads.slowest.share) / (steppers - 1) : steps_ns;
     return loads;
 }

@@ -64,13 +64,23 @@ static bool has_asked_barrier(const struct ps_waits *waits, uint32_t node,
            (trainer->arrived[audit->phase] == audit->step) == is_heard;
 }
 
-static void consider_link(const struct ps_waits *waits, struct finding *finding, uint32_t node)
+static void consider_link(const struct ps_waits *waits, struct finding *finding, uint32_t link)
 {
-    const int64_t *free_ns = activities_history(waits->activities, node)->link_free_ns;
+    const int64_t *free_ns = activities_history(waits->activities, link)->link_free_ns;
     const int64_t last_ns = MAX(free_ns[0], free_ns[1]);
     if (last_ns <= MAX(waits->now_ns, finding->link_free_ns)) return;
-    finding->busy_link = node;
+    finding->busy_link = link;
     finding->link_free_ns = last_ns;
+}
+
+static void consider_way(const struct ps_waits *waits, struct finding *finding, uint32_t peer)
+{
+    const struct racks *racks = &waits->description->racks;
+    consider_link(waits, finding, finding->node);
+    consider_link(waits, finding, peer);
+    if (!racks_separate(racks, finding->node, peer)) return;
+    consider_link(waits, finding, uplink_id(racks_of(racks, finding->node)));
+    consider_link(waits, finding, uplink_id(racks_of(racks, peer)));
 }
 
 /* With no fault to blame, and a peer that is idle, the message may simply be on its way. */
@@ -83,8 +93,7 @@ static void blame_transit(const struct ps_waits *waits, const struct activity *a
         return;
     if (PS_PROTOCOL.messages[activity->request].carries_values ||
         activity->request == MESSAGE_HETER) {
-        consider_link(waits, finding, finding->node);
-        consider_link(waits, finding, activity->peer);
+        consider_way(waits, finding, activity->peer);
     }
     const int64_t due_ns = time_add(activity->since_ns, waits->least_latency_ns);
     const bool is_due_known = waits->is_latency_constant;
@@ -152,6 +161,22 @@ static void examine_request(const struct ps_waits *waits, const struct activity 
         examine_queue(waits, finding);
 }
 
+/* A neighbour that waits too has passed its chunk on, and a link may still be carrying that. */
+static void blame_busy_way(const struct ps_waits *waits, uint32_t neighbour,
+                           struct finding *finding)
+{
+    if (waits->activities->nodes[neighbour].doing != DOING_BLOCKED) return;
+    struct finding in_transit = *finding;
+    consider_way(waits, &in_transit, neighbour);
+    /* One that is free within the timeout is not the reason, which lies further round. */
+    if (in_transit.link_free_ns <= time_add(finding->since_ns, waits->job->barrier.timeout_ns))
+        return;
+    *finding = in_transit;
+    finding->is_in_transit = finding->has_request = true;
+    finding->request = MESSAGE_CHUNK;
+    finding->waits_for = NO_NODE;
+}
+
 /* In a ring, the chunk that a trainer waits for is its left neighbour's request. */
 static void examine_blocked(const struct ps_waits *waits, const struct activity *activity,
                             struct finding *finding)
@@ -161,8 +186,9 @@ static void examine_blocked(const struct ps_waits *waits, const struct activity 
         &hits(waits, activity->peer, finding->node, MESSAGE_CHUNK)->last_of_request;
     if (!job_has_ring(waits->job))
         examine_queue(waits, finding);
-    else if (!is_down(waits, activity->peer) && message_fault->step >= activity->step)
-        blame_message(waits, finding, message_fault, 0);
+    else if (!is_down(waits, activity->peer) && !(message_fault->step >= activity->step &&
+                                                  blame_message(waits, finding, message_fault, 0)))
+        blame_busy_way(waits, activity->peer, finding);
 }
 
 static void examine_idle(const struct ps_waits *waits, const struct activity *activity,
@@ -290,7 +316,8 @@ enum { AT_COORDINATOR = 1 }; /* The one meeting: its barrier, or ssp's bound. */
 
 static bool is_idle(const struct finding *finding)
 {
-    return finding->state == STATE_WAITING && finding->waits_for == NO_NODE && finding->fault == 0;
+    return finding->state == STATE_WAITING && finding->waits_for == NO_NODE &&
+           finding->fault == 0 && !finding->is_in_transit;
 }
 
 /* An idle peer is part of the reason only if it is keeping the answer back, or has forgotten the

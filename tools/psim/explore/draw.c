@@ -52,7 +52,7 @@ struct dimensions dimensions_survey(const struct scenario *scenario, const struc
     struct dimensions dimensions = {.scenario = scenario,
                                     .steps = job->most_steps,
                                     .updates = (int64_t)plan->expected_updates,
-                                    .latency_ns = MAX(plan->lookahead_ns, MICROSECOND),
+                                    .latency_ns = MAX(plan->least_latency_ns, MICROSECOND),
                                     .first_number = first_free_number(scenario)};
     if (plan->script) dimensions.steps = dimensions.updates = MAX(1, statistics->updates);
     /* A run that ended early has still shown its pace. */

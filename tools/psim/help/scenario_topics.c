@@ -52,7 +52,8 @@ void describe_values(struct page *page)
     PAGE_ROW(page, "size", "`400MB`, `1GiB`, `8Gbit`. `k`, `M`, `G` and `T` are powers of 1000.");
     PAGE_ROW(page, "rate", "`10Gbit/s`, `1.25GB/s`, `unlimited`.");
     PAGE_ROW(page, "nodes",
-             "`trainer:2`, `trainer:0-3`, `trainer:*`, `server:0, heter:1`, or `*` for all. Nodes "
+             "`trainer:2`, `trainer:0-3`, `trainer:*`, `server:0, heter:1`, `rack:3`, or `*` for "
+             "all. Nodes "
              "count from 0.");
     add_messages_row(page);
     PAGE_ROW(page, "moment",

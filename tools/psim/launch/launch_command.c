@@ -214,6 +214,10 @@ static int run_job(struct launch *launch, struct workspace *workspace,
 {
     struct problems problems = {0};
     if (document) launch->scenario = scenario_fit_bind(workspace, document, launch, &problems);
+    if (launch->scenario && launch->scenario->racks.uplinks)
+        problems_warning(
+            &problems, scenario_place(launch->scenario, "network", "racks"),
+            "a real job's racks have no uplinks to share: only each node's own link is limited");
     const char *scenario_path = document ? document->path : NULL;
     if (launch->settings.twin_path && launch->roster.pod == 0)
         twin_check_path(launch->settings.twin_path, scenario_path, &problems);

@@ -420,13 +420,8 @@ static void on_accept(struct evconnlistener *listener, evutil_socket_t fd, struc
 static void read_network(struct relay *relay, const struct scenario *scenario)
 {
     if (scenario_sets(scenario, "network", "latency")) relay->latency = &scenario->latency;
-    for (size_t node = 0; node < relay->launch->roster.members.count; node++)
-        relay->bandwidths[node] = scenario->bandwidth;
-    for (size_t i = 0; i < scenario->overrides.count; i++) {
-        const struct node_override *override = &scenario->overrides.items[i];
-        FOR_EACH_NODE (node, &override->nodes)
-            if (override->has_bandwidth) relay->bandwidths[node] = override->bandwidth;
-    }
+    free(relay->bandwidths);
+    relay->bandwidths = scenario_list_bandwidths(scenario);
 }
 
 struct relay *relay_create(struct injector *injector, struct paddle_calls *calls)

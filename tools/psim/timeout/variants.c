@@ -33,10 +33,9 @@ bool job_has_history(const struct plan *plan)
 
 static bool model_affects_timing(const struct scenario *scenario)
 {
-    bool has_bandwidth = scenario->bandwidth > 0 || scenario->job.update_rate > 0 ||
-                         scenario->job.checkpoint_rate > 0;
-    for (size_t i = 0; i < scenario->overrides.count; i++)
-        has_bandwidth |= scenario->overrides.items[i].bandwidth > 0;
+    const bool has_bandwidth = scenario_limits_bandwidth(scenario) ||
+                               scenario->job.update_rate > 0 || scenario->job.checkpoint_rate > 0;
+
     return scenario->model.type == &ctr_model || scenario->job.cluster.heters > 0 ||
            (has_bandwidth &&
             (scenario->model.size == 0 || scenario->model.placement == PLACEMENT_WHOLE));

@@ -60,7 +60,15 @@ static void remove_bandwidth(struct removal *removal, const struct plan *plan)
     }
     struct node_set nodes = node_set_from_list(&limited);
     lift_if_set(removal, plan, "network", "bandwidth");
+    if (plan->scenario->racks.uplinks) set(removal, "network", "uplink", "unlimited");
     set_on_nodes(removal, plan, &nodes, "bandwidth", "unlimited");
+}
+
+/* Where only the uplinks are limited, that is the same as without `bandwidth`. */
+static void remove_uplink(struct removal *removal, const struct plan *plan)
+{
+    if (plan->scenario->racks.uplinks && plan->scenario->bandwidth > 0)
+        set(removal, "network", "uplink", "unlimited");
 }
 
 static void remove_latency(struct removal *removal, const struct plan *plan)
@@ -163,10 +171,10 @@ struct removals removals_of(const struct plan *plan)
     static const struct {
         const char *what;
         void (*list_settings)(struct removal *removal, const struct plan *plan);
-    } resources[] = {{"bandwidth", remove_bandwidth}, {"latency", remove_latency},
-                     {"jitter", remove_jitter},       {"straggler", remove_stragglers},
-                     {"update", remove_update},       {"checkpoints", remove_saves},
-                     {"heter", remove_heter}};
+    } resources[] = {{"bandwidth", remove_bandwidth},  {"uplink", remove_uplink},
+                     {"latency", remove_latency},      {"jitter", remove_jitter},
+                     {"straggler", remove_stragglers}, {"update", remove_update},
+                     {"checkpoints", remove_saves},    {"heter", remove_heter}};
 
     struct removals removals = {.fault_count = plan->scenario->faults.count};
     for (size_t i = 0; i < removals.fault_count; i++) {
