@@ -96,7 +96,7 @@ static void await(struct activities *activities, const struct observation *obser
 {
     struct activity *activity = &activities->nodes[observation->node];
     const bool is_same = activity->doing == doing && activity->request == observation->request &&
-                         activity->peer < observation->peer;
+                         (observation->is_continued || activity->peer < observation->peer);
     if (is_same)
         activity->peer = observation->peer;
     else

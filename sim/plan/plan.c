@@ -219,6 +219,23 @@ static void count_steps(struct plan *plan, struct problems *problems)
         plan->scenario->record_every ? plan->scenario->record_every : default_snapshot_gap(plan);
 }
 
+/* For each trainer, the first server in its own rack, or else in the next rack that has one. */
+static uint32_t *list_first_servers(const struct racks *racks, const struct job *job)
+{
+    if (!racks->of_node || job->cluster.servers == 0) return NULL;
+    uint32_t *by_rack = NEW_UNSET(uint32_t, racks->count);
+    for (uint32_t rack = 0; rack < racks->count; rack++) by_rack[rack] = NO_NODE;
+    for (uint32_t s = job->layout.shard_count; s-- > 0;) by_rack[racks->of_node[s]] = s;
+    uint32_t next = 0;
+    for (uint32_t rack = racks->count; rack-- > 0;)
+        next = by_rack[rack] = by_rack[rack] == NO_NODE ? next : by_rack[rack];
+    uint32_t *firsts = NEW_UNSET(uint32_t, job->cluster.trainers);
+    for (uint32_t t = 0; t < job->cluster.trainers; t++)
+        firsts[t] = by_rack[racks->of_node[job->cluster.servers + t]];
+    free(by_rack);
+    return firsts;
+}
+
 static void build_job(struct plan *plan, struct problems *problems)
 {
     const struct scenario *scenario = plan->scenario;
@@ -237,6 +254,7 @@ static void build_job(struct plan *plan, struct problems *problems)
                                       .batch = scenario->batch,
                                       .shuffle = scenario->data.shuffle,
                                       .seed = scenario->seed};
+    job->first_servers = list_first_servers(&scenario->racks, job);
     count_steps(plan, problems);
     struct schedule *schedule = &job->optimizer.schedule;
     if (schedule->kind == SCHEDULE_COSINE && !scenario_sets(scenario, "train", "decay_every"))
@@ -326,9 +344,10 @@ void plan_destroy(struct plan *plan)
     layout_free(&plan->job->layout);
     layout_free(&plan->job->whole);
     free((void *)plan->job->steps);
+    free((void *)plan->job->first_servers);
     /* The scenario may be planned again. */
     plan->job->layout = plan->job->whole = (struct layout){0};
-    plan->job->steps = NULL;
+    plan->job->steps = plan->job->first_servers = NULL;
     plan->job->starts_ns = NULL;
     free((void *)plan->description.starts_ns);
     payload_release(plan->model.initial);

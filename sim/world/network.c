@@ -90,6 +90,17 @@ static int64_t draw_latency(struct world *world, struct machine *machine)
     return MAX(latency_ns, world->least_latency_ns);
 }
 
+/* Of requests that leave at one moment, each rack hears its own first, and then the others in turn.
+ * Otherwise all servers would answer rack:0 first, and its uplink alone would be busy. */
+static int64_t rack_skew_ns(const struct world *world, const struct message *message)
+{
+    const struct racks *racks = &world->plan->scenario->racks;
+    if (!racks->of_node || message->is_reply) return 0;
+    const uint32_t distance =
+        (racks->of_node[message->from] + racks->count - racks->of_node[message->to]) % racks->count;
+    return distance % MICROSECOND;
+}
+
 /* Gives the event its time, and posts it. */
 static void route(struct world *world, struct machine *machine, struct event *event)
 {
@@ -100,6 +111,8 @@ static void route(struct world *world, struct machine *machine, struct event *ev
                                 bytes_from_sender(world, &event->message));
     }
     event->key.time_ns = time_add(leaves_ns, draw_latency(world, machine));
+    if (machine->link)
+        event->key.time_ns = time_add(event->key.time_ns, rack_skew_ns(world, &event->message));
     if (machine->link || world->random_latency) link_keep_order(world, event, STAGE_SENDER);
     if (world->traces_messages) network_trace(world, machine, OBS_SENT, &event->message);
     if (!machine->node_faults) {

@@ -26,7 +26,8 @@ enum observation_kind {
     /* What a node is doing. */
     OBS_STEP,    /* It begins `step`; a trainer, on `version` of `generation`. */
     OBS_WORKING, /* work; until_ns: when it should end; fault: what slows it */
-    OBS_WAITING, /* For `peer`'s reply to `request`, in `step`. */
+    OBS_WAITING, /* For `peer`'s reply to `request`, in `step`; is_continued: that of another peer
+                    has come */
     OBS_BLOCKED, /* For `peer` to act: to send its chunk, or to take from a full queue. */
     OBS_IDLE,
 
@@ -178,6 +179,7 @@ struct observation {
         uint32_t generation;
         uint32_t is_fatal;
         uint32_t is_incoming;
+        uint32_t is_continued;
         uint32_t hash;
     };
     union {

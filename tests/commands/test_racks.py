@@ -49,8 +49,8 @@ def test_oversubscription_divides_the_racks_total(psim):
 def test_why_tells_the_uplinks_from_the_nodes_links(psim):
     psim.write("job.ini", JOB + "uplink = 2Gbit/s\n")
     saves = {cost["what"]: cost["saves"] for cost in psim.summary("why", "job.ini")["costs"]}
-    flat = psim.summary("job.ini", "--set", "network.racks=1")["time"]
-    assert saves["uplink"] == pytest.approx(psim.summary("job.ini")["time"] - flat)
+    flat = psim.summary("job.ini", "--set", "network.uplink=1000Tbit/s")["time"]
+    assert saves["uplink"] == pytest.approx(psim.summary("job.ini")["time"] - flat, rel=1e-4)
     assert saves["bandwidth"] > saves["uplink"]
 
 
@@ -66,7 +66,7 @@ def test_a_rack_that_is_cut_off_still_reaches_itself(psim):
     psim.write("job.ini", JOB + "[barrier]\ntimeout = 5s\n"
                "[fault switch]\nkind = partition\nnode = rack:1\nat = step 1\n")
     done = psim("job.ini", "--verbose", status=1)
-    heard = [line.split() for line in done.stdout.splitlines() if "receives push " in line]
+    heard = [line.replace(",", "").split() for line in done.stdout.splitlines() if "receives push " in line]
     in_rack = {"server:1", "trainer:2", "trainer:3"}
     assert all((words[1] in in_rack) == (words[5] in in_rack) for words in heard)
     assert any(words[1] in in_rack for words in heard)

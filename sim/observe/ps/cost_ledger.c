@@ -503,8 +503,8 @@ void cost_ledger_observe(struct cost_ledger *ledger, const struct observation *o
     const uint32_t node = observation->kind == OBS_PARKED ? observation->peer : observation->node;
     const struct activity *activity = &ledger->activities->nodes[node];
     ledger->round_trips += observation->kind == OBS_WAITING &&
-                           activity->since_ns == ledger->now_ns &&
-                           (activity->peer == COORDINATOR || activity->request == MESSAGE_HETER);
+                           activity->since_ns == ledger->now_ns && !observation->is_continued &&
+                           activity->request != MESSAGE_COMMAND;
     ledger->moved_ns = ledger->now_ns;
     if (observation->kind == OBS_FINISHED && cluster_role(cluster_of(ledger), node) == ROLE_TRAINER)
         ledger->last_at_work = node;

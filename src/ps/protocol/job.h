@@ -89,8 +89,12 @@ struct job {
     struct layout layout; /* Over the servers, or over the ring. */
     struct layout whole;  /* One shard, for trainers that keep their own parameters. */
     struct batching batching;
-    const uint32_t *steps;    /* Per trainer. */
-    uint32_t most_steps;      /* With `total_steps`: a trainer's share, if all are there. */
+    const uint32_t *steps; /* Per trainer. */
+    uint32_t most_steps;
+    const uint32_t *first_servers;
+    /* That each trainer pushes to. NULL if that is server:0 for all. */ /* With `total_steps`:
+                                                                            a trainer's share,
+                                                                            if all are there. */
     const int64_t *starts_ns; /* Each node's planned start. NULL if all start at 0. */
 };
 

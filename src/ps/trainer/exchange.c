@@ -9,6 +9,20 @@ static uint32_t server_count(const struct exchange *exchange)
     return exchange->trainer->node.job->cluster.servers;
 }
 
+/* A trainer pushes to its own rack's servers first, so that not all racks send to one at once. */
+static uint32_t first_server(const struct exchange *exchange, enum message_kind kind)
+{
+    const uint32_t *firsts = exchange->trainer->node.job->first_servers;
+    return firsts && kind == MESSAGE_PUSH ? firsts[exchange->trainer->index] : 0;
+}
+
+static bool is_asked_later(const struct exchange *exchange, const struct message *request,
+                           uint32_t server)
+{
+    const uint32_t first = first_server(exchange, request->kind);
+    return request->to - first > server - first; /* Those before the first wrap round. */
+}
+
 static uint32_t pretend_rows(const struct exchange *exchange, struct step_span steps,
                              uint32_t server)
 {
@@ -92,7 +106,7 @@ static void answered(void *context, const struct message *reply)
         exchange->then(exchange);
     } else if (!exchange->in_background) {
         const struct message *next = rpc_oldest(&trainer->rpc, exchange);
-        if (next->to > reply->from) trainer_note_wait(trainer, next);
+        if (is_asked_later(exchange, next, reply->from)) trainer_note_next_wait(trainer, next);
     }
 }
 
@@ -127,9 +141,11 @@ void exchange_push_part(struct exchange *exchange, const struct gradient *gradie
 void exchange_push(struct exchange *exchange, const struct gradient *gradient, exchange_done *then)
 {
     const struct layout *layout = &exchange->trainer->node.job->layout;
-    for (uint32_t s = 0; s < layout->shard_count; s++)
+    for (uint32_t i = 0; i < layout->shard_count; i++) {
+        const uint32_t s = (first_server(exchange, MESSAGE_PUSH) + i) % layout->shard_count;
         exchange_push_part(exchange, gradient, s, ALL_VARIABLES,
                            layout_cut(layout, gradient->values, s, ALL_VARIABLES), then);
+    }
 }
 
 void exchange_pull(struct exchange *exchange, struct pull pull, exchange_done *then)

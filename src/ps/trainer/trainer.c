@@ -17,11 +17,21 @@ void trainer_call(struct trainer *trainer, struct message *request, const struct
     rpc_call(&trainer->rpc, &trainer->node, request, policy, handler, context);
 }
 
-void trainer_note_wait(struct trainer *trainer, const struct message *request)
+static void note_wait(struct trainer *trainer, const struct message *request, bool is_continued)
 {
     if (trainer->working == 0)
         OBSERVE(trainer->node.host, OBS_WAITING, .peer = request->to, .step = request->step,
-                .request = request->kind);
+                .request = request->kind, .is_continued = is_continued);
+}
+
+void trainer_note_wait(struct trainer *trainer, const struct message *request)
+{
+    note_wait(trainer, request, false);
+}
+
+void trainer_note_next_wait(struct trainer *trainer, const struct message *request)
+{
+    note_wait(trainer, request, true);
 }
 
 void trainer_note_blocked(struct trainer *trainer, uint32_t peer)

@@ -63,6 +63,8 @@ bool trainer_accepts(struct trainer *trainer, const struct message *reply);
 
 /* Says what the trainer is waiting for, unless one of its threads is computing. */
 void trainer_note_wait(struct trainer *trainer, const struct message *request);
+/* The same wait goes on, for another server's answer. */
+void trainer_note_next_wait(struct trainer *trainer, const struct message *request);
 void trainer_note_blocked(struct trainer *trainer, uint32_t peer);
 
 /* Neither the mode's state nor its computations may be touched after these. */
