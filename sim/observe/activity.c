@@ -85,7 +85,7 @@ static inline void begin(struct activities *activities, const struct observation
     activity->time_category =
         (uint8_t)time_category_of(activities->description->protocol, doing, observation->request);
     activity->until_ns = observation->until_ns;
-    activity->peer = observation->peer;
+    activity->peer = succession_primary(activities->succession, observation->peer);
     activity->fault = observation->fault;
     activity->request = observation->request;
 }
@@ -98,7 +98,7 @@ static void await(struct activities *activities, const struct observation *obser
     const bool is_same = activity->doing == doing && activity->request == observation->request &&
                          (observation->is_continued || activity->peer < observation->peer);
     if (is_same)
-        activity->peer = observation->peer;
+        activity->peer = succession_primary(activities->succession, observation->peer);
     else
         begin(activities, observation, doing);
 }
@@ -198,6 +198,18 @@ static void note_fault(struct activities *activities, const struct observation *
         history->cut_off = (struct spell){began->time_ns, until_ns, began->fault, STATE_CUT_OFF};
 }
 
+/* Those who waited for the shard now wait for its new primary. */
+static void redirect_waits(struct activities *activities, uint32_t primary)
+{
+    const struct cluster *cluster = &activities->description->cluster;
+    for (uint32_t node = 0; node < cluster_size(cluster); node++) {
+        struct activity *activity = &activities->nodes[node];
+        if (activity_is_waiting(activity) &&
+            cluster_shard(cluster, activity->peer) == cluster_shard(cluster, primary))
+            activity->peer = primary;
+    }
+}
+
 OUT_OF_LINE static void observe_rare(struct activities *activities,
                                      const struct observation *observation)
 {
@@ -224,6 +236,7 @@ OUT_OF_LINE static void observe_rare(struct activities *activities,
         if (activities_history(activities, node)->cut_off.fault == observation->fault)
             history_of(activities, node)->cut_off.fault = 0;
         break;
+    case OBS_TOOK_OVER: redirect_waits(activities, node); break;
     case OBS_PARKED: note_parked(activities, observation); break;
     case OBS_CARRIED: note_transfer(activities, observation); break;
     case OBS_DROPPED:

@@ -3,6 +3,7 @@
 
 #include "sim/observe/finding.h"
 #include "sim/observe/listener.h"
+#include "sim/observe/succession.h"
 #include "src/base/duration.h"
 
 enum doing {
@@ -63,6 +64,7 @@ struct history {
 
 struct activities {
     const struct description *description;
+    const struct succession *succession;
     struct listener *listeners; /* From the first that wants spans. */
     bool is_closed;             /* Time no longer counts. */
     bool any_was_slowed;
@@ -78,7 +80,7 @@ struct activities {
      OBS_BIT(OBS_WAITING) | OBS_BIT(OBS_BLOCKED) | OBS_BIT(OBS_IDLE) | OBS_BIT(OBS_PARKED) |    \
      OBS_BIT(OBS_DROPPED) | OBS_BIT(OBS_DELAYED) | OBS_BIT(OBS_CARRIED) |                       \
      OBS_BIT(OBS_RECOVERING) | OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_FAULT_ENDED) |            \
-     OBS_BIT(OBS_AWAITING))
+     OBS_BIT(OBS_AWAITING) | OBS_BIT(OBS_TOOK_OVER) | OBS_BIT(OBS_STEPPED_DOWN))
 
 struct activities activities_make(const struct description *description,
                                   struct listener *listeners);

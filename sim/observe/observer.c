@@ -19,10 +19,17 @@ static void take(struct sink *sink, const struct observation *observations, size
     if (count == 0) return;
     struct observer *observer = OWNER(sink, struct observer, sink);
     struct checks *checks = observer->checks;
+    const bool has_manager = observer->succession.shards != NULL;
     const struct observation *undigested = observations;
     const struct observation *end = observations + count;
     for (const struct observation *each = observations; each < end; each++) {
         const uint64_t kind = OBS_BIT(each->kind);
+        if (has_manager && !succession_admits(&observer->succession, each)) {
+            digest(observer, undigested, each);
+            undigested = each + 1;
+            observation_release(each);
+            continue;
+        }
         if (checks->advance) checks->advance(checks, each->time_ns);
         if (kind & ACTIVITY_KINDS) activities_observe(&observer->activities, each);
         if (kind & checks->kinds) checks->observe(checks, each);
@@ -61,7 +68,9 @@ struct observer *observer_create(const struct description *description, struct l
     observer->hash = XXH3_createState();
     if (!observer->hash) fatal_environment("out of memory");
     XXH3_64bits_reset(observer->hash);
+    observer->succession = succession_make(&description->cluster, &observer->violations);
     observer->activities = activities_make(description, listeners);
+    observer->activities.succession = &observer->succession;
     observer->statistics = statistics_make(description);
     return observer;
 }
@@ -72,6 +81,7 @@ void observer_destroy(struct observer *observer)
     observer->checks->destroy(observer->checks);
     XXH3_freeState(observer->hash);
     violations_free(&observer->violations);
+    succession_free(&observer->succession);
     activities_free(&observer->activities);
     statistics_free(&observer->statistics);
     incidents_free(&observer->incidents);

@@ -22,6 +22,7 @@ struct observer {
     uint64_t digest;
     uint64_t parameters_digest;
     struct violations violations;
+    struct succession succession;
     struct activities activities;
     struct statistics statistics;
     struct incidents incidents;

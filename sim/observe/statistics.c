@@ -55,12 +55,14 @@ void statistics_observe(struct statistics *statistics, const struct observation 
         break;
     case OBS_STARTED: statistics->restarts += observation->incarnation > 0; break;
     case OBS_EVICTED: statistics->evictions++; break;
+    case OBS_TOOK_OVER: statistics->failovers += !observation->is_blank; break;
     case OBS_PROFILED:
     case OBS_FINISHED: observe_heter(statistics, observation); break;
     case OBS_UPDATED:
     case OBS_LOADED:
     case OBS_SAVED:
-        if (observation->node == 0) observe_first_node(statistics, observation);
+        if (cluster_counts_updates_of(&statistics->description->cluster, observation->node))
+ observe_first_node(statistics, observation);
         break;
     default: { /* A fault of messages has fired when it has hit one, not when it has begun. */
         const struct fault *fault = &statistics->description->faults[observation->fault - 1];

@@ -17,7 +17,7 @@ struct statistics {
     bool has_updated;
     struct histogram step_time;
     struct histogram staleness;
-    uint64_t restarts, evictions, rollbacks, checkpoints;
+    uint64_t restarts, evictions, rollbacks, checkpoints, failovers;
     uint64_t rollbacks_to_start;
     uint64_t updates_rolled_back;
     uint64_t *fired; /* Per fault. */
@@ -28,7 +28,7 @@ struct statistics {
     (OBS_BIT(OBS_UPDATED) | OBS_BIT(OBS_APPLIED) | OBS_BIT(OBS_STARTED) | OBS_BIT(OBS_EVICTED) |  \
      OBS_BIT(OBS_LOADED) | OBS_BIT(OBS_SAVED) | OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_DROPPED) | \
      OBS_BIT(OBS_DELAYED) | OBS_BIT(OBS_DUPLICATED) | OBS_BIT(OBS_PROFILED) |                     \
-     OBS_BIT(OBS_FINISHED))
+     OBS_BIT(OBS_FINISHED) | OBS_BIT(OBS_TOOK_OVER))
 
 struct statistics statistics_make(const struct description *description);
 void statistics_free(struct statistics *statistics);

@@ -4,14 +4,17 @@
 #include "src/model/narrowing.h"
 
 static const double CALL_BYTES = 300; /* A trainer calls every server at once. */
+static const double PEER_BYTES = 100; /* What a standby knows of a trainer. */
 static const double SHARED_COPIES = 3;
 
 enum { SCORED_ROWS_AT_ONCE = 256 };
 
 static double node_bytes(const struct job *job)
 {
+    /* Each trainer of an elastic ring has its own list of the chunks. */
+    const double chunks = job->is_elastic ? (double)job->cluster.trainers * sizeof(struct block) : 0;
     return job->cluster.trainers *
-           (job->mode->bytes_per_trainer + CALL_BYTES * (MAX(job->cluster.servers, 1) - 1));
+           (job->mode->bytes_per_trainer + chunks + CALL_BYTES * (MAX(job->cluster.servers, 1) - 1) + PEER_BYTES * job->cluster.standbys);
 }
 
 static double parameter_copies(const struct job *job, double ranks)
@@ -23,7 +26,9 @@ static double parameter_copies(const struct job *job, double ranks)
         job->mode->parameter_copies_per_trainer + (trainers_optimize ? states : 0);
     /* A sync server holds every trainer's gradient, wherever the trainers are. */
     const double sharers = job_has_barrier(job) ? MIN(ranks, job->cluster.servers) : ranks;
-    return SHARED_COPIES + (trainers_optimize ? 0 : states / sharers) +
+    /* A standby has its own values, and in sync mode its own gradients. */
+    const double per_replica = 1 + states + (job_has_barrier(job) ? job->cluster.trainers : 0);
+    return SHARED_COPIES + (trainers_optimize ? 0 : states / sharers) + job->replicas * per_replica / ranks +
            per_trainer * job->cluster.trainers / sharers;
 }
 

@@ -39,7 +39,9 @@ struct node_setup plan_node_setup(const struct plan *plan, uint32_t node)
     const struct distribution *const work[] = {
         [ROLE_SERVER] = &scenario->durations[DURATION_UPDATE],
         [ROLE_TRAINER] = &scenario->durations[DURATION_COMPUTE],
-        [ROLE_HETER] = &scenario->heter_compute};
+        [ROLE_HETER] = &scenario->heter_compute,
+        [ROLE_STANDBY] = &scenario->durations[DURATION_UPDATE],
+        [ROLE_MANAGER] = &scenario->durations[DURATION_UPDATE]};
     struct node_setup setup = {work[cluster_role(&plan->job->cluster, node)], scenario->bandwidth,
                                0};
     if (!plan->choices) return setup;
@@ -236,6 +238,18 @@ static uint32_t *list_first_servers(const struct racks *racks, const struct job 
     return firsts;
 }
 
+/* The manager takes nobody for lost whose message may simply be on its way. */
+static void set_manager_times(struct plan *plan)
+{
+    struct job *job = plan->job;
+    const int64_t failover_ns = job->manager.failover_ns;
+    const int64_t least_ns =
+        time_from_double(20 * (double)MAX(1, distribution_mean(&plan->scenario->latency, 0)));
+    job->manager.silence_ns =
+        MAX(least_ns, failover_ns > 0 ? MAX(failover_ns, 10 * MILLISECOND) : SECOND);
+    job->manager.last_call_ns = MAX(least_ns, job->barrier.timeout_ns / 100);
+}
+
 static void build_job(struct plan *plan, struct problems *problems)
 {
     const struct scenario *scenario = plan->scenario;
@@ -256,6 +270,7 @@ static void build_job(struct plan *plan, struct problems *problems)
                                       .seed = scenario->seed};
     job->first_servers = list_first_servers(&scenario->racks, job);
     count_steps(plan, problems);
+    if (job->cluster.managers > 0) set_manager_times(plan);
     struct schedule *schedule = &job->optimizer.schedule;
     if (schedule->kind == SCHEDULE_COSINE && !scenario_sets(scenario, "train", "decay_every"))
         schedule->period = (uint32_t)MAX(1, plan->expected_updates -

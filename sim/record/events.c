@@ -33,6 +33,9 @@ static const struct {
     [OBS_SAVED] = {"saved"},
     [OBS_RECOVERING] = {"recovering"},
     [OBS_RECOVERED] = {"recovered"},
+    [OBS_TOOK_OVER] = {"took_over"},
+    [OBS_STEPPED_DOWN] = {"replaced"},
+    [OBS_COPYING] = {"copying", DETAIL_NONE, true},
 };
 
 uint64_t event_kinds(void)
@@ -45,11 +48,10 @@ uint64_t event_kinds(void)
 
 const char *wait_point_name(enum wait_point point)
 {
-    static const char *const names[] = {[AT_SEND_BARRIER] = "send_barrier",
-                                        [AT_FETCH_BARRIER] = "fetch_barrier",
-                                        [AT_SSP_BOUND] = "ssp_bound",
-                                        [AT_RING] = "ring",
-                                        [AT_HEARTBEAT] = "heartbeat"};
+    static const char *const names[] = {
+        [AT_SEND_BARRIER] = "send_barrier", [AT_FETCH_BARRIER] = "fetch_barrier",
+        [AT_SSP_BOUND] = "ssp_bound",       [AT_RING] = "ring",
+        [AT_HEARTBEAT] = "heartbeat",       [AT_RENDEZVOUS] = "rendezvous"};
     ASSERT_ROWS(names, WAIT_POINTS);
     return names[point];
 }

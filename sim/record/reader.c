@@ -105,6 +105,9 @@ static bool read_attributes(struct record *record)
            read_node_count(record, "servers", &record->cluster.servers) &&
            read_node_count(record, "trainers", &record->cluster.trainers) &&
            read_node_count(record, "heters", &record->cluster.heters) &&
+           (H5Aexists(record->file->id, "managers") == 0 ||
+            (read_node_count(record, "standbys", &record->cluster.standbys) &&
+             read_node_count(record, "managers", &record->cluster.managers))) &&
            read_json(record, "faults", JSON_ARRAY, &record->faults) &&
            (H5Aexists(record->file->id, "summary") == 0 || read_result(record));
 }

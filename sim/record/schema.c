@@ -55,7 +55,9 @@ static bool put_attributes(hid_t file, const struct description *description, co
                     put_json(file, "faults", list_faults(description)) &&
                     hdf_put_number(file, "servers", description->cluster.servers) &&
                     hdf_put_number(file, "trainers", description->cluster.trainers) &&
-                    hdf_put_number(file, "heters", description->cluster.heters);
+                    hdf_put_number(file, "heters", description->cluster.heters) &&
+                    hdf_put_number(file, "standbys", description->cluster.standbys) &&
+                    hdf_put_number(file, "managers", description->cluster.managers);
     free(resolved);
     return ok;
 }

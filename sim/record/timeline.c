@@ -119,7 +119,7 @@ void timeline_mark(struct timeline *timeline)
 struct timeline *timeline_create(const struct cluster *cluster)
 {
     static const uint32_t samples[ROLE_COUNT] = {
-        [ROLE_SERVER] = 4, [ROLE_TRAINER] = 16, [ROLE_HETER] = 4};
+        [ROLE_SERVER] = 4, [ROLE_TRAINER] = 16, [ROLE_HETER] = 4, [ROLE_STANDBY] = 4};
     struct timeline *timeline = NEW(struct timeline);
     timeline->nodes = cluster_size(cluster);
     timeline->stretch = TIMELINE_SPANS / STRETCHES / MIN(timeline->nodes, TIMELINE_LANES);

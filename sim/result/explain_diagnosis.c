@@ -13,6 +13,8 @@ static void add_wait_point(struct text *text, const struct incident_report *inci
         text_add(text, "for the slowest trainer to finish step %" PRId64, incident->step);
     else if (incident->phase == AT_RING)
         text_add(text, "for its neighbour's chunk of step %" PRId64, incident->step);
+    else if (incident->phase == AT_RENDEZVOUS)
+        text_add(text, "for the ring to form for step %" PRId64, incident->step);
     else if (incident->phase == AT_HEARTBEAT)
         text_add(text, "for a heartbeat");
     else
@@ -44,8 +46,9 @@ static void head_gave_up(struct text *text, const struct result *result)
         text_add(text, "out of retries at %s: %s's %s was answered \"invalid\" too often",
                  time.text, NAME(incident->node), request);
     else if (result->cluster.servers == 0 && strcmp(request, "join") == 0)
-        text_add(text, "broken ring at %s: %s restarted, and a ring cannot take a trainer back",
-                 time.text, NAME(incident->node));
+        text_add(text, "broken ring at %s: %s restarted, and %s", time.text, NAME(incident->node),
+                 result->cluster.managers > 0 ? "no trainer is left that holds the parameters"
+                                              : "a ring cannot take a trainer back");
     else
         text_add(text, "refusal at %s: %s would not carry out %s's %s", time.text,
                  NAME(incident->peer), NAME(incident->node), request);

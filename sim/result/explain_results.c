@@ -26,6 +26,7 @@ static void add_outcome(struct text *text, const struct result *result)
     add_count(text, RESULT_LENGTH(result, barrier_warnings), "barrier warning");
     add_count(text, result->evictions, "eviction");
     add_count(text, result->restarts, "restart");
+    add_count(text, result->failovers, "failover");
     add_count(text, result->rollbacks, "rollback");
     text_add(text, "\n");
 }

@@ -236,7 +236,7 @@ struct result {
     VECTOR(struct cost_entry) costs;
     struct bottleneck *bottleneck;
     struct time_uses *time_split;
-    int64_t restarts, evictions, checkpoints, rollbacks, updates_rolled_back;
+    int64_t restarts, evictions, failovers, checkpoints, rollbacks, updates_rolled_back;
     VECTOR(struct node_entry) nodes;
     VECTOR(struct profile_entry) heter_profile;
 

@@ -3,7 +3,7 @@
 
 static const char *const PHASE_NAMES[] = {
     [AT_SEND_BARRIER] = "send", [AT_FETCH_BARRIER] = "fetch", [AT_SSP_BOUND] = "ssp",
-    [AT_RING] = "ring",         [AT_HEARTBEAT] = "heartbeat", NULL};
+    [AT_RING] = "ring",         [AT_HEARTBEAT] = "heartbeat", [AT_RENDEZVOUS] = "rendezvous", NULL};
 ASSERT_ROWS(PHASE_NAMES, WAIT_POINTS + 1);
 
 static const char *const STATE_NAMES[] = {
@@ -461,6 +461,7 @@ const struct field RESULT_FIELDS[] = {
                 OPTIONAL, WITH_MEMBERS(struct time_uses, TIME_USE_FIELDS)),
     PLAIN_FIELD(COUNT, restarts, "Of any node.", OPTIONAL),
     PLAIN_FIELD(COUNT, evictions, "Of trainers.", OPTIONAL),
+    PLAIN_FIELD(COUNT, failovers, "With replicas: standbys that took over.", OPTIONAL),
     PLAIN_FIELD(COUNT, checkpoints, "That server:0 wrote.", OPTIONAL),
     PLAIN_FIELD(COUNT, rollbacks, "To a checkpoint, or to the start.", OPTIONAL),
     PLAIN_FIELD(COUNT, updates_rolled_back, "Updates that those undid.", OPTIONAL),

@@ -61,6 +61,13 @@ const struct key KEYS[] = {
                 "of [barrier] and [rpc]."},
     {"cluster", "heters", VALUE_COUNT, AT(job.cluster.heters), "0", .most = NODES_MAX,
      .meaning = "Heter workers."},
+    {"cluster", "replicas", VALUE_COUNT, AT(job.replicas), "0", .most = REPLICAS_MAX,
+     .need = NEEDS_SERVERS,
+     .meaning = "Standby copies of each shard. With S servers, standby:n has server:(n mod S)'s."},
+    {"cluster", "failover", VALUE_DURATION, AT(job.manager.failover_ns), "0",
+     .need = NEEDS_REPLICAS,
+     .meaning = "From a server's crash, or its last heartbeat, until a standby takes over. With 0, "
+                "a crash is acted on at once, and silence after 1s."},
 
     {"data", "file", VALUE_PATH, AT(data.file), "(synthetic rows)", .need = NEEDS_MODEL,
      .meaning = "The training rows, plain or gzip: a file, a folder of parts, or a pattern."},
@@ -162,6 +169,9 @@ const struct key KEYS[] = {
      .least = 1, .most = STEPS_MAX,
      .meaning = "The job's steps over all trainers, done by whoever is there, in place of `steps`. "
                 "A trainer with a later `start` is not waited for."},
+    {"train", "elastic", VALUE_FLAG, AT(job.is_elastic), "no", .need = NEEDS_RING,
+     .meaning = "The ring forms again when a trainer is evicted, comes back or starts later. It "
+                "makes `evict` the default of [barrier] on_timeout."},
     {"train", "compute", VALUE_DISTRIBUTION, AT(durations[DURATION_COMPUTE]), "10ms",
      .meaning = "A trainer's time per step."},
     {"train", "threads", VALUE_COUNT, AT(job.threads), "1", .least = 1, .most = 1024,
@@ -207,7 +217,7 @@ const struct key KEYS[] = {
      .meaning = "End the job; have the waiters arrive again; go on this once; or go on without "
                 "the missing until they join again."},
     {"barrier", "retries", VALUE_COUNT, AT(job.barrier.retries), "3", .most = 1e6,
-     .need = NEEDS_RETRY_POLICY, .meaning = "Retries of one barrier before the job ends."},
+     .need = NEEDS_RETRY_POLICY, .meaning = "Retries of one barrier, or of one step of an elastic ring, before the job ends."},
     {"barrier", "warn", VALUE_LIMIT, AT(warn_ns), "never", .need = NEEDS_SYNC,
      .meaning = "Reports a barrier that has waited this long, and for whom."},
     {"barrier", "quorum", VALUE_COUNT, AT(job.barrier.quorum), "all", WORDS("all"), .least = 1,
@@ -215,7 +225,7 @@ const struct key KEYS[] = {
     {"barrier", "late", VALUE_WORD, AT(job.barrier.late), "drop", WORDS("drop", "cancel"),
      .need = NEEDS_QUORUM, .meaning = "Late work is finished and discarded, or abandoned at once."},
     {"barrier", "finished", VALUE_WORD, AT(job.barrier.finished), "leave",
-     WORDS("leave", "missing"), .need = NEEDS_WAITING,
+     WORDS("leave", "missing"), .need = NEEDS_FIXED_MEMBERS,
      .meaning = "The others go on without a trainer that has ended; or, as in most real "
                 "frameworks, they still wait for it."},
     {"barrier", "kind", VALUE_NAME, AT(barrier_kind), "sound", .need = NEEDS_SYNC,

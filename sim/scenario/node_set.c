@@ -141,6 +141,17 @@ uint32_t node_set_next(const struct node_set *set, uint32_t from)
     return low < set->ranges.count ? MAX(from, set->ranges.items[low].first) : NO_NODE;
 }
 
+void node_set_cut_off(struct node_set *set, uint32_t first)
+{
+    while (set->ranges.count > 0) {
+        struct node_range *range = &set->ranges.items[set->ranges.count - 1];
+        if (range->last < first) return;
+        set->count -= range->last - MAX(range->first, first) + 1;
+        range->last = first - 1;
+        set->ranges.count -= range->first >= first;
+    }
+}
+
 bool node_set_has(const struct node_set *set, uint32_t node)
 {
     return node_set_next(set, node) == node;

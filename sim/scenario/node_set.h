@@ -28,6 +28,8 @@ char *node_set_print(const struct node_set *set, const struct cluster *cluster, 
 
 /* `node` is beyond all that the set holds. */
 void node_set_append(struct node_set *set, uint32_t node);
+/* Takes out the nodes from `first` on. */
+void node_set_cut_off(struct node_set *set, uint32_t first);
 bool node_set_has(const struct node_set *set, uint32_t node);
 bool node_set_has_role(const struct node_set *set, const struct cluster *cluster, enum role role);
 /* The least node of the set that is `from` or more, or NO_NODE. */

@@ -5,6 +5,12 @@
 #include <math.h>
 #include <string.h>
 
+/* The manager, which comes last, shares no rack's fate. */
+static uint32_t racked_nodes(const struct cluster *cluster)
+{
+    return cluster_node(cluster, ROLE_MANAGER, 0);
+}
+
 void racks_place(struct racks *racks, const struct cluster *cluster)
 {
     if (racks->count < 2) return;
@@ -12,6 +18,10 @@ void racks_place(struct racks *racks, const struct cluster *cluster)
     for (uint32_t node = 0; node < cluster_size(cluster); node++)
         racks->of_node[node] = (uint32_t)((uint64_t)cluster_index(cluster, node) * racks->count /
                                           cluster_count(cluster, cluster_role(cluster, node)));
+    for (uint32_t shard = 0; shard < cluster->servers; shard++)
+        for (uint32_t copy = 1; copy < cluster_copies(cluster); copy++)
+            racks->of_node[cluster_copy(cluster, shard, copy)] =
+                (racks->of_node[shard] + copy) % racks->count;
 }
 
 void racks_connect(struct scenario *scenario)
@@ -20,7 +30,7 @@ void racks_connect(struct scenario *scenario)
     if (!racks->of_node || (racks->uplink == 0 && racks->oversubscription == 0)) return;
     double *uplinks = NEW_ARRAY(double, racks->count);
     double *bandwidths = scenario_list_bandwidths(scenario);
-    for (uint32_t node = 0; node < cluster_size(&scenario->job.cluster); node++)
+    for (uint32_t node = 0; node < racked_nodes(&scenario->job.cluster); node++)
         uplinks[racks->of_node[node]] += bandwidths[node] > 0 ? bandwidths[node] : INFINITY;
     free(bandwidths);
 
@@ -55,7 +65,7 @@ static bool add_racks(const struct scenario *scenario, char *indices, struct nod
         return refuse(why, "rack:%llu does not exist: they count from 0, and [network] racks is %u",
                       (unsigned long long)last, racks->count);
     const size_t before = nodes->count;
-    for (uint32_t node = 0; node < cluster_size(&scenario->job.cluster); node++)
+    for (uint32_t node = 0; node < racked_nodes(&scenario->job.cluster); node++)
         if (racks_of(racks, node) >= first && racks_of(racks, node) <= last)
             VECTOR_PUSH(*nodes, node);
     return nodes->count > before ||
@@ -94,7 +104,7 @@ struct node_set racks_making_up(const struct racks *racks, const struct cluster 
     FOR_EACH_NODE (node, nodes) VECTOR_PUSH(touched, racks->of_node[node]);
     struct node_set whole = node_set_from_list(&touched);
     uint32_t members = 0;
-    for (uint32_t node = 0; node < cluster_size(cluster); node++)
+    for (uint32_t node = 0; node < racked_nodes(cluster); node++)
         members += node_set_has(&whole, racks->of_node[node]);
     if (members != nodes->count) node_set_free(&whole);
     return whole;

@@ -16,7 +16,7 @@ struct racks {
     double *uplinks;   /* By rack. NULL if none is limited. */
 };
 
-/* Cuts each role into equal blocks. */
+/* Cuts each role into equal blocks, and puts a shard's standbys in the racks after its server's. */
 void racks_place(struct racks *racks, const struct cluster *cluster);
 /* Once the nodes are placed, and their own links are known. */
 void racks_connect(struct scenario *scenario);

@@ -18,6 +18,7 @@ static int64_t default_stall_limit(const struct scenario *scenario)
     const struct job *job = &scenario->job;
     int64_t longest_ns = longer_limit(0, job->barrier.timeout_ns);
     longest_ns = longer_limit(longest_ns, job->heartbeat.timeout_ns);
+    if (job->replicas > 0) longest_ns = MAX(longest_ns, job->manager.failover_ns);
     const bool is_wall = scenario->clock == CLOCK_WALL;
     double limit_ns = (double)longest_ns * (is_wall ? 2 : 10);
     /* A call that is still being retried is no hang, however many retries it has. */
@@ -71,9 +72,21 @@ static void fill_in_requests(struct scenario *scenario)
         scenario->explore_faults &= ~(1U << FAULT_RESET);
 }
 
+static void fill_in_manager(struct scenario *scenario)
+{
+    struct job *job = &scenario->job;
+    job->is_elastic &= job->mode->create_manager && scenario->workload == WORKLOAD_PS;
+    if (job->is_elastic && !scenario_sets(scenario, "barrier", "on_timeout"))
+        job->barrier.on_timeout = PSIM_EVICT;
+    if (job->cluster.servers == 0) job->replicas = 0;
+    job->cluster.standbys = job->cluster.servers * job->replicas;
+    job->cluster.managers = job->is_elastic || job->cluster.standbys > 0;
+}
+
 static void fill_in_defaults(struct scenario *scenario)
 {
     struct job *job = &scenario->job;
+    fill_in_manager(scenario);
     if (!scenario_sets(scenario, "communicator", "enabled"))
         job->communicator.enabled = document_find_section(scenario->document, "communicator");
     job->communicator.enabled &= job->mode->queued_trainer != NULL;
@@ -172,6 +185,26 @@ static void check_total_steps(const struct scenario *scenario, struct problems *
                        "in Paddle 2 each trainer has its own steps; give 'steps' or 'epochs'");
 }
 
+static bool is_paddles_barrier(const struct job *job)
+{
+    return job->barrier.type == &paddle_counter_barrier ||
+           job->barrier.type == &paddle_monitor_barrier ||
+           job->barrier.type == &paddle_table_barrier;
+}
+
+static void check_manager(const struct scenario *scenario, struct problems *problems)
+{
+    const struct job *job = &scenario->job;
+    const enum psim_timeout_policy policy = job->barrier.on_timeout;
+    if (job->is_elastic && policy != PSIM_EVICT && policy != PSIM_ABORT)
+        problems_error(problems, scenario_place(scenario, "barrier", "on_timeout"),
+                       "a ring cannot go on around a gap; give evict or abort");
+    if (job->replicas > 0 &&
+        (job->runtime == RUNTIME_PADDLE2 || (job_has_barrier(job) && is_paddles_barrier(job))))
+        problems_error(problems, scenario_place(scenario, "cluster", "replicas"),
+                       "Paddle has no replicas, and its barriers cannot take a request again");
+}
+
 void scenario_fill_in(struct scenario *scenario, struct problems *problems)
 {
     if (scenario_sets(scenario, "network", "uplink") &&
@@ -182,6 +215,7 @@ void scenario_fill_in(struct scenario *scenario, struct problems *problems)
     check_pretend_table(scenario, problems);
     check_schedule(scenario, problems);
     check_total_steps(scenario, problems);
+    check_manager(scenario, problems);
     const struct job *job = &scenario->job;
     const struct cluster *cluster = &job->cluster;
     if ((job->mode->server != NULL) != (cluster->servers > 0))
@@ -210,9 +244,7 @@ void scenario_fill_in(struct scenario *scenario, struct problems *problems)
         problems_warning(problems, scenario_place(scenario, "heartbeat", "timeout"),
                          "the timeout is no longer than the time between beats, so it will fire on "
                          "healthy trainers");
-    const bool is_paddles = job->barrier.type == &paddle_counter_barrier ||
-                            job->barrier.type == &paddle_monitor_barrier ||
-                            job->barrier.type == &paddle_table_barrier;
+    const bool is_paddles = is_paddles_barrier(job);
     if (is_paddles && job_has_barrier(job) && job->barrier.quorum < cluster->trainers)
         problems_warning(problems, scenario_place(scenario, "barrier", "quorum"),
                          "%s knows no quorum, and waits for every trainer",
@@ -252,10 +284,15 @@ void scenario_check_fault(const struct scenario *scenario, struct fault *fault, 
     if (fault->kind == FAULT_CRASH && lasts && document_find_in(document, section, "restart_after"))
         problems_error(problems, document_place(document, lasts),
                        "for a crash, 'for' and 'restart_after' are the same; give one");
+    node_set_cut_off(&fault->nodes, cluster_node(cluster, ROLE_MANAGER, 0));
+    const struct entry *node = document_find_in(document, section, "node");
+    if (node && fault->nodes.count == 0 && cluster->managers > 0)
+        problems_error(problems, document_place(document, node),
+                       "the manager never fails; to cut a node off from it, name it as the 'peer'");
     if (traits->is_for_trainers && (node_set_has_role(&fault->nodes, cluster, ROLE_SERVER) ||
+                                    node_set_has_role(&fault->nodes, cluster, ROLE_STANDBY) ||
                                     node_set_has_role(&fault->nodes, cluster, ROLE_HETER)))
-        problems_error(problems,
-                       document_place(document, document_find_in(document, section, "node")),
+        problems_error(problems, document_place(document, node),
                        "only a trainer can have a fault of kind %s", FAULT_NAMES[fault->kind]);
 
     if (traits->is_for_scripts && scenario->workload != WORKLOAD_SCRIPT)
@@ -361,7 +398,7 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
                       "the table of calls decides that");
     const struct job *job = &scenario->job;
     const struct mode *mode = job->mode;
-    const bool has_policy = job_has_barrier(job) || job_has_bound(job);
+    const bool has_policy = job_has_barrier(job) || job_has_bound(job) || job->is_elastic;
     const bool has_queues = job->communicator.enabled;
     const bool is_other_barrier = job_has_barrier(job) && job->barrier.type != &sound_barrier;
     switch (key->need) {
@@ -378,14 +415,18 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
         return unless(has_queues && mode == &async_mode && job->communicator.independent_pull,
                       "it is for async mode, with the communicator's independent_recv_thread");
     case NEEDS_SYNC: return unless(job_has_barrier(job), "it is for sync mode");
+    case NEEDS_FIXED_MEMBERS:
     case NEEDS_WAITING:
+        if (key->need == NEEDS_FIXED_MEMBERS && job->is_elastic)
+            return "in an elastic ring, a trainer that has ended stays until the job has";
         return unless(job_waits_for_trainers(job), "it is for sync, ssp and allreduce mode");
     case NEEDS_POLICY:
         return has_policy ? unless(job->barrier.timeout_ns != NEVER, "the timeout is never")
-                          : "it is for sync and ssp mode";
+                          : "it is for sync and ssp mode, and an elastic ring";
     case NEEDS_RETRY_POLICY:
-        return unless(is_other_barrier || (has_policy && job->barrier.on_timeout == PSIM_RETRY),
+        return unless(is_other_barrier || job->is_elastic || (has_policy && job->barrier.on_timeout == PSIM_RETRY),
                       "it is for on_timeout = retry");
+    case NEEDS_REPLICAS: return unless(job->replicas > 0, "there are no replicas");
     case NEEDS_RING: return unless(job_has_ring(job), "it is for allreduce mode");
     case NEEDS_SSP: return unless(job_has_bound(job), "it is for ssp mode");
     case NEEDS_GEO: return unless(mode == &geo_mode, "it is for geo mode");

@@ -192,7 +192,7 @@ void world_dump_state(struct world *world, uint32_t node, int64_t now_ns)
     world->now_ns = world->host.now_ns = now_ns;
     world->current = machine;
     machine->is_paused = false;
-    machine->node->type->dump_state(machine->node);
+    if (machine->node->type->dump_state) machine->node->type->dump_state(machine->node);
 }
 
 void world_begin(struct world *world)

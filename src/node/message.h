@@ -67,6 +67,7 @@ struct message {
     uint8_t status;   /* enum status */
     bool is_reply : 1;
     bool is_repeat : 1; /* A resend, or a "still waiting". */
+    bool is_direct : 1; /* A request for that very node, whoever serves in its place. */
     uint64_t wire_bytes;
     struct payload *payload;
 };

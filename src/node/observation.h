@@ -80,6 +80,14 @@ enum observation_kind {
     OBS_EXCUSED, /* peer: a trainer that is no member as the barrier starts */
     OBS_SPENT,   /* The node's parameters have had the job's `total_steps`. */
 
+    /* The copies of a shard; see src/ps/server/replica.h. */
+    OBS_TOOK_OVER,    /* epoch; step: its version; sequence: its last record; is_blank */
+    OBS_CAUGHT_UP,    /* It has acted on those records, and serves. step: its version */
+    OBS_COMMITTED,    /* sequence: the record that the primary now acts on */
+    OBS_STEPPED_DOWN, /* It has learned that another has taken over. */
+    OBS_COPYING,      /* The primary begins to copy the shard to `peer`. */
+    OBS_IN_SYNC,      /* The manager's: peer: a shard's server; copies: a bit for each */
+
     OBS_KINDS,
 };
 
@@ -91,13 +99,13 @@ _Static_assert(OBS_KINDS <= 64, "sets of kinds fit a word");
     (OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_PAUSED) | OBS_BIT(OBS_FINISHED) | OBS_BIT(OBS_REJOINING) | \
      OBS_BIT(OBS_GAVE_UP) | OBS_BIT(OBS_ABORTED) | OBS_BIT(OBS_DIVERGED) |                         \
      OBS_BIT(OBS_RECOVERING) | OBS_BIT(OBS_LOADED) | OBS_BIT(OBS_RECOVERED) |                      \
-     OBS_BIT(OBS_UNREACHABLE) | OBS_BIT(OBS_TRAINED) | OBS_BIT(OBS_SPENT))
+     OBS_BIT(OBS_UNREACHABLE) | OBS_BIT(OBS_TRAINED) | OBS_BIT(OBS_SPENT) | OBS_BIT(OBS_TOOK_OVER) | OBS_BIT(OBS_CAUGHT_UP) | OBS_BIT(OBS_IN_SYNC))
 
 /* These show no life beyond that of the event in which they were made. */
 #define ROUTINE_KINDS                                                                         \
     (OBS_BIT(OBS_WORKING) | OBS_BIT(OBS_WAITING) | OBS_BIT(OBS_BLOCKED) | OBS_BIT(OBS_IDLE) | \
      OBS_BIT(OBS_COMPUTED) | OBS_BIT(OBS_CANCELLED) | OBS_BIT(OBS_APPLIED) |                  \
-     OBS_BIT(OBS_DISCARDED) | OBS_BIT(OBS_UPDATED) | OBS_BIT(OBS_SAVED) | OBS_BIT(OBS_ARRIVED))
+     OBS_BIT(OBS_DISCARDED) | OBS_BIT(OBS_UPDATED) | OBS_BIT(OBS_SAVED) | OBS_BIT(OBS_ARRIVED) | OBS_BIT(OBS_COMMITTED))
 
 /* These own a payload. */
 #define PAYLOAD_KINDS (OBS_BIT(OBS_SNAPSHOT) | OBS_BIT(OBS_DEFINED))
@@ -113,6 +121,7 @@ enum wait_point {
     AT_SSP_BOUND,
     AT_RING,
     AT_HEARTBEAT,
+    AT_RENDEZVOUS, /* Where an elastic ring forms. */
     WAIT_POINTS,
 };
 
@@ -181,6 +190,8 @@ struct observation {
         uint32_t is_incoming;
         uint32_t is_continued;
         uint32_t hash;
+        uint32_t epoch;
+        uint32_t copies;
     };
     union {
         uint32_t serial;
@@ -199,6 +210,7 @@ struct observation {
         uint8_t reason;   /* enum snapshot_reason */
         uint8_t failure;  /* enum call_failure */
         uint8_t standing; /* enum rank_standing */
+        uint8_t is_blank; /* It has lost the shard, so the job rolls back. */
     };
 };
 

@@ -3,9 +3,19 @@
 #include "src/base/duration.h"
 #include "src/base/memory.h"
 
-static void transmit(struct call *call, struct host *host)
+OUT_OF_LINE static void send_by_route(const struct rpc *rpc, struct message request,
+                                      struct host *host)
 {
-    host->send(host, &call->request);
+    if (!request.is_direct) request.to = (uint32_t)rpc_route_to(rpc->routes, request.to);
+    host->send(host, &request);
+}
+
+static void transmit(const struct rpc *rpc, struct call *call, struct host *host)
+{
+    if (rpc->routes)
+        send_by_route(rpc, call->request, host);
+    else
+        host->send(host, &call->request);
     call->deadline_ns = time_add(host->now_ns, call->policy->deadline_ns);
     host->wake_by(host, call->deadline_ns);
 }
@@ -36,7 +46,7 @@ void rpc_call(struct rpc *rpc, struct node *node, const struct message *request,
     call->handler = handler;
     call->context = context;
     call->resends = call->resets = 0;
-    transmit(call, node->host);
+    transmit(rpc, call, node->host);
 }
 
 /* The first call whose sequence number is at least `sequence`, or NULL. */
@@ -63,6 +73,12 @@ static void finish(struct rpc *rpc, struct call *call, const struct message *rep
     handler(call->context, reply);
 }
 
+OUT_OF_LINE static void finish_for_another(struct rpc *rpc, struct call *call, struct message reply)
+{
+    reply.from = call->request.to;
+    finish(rpc, call, &reply);
+}
+
 void rpc_receive(struct rpc *rpc, struct node *node, const struct message *reply)
 {
     if (reply->incarnation != node->incarnation) return;
@@ -71,32 +87,54 @@ void rpc_receive(struct rpc *rpc, struct node *node, const struct message *reply
     if (reply->status == STATUS_STILL_WAITING)
         call->resends = 0;
     else if (reply->status == STATUS_RESET && call->resets++ < call->policy->reconnects)
-        transmit(call, node->host);
+        transmit(rpc, call, node->host);
+    else if (reply->from != call->request.to)
+        finish_for_another(rpc, call, *reply);
     else
         finish(rpc, call, reply);
 }
 
-void rpc_wake(struct rpc *rpc, struct node *node)
+bool rpc_wake(struct rpc *rpc, struct node *node)
 {
     struct host *host = node->host;
     const uint32_t newest = rpc->sequence;
+    bool has_resent = false;
     /* By number, not by place: a handler may move the calls. */
     for (uint32_t sequence = 1; sequence <= newest; sequence++) {
         struct call *call = find_from(rpc, sequence);
-        if (!call || call->request.sequence > newest) return;
+        if (!call || call->request.sequence > newest) break;
         sequence = call->request.sequence;
         if (!call->handler) continue;
         if (call->deadline_ns > host->now_ns) {
             host->wake_by(host, call->deadline_ns);
         } else if (call->resends < call->policy->retries) {
             call->resends++;
-            call->request.is_repeat = true;
-            transmit(call, host);
+            call->request.is_repeat = has_resent = true;
+            transmit(rpc, call, host);
         } else {
             const struct message failure = message_reply(&call->request, STATUS_TIMED_OUT);
             finish(rpc, call, &failure);
         }
     }
+    return has_resent;
+}
+
+void rpc_reroute(struct rpc *rpc, struct node *node, struct payload *routes, uint32_t version)
+{
+    if (version <= rpc->routes_version) return;
+    struct payload *before = rpc->routes;
+    rpc->routes = payload_retain(routes);
+    rpc->routes_version = version;
+    for (uint32_t i = rpc->first_open; i < rpc->count; i++) {
+        struct call *call = &rpc->calls[i];
+        const uint32_t to = call->request.to;
+        if (!call->handler || call->request.is_direct ||
+            rpc_route_to(before, to) == rpc_route_to(routes, to))
+            continue;
+        call->resends = call->resets = 0;
+        transmit(rpc, call, node->host);
+    }
+    payload_release(before);
 }
 
 const struct message *rpc_oldest(const struct rpc *rpc, const void *context)
@@ -117,5 +155,6 @@ void rpc_cancel_all(struct rpc *rpc)
 void rpc_free(struct rpc *rpc)
 {
     rpc_cancel_all(rpc);
+    payload_release(rpc->routes);
     free(rpc->calls);
 }

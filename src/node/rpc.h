@@ -30,13 +30,31 @@ struct rpc {
     uint32_t open_count;
     uint32_t first_open; /* No call before it is. */
     uint32_t sequence;
+    /* Who serves in place of each of the first nodes, as rpc_route has it. NULL if they all do
+     * themselves. A handler is told that the node that was called has answered. */
+    struct payload *routes;
+    uint32_t routes_version;
 };
+
+/* A node that serves anew, in a later `epoch`, has forgotten the calls to it. */
+static inline uint64_t rpc_route(uint32_t node, uint32_t epoch)
+{
+    return (uint64_t)epoch << 32 | node;
+}
+
+static inline uint64_t rpc_route_to(const struct payload *routes, uint32_t node)
+{
+    return routes && node < routes->shape.ids ? payload_ids(routes)[node] : rpc_route(node, 0);
+}
 
 /* Fills in the sender, and takes over the caller's reference to the payload. */
 void rpc_call(struct rpc *rpc, struct node *node, const struct message *request,
               const struct rpc_policy *policy, reply_handler *handler, void *context);
 void rpc_receive(struct rpc *rpc, struct node *node, const struct message *reply);
-void rpc_wake(struct rpc *rpc, struct node *node);
+/* True if it has sent a request again. */
+bool rpc_wake(struct rpc *rpc, struct node *node);
+/* Unless it has newer routes, takes these, and makes the calls whose route has changed afresh. */
+void rpc_reroute(struct rpc *rpc, struct node *node, struct payload *routes, uint32_t version);
 
 /* The oldest request still open with this context, or NULL. */
 const struct message *rpc_oldest(const struct rpc *rpc, const void *context);

@@ -19,6 +19,14 @@ struct standing {
     bool is_spent; /* Its parameters have had the job's `total_steps`. */
 };
 
+/* With replicas, a server's standing is that of its shard. Sets have a bit per copy. */
+struct copy_standings {
+    uint32_t primary;
+    uint32_t epoch;
+    uint32_t in_sync;
+    uint32_t dead;
+};
+
 struct ps_completion {
     struct completion base;
     const struct job *job;
@@ -30,6 +38,7 @@ struct ps_completion {
     uint32_t finished; /* In the current generation. */
     uint32_t servers_returning;
     uint32_t servers_lost;
+    struct copy_standings *shards; /* NULL without replicas. */
     uint32_t spent;              /* Nodes that are. */
     struct standing standings[]; /* Of the servers and the trainers. Heters decide nothing. */
 };
@@ -77,6 +86,8 @@ static enum outcome outcome_by_now(const struct ps_completion *self)
         return OUTCOME_COMPLETED;
     /* With a server lost, the word to run again may never come, and could do no good. */
     if (self->running > (self->servers_lost > 0 ? self->recalled : 0)) return OUTCOME_OPEN;
+    /* The manager of an elastic ring ends the job, once it has heard from those that finish. */
+    if (self->job->is_elastic && self->finished > 0) return OUTCOME_OPEN;
     /* A rollback that is still to come would call the finished trainers back. */
     const bool may_recall = self->finished > 0 && self->servers_lost == 0;
     if (may_recall && (self->servers_returning > 0 || self->is_recovering)) return OUTCOME_OPEN;
@@ -97,8 +108,8 @@ static void went_down(struct ps_completion *self, const struct observation *obse
     struct standing *standing = &self->standings[observation->node];
     const bool is_server = observation->node < self->job->cluster.servers;
     standing->is_dead = observation->until_ns == NEVER;
-    if (standing->state == FINISHED) return;
-    if (observation->kind == OBS_CRASHED) set_spent(self, observation->node, false);
+    if (standing->state == FINISHED && !self->job->is_elastic) return;
+    if (is_server && observation->kind == OBS_CRASHED) set_spent(self, observation->node, false);
     if (standing->is_dead)
         set_state(self, observation->node, GONE);
     else if (observation->kind == OBS_CRASHED) /* Before its first start, it loses nothing. */
@@ -106,11 +117,66 @@ static void went_down(struct ps_completion *self, const struct observation *obse
                   is_server && observation->incarnation > 0 ? RECALLED : RUNNING);
 }
 
+/* A shard is lost once no copy that could take over will ever run again. */
+static void review_shard(struct ps_completion *self, uint32_t number)
+{
+    const struct copy_standings *shard = &self->shards[number];
+    if ((shard->in_sync & ~shard->dead) == 0)
+        set_state(self, number, GONE);
+    else if (self->standings[number].state == GONE)
+        set_state(self, number, RECALLED);
+}
+
+static void copy_went_down(struct ps_completion *self, uint32_t node, bool is_dead, bool is_blank)
+{
+    const uint32_t number = cluster_shard(&self->job->cluster, node);
+    const uint32_t bit = 1U << cluster_copy_number(&self->job->cluster, node);
+    struct copy_standings *shard = &self->shards[number];
+    shard->dead = is_dead ? shard->dead | bit : shard->dead & ~bit;
+    if (node == shard->primary && is_blank) set_spent(self, number, false);
+    if (node == shard->primary && (is_dead || is_blank)) set_state(self, number, RECALLED);
+    review_shard(self, number);
+}
+
+/* The server that the observation of a copy is about; NO_NODE if there is no more to make of it. */
+static uint32_t follow_copy(struct ps_completion *self, const struct observation *observation)
+{
+    const uint32_t number = cluster_shard(&self->job->cluster, observation->node);
+    struct copy_standings *shard = &self->shards[number];
+    if (observation->kind == OBS_CRASHED || observation->kind == OBS_PAUSED) {
+        copy_went_down(self, observation->node, observation->until_ns == NEVER,
+                       observation->kind == OBS_CRASHED && observation->incarnation > 0);
+        return NO_NODE;
+    }
+    if (observation->kind == OBS_TOOK_OVER && observation->epoch > shard->epoch) {
+        shard->primary = observation->node;
+        shard->epoch = observation->epoch;
+        set_spent(self, number, false);
+        set_state(self, number, RECALLED);
+    }
+    return observation->node == shard->primary ? number : NO_NODE;
+}
+
+static enum outcome follow_manager(struct ps_completion *self, const struct observation *observation)
+{
+    if (observation->kind == OBS_IN_SYNC) {
+        self->shards[observation->peer].in_sync = observation->copies;
+        review_shard(self, observation->peer);
+        return outcome_by_now(self);
+    }
+    const bool is_short = self->job->total_steps > 0 && self->spent == 0;
+    return observation->kind == OBS_FINISHED && !is_short ? OUTCOME_COMPLETED : OUTCOME_ABORTED;
+}
+
 static enum outcome observe(struct completion *completion, const struct observation *observation)
 {
     struct ps_completion *self = OWNER(completion, struct ps_completion, base);
-    const uint32_t node = observation->node;
-    if (cluster_role(&self->job->cluster, node) == ROLE_HETER) return OUTCOME_OPEN;
+    const enum role role = cluster_role(&self->job->cluster, observation->node);
+    if (role == ROLE_HETER) return OUTCOME_OPEN;
+    if (role == ROLE_MANAGER) return follow_manager(self, observation);
+    const uint32_t node =
+        self->shards && role != ROLE_TRAINER ? follow_copy(self, observation) : observation->node;
+    if (node == NO_NODE) return outcome_by_now(self);
     switch (observation->kind) {
     case OBS_CRASHED:
     case OBS_PAUSED: went_down(self, observation); break;
@@ -118,6 +184,7 @@ static enum outcome observe(struct completion *completion, const struct observat
         set_state(self, node, observation->generation < self->generation ? RECALLED : FINISHED);
         break;
     case OBS_REJOINING:
+    case OBS_CAUGHT_UP: set_state(self, node, RUNNING); break;
     case OBS_LOADED:
         set_spent(self, node, false);
         set_state(self, node, RUNNING);
@@ -150,13 +217,20 @@ static enum outcome observe(struct completion *completion, const struct observat
 static enum outcome never_starts(struct completion *completion, uint32_t node)
 {
     struct ps_completion *self = OWNER(completion, struct ps_completion, base);
-    if (cluster_role(&self->job->cluster, node) != ROLE_HETER) set_state(self, node, GONE);
+    const enum role role = cluster_role(&self->job->cluster, node);
+    if (role == ROLE_MANAGER) return OUTCOME_ABORTED;
+    if (self->shards && cluster_shard(&self->job->cluster, node) != NO_NODE)
+        copy_went_down(self, node, true, false);
+    else if (role != ROLE_HETER)
+        set_state(self, node, GONE);
     return outcome_by_now(self);
 }
 
 static void destroy(struct completion *completion)
 {
-    free(OWNER(completion, struct ps_completion, base));
+    struct ps_completion *self = OWNER(completion, struct ps_completion, base);
+    free(self->shards);
+    free(self);
 }
 
 struct completion *ps_completion_create(const struct workload *workload)
@@ -166,5 +240,10 @@ struct completion *ps_completion_create(const struct workload *workload)
     self->base = (struct completion){never_starts, observe, destroy};
     self->job = workload->job;
     self->running = workload->cluster.trainers;
+    const struct cluster *cluster = &workload->cluster;
+    if (cluster->standbys > 0) self->shards = NEW_ARRAY(struct copy_standings, cluster->servers);
+    for (uint32_t s = 0; self->shards && s < cluster->servers; s++)
+        self->shards[s] =
+            (struct copy_standings){.primary = s, .in_sync = (1U << cluster_copies(cluster)) - 1};
     return &self->base;
 }

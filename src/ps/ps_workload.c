@@ -3,14 +3,18 @@
 #include "src/ps/completion.h"
 #include "src/ps/heter/heter.h"
 #include "src/ps/server/disk.h"
+#include "src/ps/server/failover_manager.h"
 #include "src/ps/server/server.h"
 #include "src/ps/trainer/trainer.h"
 
 static struct node *create_node(const struct workload *workload, struct node identity)
 {
-    static struct node *(*const constructors[])(struct node) = {[ROLE_SERVER] = server_create,
-                                                                [ROLE_TRAINER] = trainer_create,
-                                                                [ROLE_HETER] = heter_create};
+    struct node *(*const constructors[])(struct node) = {
+        [ROLE_SERVER] = server_create,
+        [ROLE_TRAINER] = trainer_create,
+        [ROLE_HETER] = heter_create,
+        [ROLE_STANDBY] = server_create,
+        [ROLE_MANAGER] = workload->job->is_elastic ? workload->job->mode->create_manager : failover_manager_create};
     ASSERT_ROWS(constructors, ROLE_COUNT);
     return constructors[cluster_role(&workload->cluster, identity.id)](identity);
 }

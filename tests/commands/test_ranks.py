@@ -45,13 +45,17 @@ JOBS = {
     "geo": ("geo", "ctr", "servers = 3\ntrainers = 4", ""),
     "ssp": ("ssp", "softmax", "servers = 2\ntrainers = 4", ""),
     "allreduce": ("allreduce", "mlp", "trainers = 5", ""),
+    "replicas": ("sync", "ctr", "servers = 2\ntrainers = 4\nreplicas = 1\nfailover = 30ms",
+                 "[fault gone]\nkind = crash\nnode = server:0\nat = step 25\n"),
+    "elastic": ("allreduce\nelastic = yes", "mlp", "trainers = 5", "[barrier]\ntimeout = 200ms\n"
+                "[fault gone]\nkind = crash\nnode = trainer:0\nat = step 9\nfor = 500ms\n"),
 }
 
 
 def scenario(name):
     mode, model, cluster, more = JOBS[name]
     faults = FAULTS
-    if mode != "allreduce":
+    if not mode.startswith("allreduce"):
         faults = {**FAULTS, **FAULTS_FOR_SERVER_MODES}
         more += "[checkpoint]\nevery = 5\n"
     return JOB.format(cluster=cluster, model=model, mode=mode) + more + "".join(

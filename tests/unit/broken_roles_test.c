@@ -155,3 +155,32 @@ TEST(a_server_whose_ssp_bound_is_off_by_one)
 {
     CU_ASSERT(trips("ssp_bound", loosen_bound, "mode = ssp\n[node trainer:2]\ncompute = 100ms"));
 }
+
+/* server:0 never hears that it has been replaced, and takes a refusal for an answer. */
+static bool ignore_fence(struct node *node, struct message *message)
+{
+    if (node->id != COORDINATOR) return true;
+    if (message->kind == MESSAGE_REPLICATE) message->status = STATUS_OK;
+    return message->kind != MESSAGE_VIEW && !is_request(message, MESSAGE_REPLICATE);
+}
+
+TEST(an_old_primary_that_is_not_fenced_off)
+{
+    CU_ASSERT(trips("two_primaries", ignore_fence,
+                    "[cluster]\nreplicas = 1\nfailover = 10ms\n[fault f]\nkind = pause\n"
+                    "node = server:0\nat = step 3 before push\nfor = 30ms"));
+}
+
+static bool forget_records(struct node *node, struct message *message)
+{
+    if (!is_request(message, MESSAGE_REPLICATE) || message->step < 3) return true;
+    host_reply(node->host, message, STATUS_OK);
+    return false;
+}
+
+TEST(a_standby_that_confirms_records_and_forgets_them)
+{
+    CU_ASSERT(
+        trips("update_lost", forget_records,
+              "[cluster]\nreplicas = 1\n[fault f]\nkind = crash\nnode = server:0\nat = step 5"));
+}

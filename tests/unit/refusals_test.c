@@ -70,6 +70,9 @@ TEST(what_cannot_work_is_refused_once_at_its_line)
         {FAULT("drop") "probability = 2", "limit of 1"},
         {FAULT("drop") "messages = psuh", "did you mean 'push'?"},
         {"[cluster]\nruntime = paddle2\n[train]\ntotal_steps = 9", "has its own steps"},
+        {"[cluster]\nruntime = paddle2\nreplicas = 1", "Paddle has no replicas"},
+        {"[cluster]\nreplicas = 1\n[fault f]\nkind = crash\nnode = manager:0", "never fails"},
+        {MODE("allreduce") "elastic = yes\n[barrier]\non_timeout = proceed", "evict or abort"},
     };
     for (size_t i = 0; i < COUNT_OF(refusals); i++) check_complaint(refusals[i], false);
 }
@@ -79,6 +82,9 @@ TEST(a_key_with_no_effect_gets_a_warning_and_the_run_goes_on)
     static const char *const scenarios[] = {
         "[train]\nstaleness = 2",
         "[train]\nk_steps = 2",
+        "[train]\nelastic = yes",
+        "[cluster]\nfailover = 1s",
+        MODE("allreduce") "[cluster]\nreplicas = 1",
         "[train]\ntotal_steps = 9\nsteps = 2",
         "[train]\nthreads = 2",
         "[train]\nmomentum = 0.5",

@@ -80,10 +80,10 @@ static bool outlasts(const struct finding *absence, int64_t patience_ns)
 static bool stops_heartbeats(const struct failing_job *failure, const struct finding *absence)
 {
     if (absence->message_fault.fault > 0) return false;
-    if (absence->state != STATE_CUT_OFF)
-        return absence->node != COORDINATOR && absence->state != STATE_COMPUTING;
+    const bool is_listener = absence->node == ps_waits_coordinator(failure->waits);
+    if (absence->state != STATE_CUT_OFF) return !is_listener && absence->state != STATE_COMPUTING;
     return fault_of(failure, absence->fault)->direction !=
-           (absence->node == COORDINATOR ? DIRECTION_OUT : DIRECTION_IN);
+           (is_listener ? DIRECTION_OUT : DIRECTION_IN);
 }
 
 static bool is_silent_too_long(const struct failing_job *failure, const struct finding *absence)
@@ -95,7 +95,10 @@ static bool is_silent_too_long(const struct failing_job *failure, const struct f
 static bool server_is_missed(const struct failing_job *failure, const struct finding *absence)
 {
     if (absence->state == STATE_COMPUTING || absence->message_fault.fault > 0) return false;
-    if (absence->node == COORDINATOR && is_silent_too_long(failure, absence)) return true;
+    if (!succession_has_only(failure->waits->activities->succession, absence->node)) return false;
+    if (absence->node == ps_waits_coordinator(failure->waits) &&
+        is_silent_too_long(failure, absence))
+        return true;
     /* The first request that it misses may leave up to a step after it has gone. */
     const int64_t step_ns = absence->since_ns / MAX(1, absence->step);
     return outlasts(absence, time_add(rpc_patience_ns(failure->waits->job), step_ns));
@@ -137,8 +140,8 @@ static bool trainer_is_missed(const struct failing_job *failure, const struct fi
     const struct job *job = failure->waits->job;
     const struct activity *activity = &failure->waits->activities->nodes[absence->node];
     if (activity->has_finished) return false;
-    const bool breaks_ring =
-        job_has_ring(job) && absence->state == STATE_CRASHED && absence->step > 0;
+    const bool breaks_ring = job_has_ring(job) && !job->is_elastic &&
+                             absence->state == STATE_CRASHED && absence->step > 0;
     const bool is_needed_for_good =
         absence->until_ns == NEVER &&
         (!job_is_tolerant(job) || strikes_every_trainer(failure, absence->fault));
@@ -156,15 +159,16 @@ static bool is_fatal(const struct failing_job *failure, const struct finding *ab
     if (absence->fault == 0 || was_gone || absence->until_ns < waits->now_ns ||
         came_after_the_end(failure, absence->fault))
         return false;
-    return absence->node < waits->job->cluster.servers ? server_is_missed(failure, absence)
-                                                       : trainer_is_missed(failure, absence);
+    return cluster_shard(&waits->job->cluster, absence->node) != NO_NODE
+               ? server_is_missed(failure, absence)
+               : trainer_is_missed(failure, absence);
 }
 
 /* A lasting fault that is set for a step ends the job in any case. One that is set for a time may
  * strike only because an earlier one has kept the job from its end. */
 static bool is_inevitable(const struct failing_job *failure, const struct finding *absence)
 {
-    const bool is_server = absence->node < failure->waits->job->cluster.servers;
+    const bool is_server = cluster_shard(&failure->waits->job->cluster, absence->node) != NO_NODE;
     return fault_of(failure, absence->fault)->at.kind != MOMENT_TIME &&
            absence->until_ns == NEVER && (is_server || !failure->is_by_silence);
 }
@@ -194,7 +198,8 @@ struct finding absences_find_fatal(const struct failing_job *failure)
     const struct ps_waits *waits = failure->waits;
     const struct cluster *cluster = &waits->job->cluster;
     struct finding surest = {0};
-    for (uint32_t node = 0; node < cluster->servers + cluster->trainers; node++) {
+    for (uint32_t node = 0; node < cluster_node(cluster, ROLE_MANAGER, 0); node++) {
+        if (cluster_role(cluster, node) == ROLE_HETER) continue;
         const struct finding absences[] = {
             absence_in(waits, node, activity_spell(&waits->activities->nodes[node])),
             absence_overtaken(failure, node),

@@ -331,6 +331,7 @@ OUT_OF_LINE static void observe_server(struct barrier_audit *audit,
     case OBS_STEP: audit->answers_due_ns = now_ns; return;
     case OBS_OPENED: open_phase(audit, observation); return;
     case OBS_RESUMED: audit->server_awake_ns = now_ns; return;
+    case OBS_CAUGHT_UP:
     case OBS_RECOVERED: start_over(audit, observation->step + 1, now_ns); return;
     case OBS_TIMED_OUT:
         if (observation->point != AT_HEARTBEAT) time_out(audit, now_ns);

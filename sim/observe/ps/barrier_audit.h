@@ -52,7 +52,8 @@ struct barrier_audit {
      OBS_BIT(OBS_TIMED_OUT) | OBS_BIT(OBS_PARKED) | OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_LEFT) |      \
      OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_ABORTED) | OBS_BIT(OBS_MISUSE) | OBS_BIT(OBS_STEP) |       \
      OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_PAUSED) | OBS_BIT(OBS_RESUMED) | OBS_BIT(OBS_RECOVERING) | \
-     OBS_BIT(OBS_RECOVERED) | OBS_BIT(OBS_GAVE_UP) | OBS_BIT(OBS_DIVERGED) | OBS_BIT(OBS_EXCUSED))
+     OBS_BIT(OBS_RECOVERED) | OBS_BIT(OBS_GAVE_UP) | OBS_BIT(OBS_DIVERGED) |                       \
+     OBS_BIT(OBS_EXCUSED) | OBS_BIT(OBS_TOOK_OVER) | OBS_BIT(OBS_CAUGHT_UP))
 
 struct barrier_audit barrier_audit_make(const struct job *job, bool is_real_time,
                                         struct violations *violations, struct listener *listeners);

@@ -15,6 +15,13 @@ static const struct cluster *cluster_of(const struct cost_ledger *ledger)
     return &ledger->job->cluster;
 }
 
+/* A standby is a server like any other. */
+static enum role role_of(const struct cost_ledger *ledger, uint32_t node)
+{
+    const enum role role = cluster_role(cluster_of(ledger), node);
+    return role == ROLE_STANDBY ? ROLE_SERVER : role;
+}
+
 struct cost_ledger cost_ledger_make(const struct job *job, const struct activities *activities,
                                     const struct distribution *latency)
 {
@@ -22,6 +29,7 @@ struct cost_ledger cost_ledger_make(const struct job *job, const struct activiti
     const int64_t round_trip_ns = 2 * distribution_mean(latency, 0) + 2;
     const bool is_known =
         latency->kind == DISTRIBUTION_CONSTANT && !activities->description->is_real_time;
+    const int trips = job->replicas > 0 ? 2 : 1; /* An answer may need a standby's. */
     const struct description *description = activities->description;
     uint32_t last_server = 0;
     for (uint32_t s = 1; s < job->cluster.servers; s++)
@@ -34,7 +42,7 @@ struct cost_ledger cost_ledger_make(const struct job *job, const struct activiti
             job->cluster.servers > 0 ? description_start_ns(description, last_server) : 0,
         .activities = activities,
         .round_trip_ns = round_trip_ns,
-        .settling_ns = time_from_double((double)round_trip_ns * (is_known ? 1 : 10)),
+        .settling_ns = time_from_double((double)round_trip_ns * (is_known ? 1 : 10) * trips),
         .spent_ns = NEW_ARRAY(double, ACCOUNTS + faults),
         .faults = NEW_ARRAY(struct fault_cost, faults),
         .last_at_work = job->cluster.servers,
@@ -236,8 +244,7 @@ static bool awaits_hit(const struct cost_ledger *ledger, const struct trouble *t
 {
     const struct activity *activity = &ledger->activities->nodes[trouble->node];
     if (trouble->hit.fault == 0 || trouble->hit.until_ns <= ledger->now_ns) return false;
-    if (cluster_role(cluster_of(ledger), trouble->node) == ROLE_SERVER)
-        return activity->doing == DOING_NOTHING;
+    if (role_of(ledger, trouble->node) == ROLE_SERVER) return activity->doing == DOING_NOTHING;
     return activity->doing == DOING_BLOCKED || activity->doing == DOING_GAVE_UP ||
            (activity->doing == DOING_REQUEST &&
             activity->request == message_type_kind(trouble->hit.type));
@@ -250,6 +257,8 @@ static struct finding find_trouble(const struct cost_ledger *ledger, const struc
     if (activity->doing == DOING_CRASHED || activity->doing == DOING_PAUSED)
         return describe(ledger, trouble->node,
                         activity->doing == DOING_CRASHED ? STATE_CRASHED : STATE_PAUSED);
+    if (trouble->fault > 0 && succession_misses(ledger->activities->succession, trouble->node))
+        return trouble->finding;
     if (awaits_hit(ledger, trouble)) {
         struct finding finding = describe(
             ledger, trouble->node, trouble->hit.until_ns == NEVER ? STATE_CUT_OFF : STATE_WAITING);
@@ -277,15 +286,17 @@ static enum occupation occupation_in_trouble(const struct cost_ledger *ledger,
                                              const struct trouble *trouble)
 {
     const struct activity *activity = &ledger->activities->nodes[trouble->node];
-    const enum role role = cluster_role(cluster_of(ledger), trouble->node);
+    const enum role role = role_of(ledger, trouble->node);
     if (role != ROLE_TRAINER)
-        return role == ROLE_SERVER ? OCCUPATION_SERVER_TROUBLED : OCCUPATION_NONE;
+        return succession_needs(ledger->activities->succession, trouble->node)
+                   ? OCCUPATION_SERVER_TROUBLED
+                   : OCCUPATION_NONE;
     if (activity->has_finished) return OCCUPATION_FINISHED;
     const bool is_gone = activity_is_gone(activity);
-    /* Only at a barrier does a trainer skip the steps that it has missed. */
+    /* Only at a barrier or in a ring does a trainer skip the steps that it has missed. */
     const bool is_done_without =
         job_waits_for_trainers(ledger->job)
-            ? trouble->is_evicted && (is_gone || job_has_barrier(ledger->job))
+            ? trouble->is_evicted && (is_gone || !job_has_bound(ledger->job))
             : is_gone;
     return is_done_without ? OCCUPATION_DROPPED_OUT : OCCUPATION_TROUBLED;
 }
@@ -295,7 +306,7 @@ static enum occupation occupation_in_trouble(const struct cost_ledger *ledger,
 static inline enum occupation usual_occupation(const struct cost_ledger *ledger, uint32_t node)
 {
     const struct activity *activity = &ledger->activities->nodes[node];
-    const enum role role = cluster_role(cluster_of(ledger), node);
+    const enum role role = role_of(ledger, node);
     if (role == ROLE_HETER)
         return activity->doing == DOING_WORK ? OCCUPATION_HETER_BUSY : OCCUPATION_NONE;
     if (role == ROLE_SERVER && activity->doing != DOING_WORK) return OCCUPATION_NONE;
@@ -306,6 +317,8 @@ static inline enum occupation usual_occupation(const struct cost_ledger *ledger,
         return activity->work == DURATION_SLEEP ? OCCUPATION_SLEEPING : OCCUPATION_COMPUTING;
     case DOING_REQUEST:
         if (activity->request == MESSAGE_HETER) return OCCUPATION_AT_HETER;
+        if (activity->request == MESSAGE_JOIN && ledger->job->is_elastic)
+            return OCCUPATION_AWAITING;
         return message_is_barrier(activity->request) ? OCCUPATION_AWAITING : OCCUPATION_REQUESTING;
     case DOING_HELD_REQUEST: return OCCUPATION_AWAITING;
     case DOING_BLOCKED:
@@ -402,18 +415,21 @@ void cost_ledger_advance(struct cost_ledger *ledger, int64_t now_ns)
 /* A request holds up its sender; but a chunk, or a command to a server, its receiver. */
 static void note_hit(struct cost_ledger *ledger, const struct observation *observation)
 {
-    const struct cluster *cluster = cluster_of(ledger);
-    const struct message_fault hit = message_fault_of(cluster, observation);
+    const struct message_fault hit = message_fault_of(cluster_of(ledger), observation);
     const unsigned kind = message_type_kind(hit.type);
     const bool is_reply = message_type_is_reply(hit.type);
     const bool is_one_way = kind == MESSAGE_CHUNK || kind == MESSAGE_COMMAND;
     const uint32_t node = is_reply || is_one_way ? hit.to : hit.from;
-    const bool is_for_server = cluster_role(cluster, node) == ROLE_SERVER;
-    if ((is_one_way && is_reply) || kind == MESSAGE_HEARTBEAT || kind == MESSAGE_COMPLETE ||
-        is_for_server != (kind == MESSAGE_COMMAND))
+    const bool is_for_server = role_of(ledger, node) == ROLE_SERVER;
+    const struct succession *succession = ledger->activities->succession;
+    const bool holds_up_records = kind == MESSAGE_REPLICATE &&
+                                  succession_needs(succession, hit.from) &&
+                                  succession_needs(succession, hit.to);
+    if ((is_one_way && is_reply) || PS_PROTOCOL.messages[kind].is_out_of_band ||
+        kind == MESSAGE_COMPLETE || is_for_server != (kind == MESSAGE_COMMAND || holds_up_records))
         return;
     /* Without a barrier, the others are commanded only to save, which holds up no trainer. */
-    if (is_for_server && !job_has_barrier(ledger->job) && !ledger->rollback_fault) return;
+    if (kind == MESSAGE_COMMAND && !job_has_barrier(ledger->job) && !ledger->rollback_fault) return;
     trouble_of(ledger, node)->hit = hit;
     if (hit.until_ns != NEVER) push_expiry(ledger, (struct expiry){hit.until_ns, node});
     reconsider(ledger, node);
@@ -451,11 +467,39 @@ static void roll_back(struct cost_ledger *ledger, uint32_t number)
         ledger->troubles.items[i].is_evicted = false;
 }
 
+static void reconsider_copies(struct cost_ledger *ledger, uint32_t shard)
+{
+    for (uint32_t c = 0; c < cluster_copies(cluster_of(ledger)); c++)
+        reconsider(ledger, cluster_copy(cluster_of(ledger), shard, c));
+}
+
+/* The last crash of any copy of the node's shard, which left none that had it. */
+static uint16_t fault_that_blanked(const struct cost_ledger *ledger, uint32_t node)
+{
+    const struct cluster *cluster = cluster_of(ledger);
+    const struct history *last = activities_history(ledger->activities, node);
+    for (uint32_t c = 0; c < cluster_copies(cluster); c++) {
+        const struct history *past = activities_history(
+            ledger->activities, cluster_copy(cluster, cluster_shard(cluster, node), c));
+        if (past->crashed_ns > last->crashed_ns) last = past;
+    }
+    return last->crashed_by;
+}
+
+/* A primary that acts on a record has the answers that it lacked. */
+static void note_commit(struct cost_ledger *ledger, uint32_t node)
+{
+    const struct trouble *trouble = cost_ledger_trouble(ledger, node);
+    if (!trouble || trouble->hit.fault == 0) return;
+    trouble_of(ledger, node)->hit.fault = 0;
+    reconsider(ledger, node);
+}
+
 OUT_OF_LINE static void observe_rare(struct cost_ledger *ledger,
                                      const struct observation *observation)
 {
     const uint32_t node = observation->node;
-    const enum role role = cluster_role(cluster_of(ledger), node);
+    const enum role role = role_of(ledger, node);
     switch (observation->kind) {
     case OBS_DROPPED:
     case OBS_DELAYED: note_hit(ledger, observation); break;
@@ -467,12 +511,19 @@ OUT_OF_LINE static void observe_rare(struct cost_ledger *ledger,
         reconsider(ledger, observation->peer);
         break;
     case OBS_SAVED:
-        if (node == COORDINATOR) save(ledger, observation->step);
+        if (cluster_shard(cluster_of(ledger), node) == COORDINATOR) save(ledger, observation->step);
+        break;
+    case OBS_COMMITTED: note_commit(ledger, node); break;
+    case OBS_IN_SYNC: reconsider_copies(ledger, observation->peer); break;
+    case OBS_TOOK_OVER:
+        if (observation->is_blank && !ledger->rollback_fault)
+            ledger->rollback_fault = fault_that_blanked(ledger, node);
+        reconsider_copies(ledger, cluster_shard(cluster_of(ledger), node));
         break;
     case OBS_RECOVERED: roll_back(ledger, observation->step); break;
     default:
         if (observation->kind == OBS_CRASHED && role == ROLE_SERVER &&
-            observation->incarnation > 0 && !ledger->rollback_fault)
+            observation->incarnation > 0 && !ledger->rollback_fault && ledger->job->replicas == 0)
             ledger->rollback_fault = observation->fault;
         reconsider(ledger, node);
         if (role == ROLE_HETER) reconsider_clients(ledger, node);
@@ -481,10 +532,11 @@ OUT_OF_LINE static void observe_rare(struct cost_ledger *ledger,
 
 void cost_ledger_observe(struct cost_ledger *ledger, const struct observation *observation)
 {
-    static const uint64_t rare = OBS_BIT(OBS_DROPPED) | OBS_BIT(OBS_DELAYED) |
-                                 OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_SAVED) |
-                                 OBS_BIT(OBS_RECOVERED) | OBS_BIT(OBS_CRASHED) |
-                                 OBS_BIT(OBS_PAUSED) | OBS_BIT(OBS_RESUMED);
+    static const uint64_t rare =
+        OBS_BIT(OBS_DROPPED) | OBS_BIT(OBS_DELAYED) | OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_JOINED) |
+        OBS_BIT(OBS_SAVED) | OBS_BIT(OBS_RECOVERED) | OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_PAUSED) |
+        OBS_BIT(OBS_RESUMED) | OBS_BIT(OBS_COMMITTED) | OBS_BIT(OBS_IN_SYNC) |
+        OBS_BIT(OBS_TOOK_OVER);
     if (observation->kind == OBS_COMPUTED) {
         ledger->computed_ns += (double)observation->duration_ns;
         return;
@@ -506,7 +558,7 @@ void cost_ledger_observe(struct cost_ledger *ledger, const struct observation *o
                            activity->since_ns == ledger->now_ns && !observation->is_continued &&
                            activity->request != MESSAGE_COMMAND;
     ledger->moved_ns = ledger->now_ns;
-    if (observation->kind == OBS_FINISHED && cluster_role(cluster_of(ledger), node) == ROLE_TRAINER)
+    if (observation->kind == OBS_FINISHED && role_of(ledger, node) == ROLE_TRAINER)
         ledger->last_at_work = node;
     const bool is_touched =
         observation->fault > 0 ||

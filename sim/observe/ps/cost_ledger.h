@@ -110,7 +110,7 @@ struct cost_ledger {
     ((ACTIVITY_KINDS & ~OBS_BIT(OBS_STEP) & ~OBS_BIT(OBS_FAULT_BEGAN) &                        \
       ~OBS_BIT(OBS_FAULT_ENDED)) |                                                             \
      OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_COMPUTED) | OBS_BIT(OBS_SAVED) | \
-     OBS_BIT(OBS_RECOVERED))
+     OBS_BIT(OBS_RECOVERED) | OBS_BIT(OBS_IN_SYNC) | OBS_BIT(OBS_COMMITTED))
 
 struct cost_ledger cost_ledger_make(const struct job *job, const struct activities *activities,
                                     const struct distribution *latency);

@@ -40,7 +40,7 @@ static struct loads survey_loads(const struct cost_ledger *ledger, double run_ns
         const double busy_ns = (double)activity->spent_ns[CATEGORY_COMPUTING];
         const enum role role = cluster_role(cluster, node);
         propose(&loads.link, node, carrying_ns(ledger, node) / run_ns);
-        propose(role == ROLE_SERVER  ? &loads.server
+        propose(role == ROLE_SERVER || role == ROLE_STANDBY ? &loads.server
                 : role == ROLE_HETER ? &loads.heter
                                      : &loads.trainer,
                 node, busy_ns / run_ns);
@@ -146,9 +146,9 @@ static void settle_slowing(const struct cost_ledger *ledger, uint16_t fault, str
     const struct fault_cost *cost = &ledger->faults[fault - 1];
     if (cost->slowing_ns == 0) return;
     const enum role role = cluster_role(&ledger->job->cluster, cost->worst.node);
-    const enum account first = role == ROLE_TRAINER  ? ACCOUNT_UNEVEN
-                               : role == ROLE_SERVER ? ACCOUNT_SERVER
-                                                     : ACCOUNT_HETER;
+    const enum account first = role == ROLE_TRAINER ? ACCOUNT_UNEVEN
+                               : role == ROLE_HETER ? ACCOUNT_HETER
+                                                    : ACCOUNT_SERVER;
     const double taken_ns = MIN(cost->slowing_ns, accounts[first].lost_ns);
     accounts[first].lost_ns -= taken_ns;
     accounts[ACCOUNT_COMPUTE].lost_ns =

@@ -157,7 +157,8 @@ OUT_OF_LINE static void observe_coordinator(struct gradient_ledger *ledger,
     if (observation->kind == OBS_UPDATED) ledger->version = observation->step;
     if (observation->kind == OBS_SAVED) save(ledger, observation->step);
     if (observation->kind == OBS_LOADED) roll_back(ledger, observation);
-    if (observation->kind != OBS_CRASHED && observation->kind != OBS_RECOVERING) return;
+    const uint64_t losses = OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_RECOVERING) | OBS_BIT(OBS_TOOK_OVER);
+    if (!observation_is(observation, losses)) return;
     for (uint32_t t = 0; t < ledger->job->cluster.trainers; t++) {
         ledger->accounts[t].held = 0;
         excuse_unsettled(&ledger->accounts[t]);

@@ -51,7 +51,8 @@ struct gradient_ledger {
     (OBS_BIT(OBS_COMPUTED) | OBS_BIT(OBS_CANCELLED) | OBS_BIT(OBS_APPLIED) |                      \
      OBS_BIT(OBS_DISCARDED) | OBS_BIT(OBS_HOLDING) | OBS_BIT(OBS_UPDATED) | OBS_BIT(OBS_SAVED) |  \
      OBS_BIT(OBS_LOADED) | OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_REJOINING) | OBS_BIT(OBS_GAVE_UP) | \
-     OBS_BIT(OBS_FINISHED) | OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_RECOVERING))
+     OBS_BIT(OBS_FINISHED) | OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_RECOVERING) |                 \
+     OBS_BIT(OBS_TOOK_OVER))
 
 struct gradient_ledger gradient_ledger_make(const struct job *job,
                                             const struct description *description,

@@ -14,6 +14,26 @@ static void warn_if_due(struct checks *checks, int64_t now_ns)
     ps_incidents_check_warning(&from_base(checks)->incidents, now_ns);
 }
 
+/* These know shards, and not which node serves each. */
+static inline void audit(struct ps_checks *self, const struct observation *observation)
+{
+    const uint64_t kind = OBS_BIT(observation->kind);
+    if (kind & self->barrier_kinds && observation->node == COORDINATOR)
+        barrier_audit_observe(&self->barrier, observation);
+    if (kind & (OBS_BIT(OBS_COMPUTED) | OBS_BIT(OBS_CARRIED)) && self->barrier_kinds)
+        barrier_audit_note_work(&self->barrier, observation);
+    if (kind & GRADIENT_LEDGER_KINDS) gradient_ledger_observe(&self->gradients, observation);
+    if (kind & self->version_kinds) version_audit_observe(&self->versions, observation);
+    if (observation->kind == OBS_SNAPSHOT) snapshots_observe(&self->snapshots, observation);
+}
+
+OUT_OF_LINE static void audit_with_manager(struct ps_checks *self, struct observation observation)
+{
+    if (self->job->is_elastic) ps_waits_follow_rendezvous(&self->incidents.waits, &observation);
+    observation.node = succession_speaker(&self->observer->succession, &observation);
+    if (observation.node != NO_NODE) audit(self, &observation);
+}
+
 static void observe(struct checks *checks, const struct observation *observation)
 {
     struct ps_checks *self = from_base(checks);
@@ -21,17 +41,14 @@ static void observe(struct checks *checks, const struct observation *observation
     const bool is_open = !self->observer->is_closed;
     if (kind & COST_LEDGER_KINDS && is_open) cost_ledger_observe(&self->ledger, observation);
     if (kind & PS_INCIDENT_KINDS) ps_incidents_observe(&self->incidents, observation);
-    if (kind & self->barrier_kinds && observation->node == COORDINATOR)
-        barrier_audit_observe(&self->barrier, observation);
-    if (kind & (OBS_BIT(OBS_COMPUTED) | OBS_BIT(OBS_CARRIED)) && self->barrier_kinds)
-        barrier_audit_note_work(&self->barrier, observation);
-    if (kind & GRADIENT_LEDGER_KINDS) gradient_ledger_observe(&self->gradients, observation);
-    if (kind & self->version_kinds) version_audit_observe(&self->versions, observation);
+    if (self->job->cluster.managers > 0)
+        audit_with_manager(self, *observation);
+    else
+        audit(self, observation);
     if (kind & TIME_SPLIT_KINDS && is_open) {
         cost_ledger_advance(&self->ledger, observation->time_ns);
         time_split_observe(&self->time_split, observation);
     }
-    if (observation->kind == OBS_SNAPSHOT) snapshots_observe(&self->snapshots, observation);
 }
 
 static void close_accounts(struct checks *checks, struct verdict verdict)
@@ -110,7 +127,7 @@ struct ps_checks *ps_checks_create(struct observer *observer, struct ps_settings
         .gradients = gradient_ledger_make(job, description, &observer->violations),
         .versions = version_audit_make(job, &observer->violations),
         .ledger = cost_ledger_make(job, &observer->activities, settings.latency),
-        .time_split = time_split_make(job, &self->ledger.stalled_ns),
+        .time_split = time_split_make(job, &observer->succession, &self->ledger.stalled_ns),
         .incidents = {.incidents = &observer->incidents, .warn_ns = settings.warn_ns},
         .snapshots = snapshots_make(job, observer->listeners, settings.wants_loss),
     };
@@ -130,9 +147,10 @@ struct ps_checks *ps_checks_create(struct observer *observer, struct ps_settings
         self->incidents.waits.barrier = &self->barrier;
         if (settings.warn_ns != NEVER) self->base.advance = warn_if_due;
     }
-    const uint64_t wanted[] = {PS_INCIDENT_KINDS,    self->barrier_kinds, GRADIENT_LEDGER_KINDS,
-                               self->version_kinds,  COST_LEDGER_KINDS,   TIME_SPLIT_KINDS,
-                               OBS_BIT(OBS_SNAPSHOT)};
+    const uint64_t wanted[] = {PS_INCIDENT_KINDS,     self->barrier_kinds,
+                               GRADIENT_LEDGER_KINDS, self->version_kinds,
+                               COST_LEDGER_KINDS,     TIME_SPLIT_KINDS,
+                               OBS_BIT(OBS_SNAPSHOT), job->is_elastic ? RENDEZVOUS_KINDS : 0};
     for (size_t i = 0; i < COUNT_OF(wanted); i++) self->base.kinds |= wanted[i];
     observer->checks = &self->base;
     return self;

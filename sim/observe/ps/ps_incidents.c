@@ -36,7 +36,8 @@ void ps_incidents_check_warning(struct ps_incidents *self, int64_t now_ns)
         !barrier_audit_has_waiters(audit) || audit->server_awake_ns == NEVER)
         return;
     self->warned_clock_ns = audit->clock_started_ns;
-    struct incident warning = {.kind = INCIDENT_WARNING, .node = COORDINATOR, .time_ns = due_ns};
+    struct incident warning = {
+        .kind = INCIDENT_WARNING, .node = ps_waits_coordinator(&self->waits), .time_ns = due_ns};
     describe_round(audit, &warning);
     incidents_list(self->incidents, &warning);
     consider(self, &warning, &warning.missing, false);
@@ -71,7 +72,7 @@ static void time_out(struct ps_incidents *self, const struct observation *observ
                                  .time_ns = observation->time_ns};
     if (wait_point_is_barrier(observation->point))
         describe_round(self->waits.barrier, timeout);
-    else if (observation->point == AT_SSP_BOUND)
+    else if (observation->point == AT_SSP_BOUND || observation->point == AT_RENDEZVOUS)
         ps_waits_awaited(&self->waits, &timeout->missing);
     else
         node_set_append(&timeout->missing, observation->peer);
@@ -98,7 +99,7 @@ static void blame_wait(struct ps_incidents *self, struct incident *incident, uin
 
 static bool coordinator_is_idle(const struct ps_incidents *self)
 {
-    return self->waits.activities->nodes[COORDINATOR].doing == DOING_NOTHING;
+    return self->waits.activities->nodes[ps_waits_coordinator(&self->waits)].doing == DOING_NOTHING;
 }
 
 /* False unless server:0 is well and its barrier lacks somebody. */
@@ -123,7 +124,7 @@ static void give_up(struct ps_incidents *self, const struct observation *observa
     ps_waits_set_moment(&self->waits, observation->time_ns, false);
     const struct finding finding = ps_waits_describe(&self->waits, observation->node);
     const bool was_held = finding.waits_for != NO_NODE &&
-                          finding.waits_for < self->waits.job->cluster.servers &&
+                          cluster_shard(&self->waits.job->cluster, finding.waits_for) != NO_NODE &&
                           !activity_is_down(&self->waits.activities->nodes[finding.waits_for]) &&
                           (message_is_barrier(finding.request) || finding.request == MESSAGE_PULL);
     if (!was_held || !blame_barrier(self, &incident, observation->is_fatal))
@@ -194,7 +195,8 @@ static void blame_absentees(struct ps_incidents *self, struct incident *incident
     const struct cluster *cluster = &self->waits.job->cluster;
     const struct activity *nodes = self->waits.activities->nodes;
     const uint32_t last = incident->kind == INCIDENT_DESERTED ? last_lost(&self->waits) : NO_NODE;
-    for (uint32_t node = 0; node < cluster->servers; node++) {
+    for (uint32_t node = 0; node < cluster_size(cluster); node++) {
+        if (!succession_needs(self->waits.activities->succession, node)) continue;
         const bool is_back_in_time = incident->kind == INCIDENT_DESERTED &&
                                      nodes[node].until_ns != NEVER &&
                                      nodes[node].doing != DOING_NOT_STARTED;

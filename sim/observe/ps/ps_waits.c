@@ -3,8 +3,29 @@
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
 
+#include <string.h>
+
+enum attendance { NO_MEMBER, EXPECTED, ARRIVED };
+
+void ps_waits_follow_rendezvous(struct ps_waits *waits, const struct observation *observation)
+{
+    const uint32_t trainers = waits->job->cluster.trainers;
+    if (!observation_is(observation, RENDEZVOUS_KINDS)) return;
+    if (!waits->at_rendezvous) waits->at_rendezvous = NEW_ARRAY(uint8_t, trainers);
+    uint8_t *attendances = waits->at_rendezvous;
+    if (observation->kind == OBS_JOINED) attendances[observation->peer] = EXPECTED;
+    if (observation->kind == OBS_ARRIVED) attendances[observation->peer] = ARRIVED;
+    if (observation->kind == OBS_EVICTED) attendances[observation->peer] = NO_MEMBER;
+    for (uint32_t t = 0; t < trainers && observation->kind == OBS_OPENED; t++)
+        attendances[t] = MIN(attendances[t], EXPECTED);
+}
+
 void ps_waits_awaited(const struct ps_waits *waits, struct node_set *awaited)
 {
+    const uint32_t trainers = waits->job->cluster.trainers;
+    if (waits->at_rendezvous && memchr(waits->at_rendezvous, ARRIVED, trainers))
+        for (uint32_t t = 0; t < trainers; t++)
+            if (waits->at_rendezvous[t] == EXPECTED) node_set_append(awaited, t);
     if (waits->barrier && barrier_audit_has_waiters(waits->barrier))
         barrier_audit_roll_call(waits->barrier, NULL, awaited);
     if (job_has_bound(waits->job)) version_audit_slowest(waits->versions, awaited);
@@ -111,8 +132,10 @@ static void blame_transit(const struct ps_waits *waits, const struct activity *a
 /* A communicator's requests run in the background, so any of them can be what holds it up. */
 static void examine_queue(const struct ps_waits *waits, struct finding *finding)
 {
-    const struct message_fault *latest = last_hit(waits, finding->node, COORDINATOR, MESSAGE_PUSH);
-    for (uint32_t server = 0; server < waits->job->cluster.servers; server++) {
+    const struct message_fault *latest =
+        last_hit(waits, finding->node, ps_waits_coordinator(waits), MESSAGE_PUSH);
+    for (uint32_t shard = 0; shard < waits->job->cluster.servers; shard++) {
+        const uint32_t server = succession_primary(waits->activities->succession, shard);
         if (is_down(waits, server)) {
             finding->waits_for = server;
             return;
@@ -156,7 +179,7 @@ static void examine_request(const struct ps_waits *waits, const struct activity 
         return;
     blame_transit(waits, activity, finding);
     if (waits->job->communicator.enabled && !finding->is_in_transit &&
-        activity->peer < waits->job->cluster.servers &&
+        cluster_shard(&waits->job->cluster, activity->peer) != NO_NODE &&
         waits->activities->nodes[activity->peer].doing == DOING_NOTHING)
         examine_queue(waits, finding);
 }
@@ -191,14 +214,33 @@ static void examine_blocked(const struct ps_waits *waits, const struct activity 
         blame_busy_way(waits, activity->peer, finding);
 }
 
+/* A primary acts on nothing until its standbys have it. False if none of them is in trouble. */
+static bool examine_standbys(const struct ps_waits *waits, uint32_t shard, struct finding *finding)
+{
+    const struct cluster *cluster = &waits->job->cluster;
+    const struct trouble *trouble = cost_ledger_trouble(waits->ledger, finding->node);
+    if (trouble && message_type_kind(trouble->hit.type) == MESSAGE_REPLICATE &&
+        blame_message(waits, finding, &trouble->hit, 0))
+        return true;
+    for (uint32_t c = 0; c < cluster_copies(cluster); c++) {
+        const uint32_t copy = cluster_copy(cluster, shard, c);
+        if (succession_needs(waits->activities->succession, copy) && is_down(waits, copy))
+            finding->waits_for = copy;
+    }
+    return finding->waits_for != NO_NODE;
+}
+
 static void examine_idle(const struct ps_waits *waits, const struct activity *activity,
                          struct finding *finding)
 {
-    if (finding->node == COORDINATOR || finding->node >= waits->job->cluster.servers) return;
-    finding->waits_for = COORDINATOR;
+    const uint32_t shard = cluster_shard(&waits->job->cluster, finding->node);
+    if (succession_primary(waits->activities->succession, shard) != finding->node ||
+        examine_standbys(waits, shard, finding) || shard == COORDINATOR)
+        return;
+    finding->waits_for = ps_waits_coordinator(waits);
     const struct message_fault *message_fault =
-        last_hit(waits, COORDINATOR, finding->node, MESSAGE_COMMAND);
-    if (!is_down(waits, COORDINATOR) && !message_fault_hit_reply(message_fault) &&
+        last_hit(waits, ps_waits_coordinator(waits), finding->node, MESSAGE_COMMAND);
+    if (!is_down(waits, ps_waits_coordinator(waits)) && !message_fault_hit_reply(message_fault) &&
         (message_fault->step == 0 || message_fault->step >= activity->step))
         blame_message(waits, finding, message_fault, 0);
 }
@@ -207,9 +249,9 @@ static void examine_finished(const struct ps_waits *waits, const struct activity
                              struct finding *finding)
 {
     const struct message_fault *completion =
-        last_hit(waits, finding->node, COORDINATOR, MESSAGE_COMPLETE);
+        last_hit(waits, finding->node, ps_waits_coordinator(waits), MESSAGE_COMPLETE);
     const struct message_fault *recall =
-        last_hit(waits, COORDINATOR, finding->node, MESSAGE_COMMAND);
+        last_hit(waits, ps_waits_coordinator(waits), finding->node, MESSAGE_COMMAND);
     finding->fault = activities_history(waits->activities, finding->node)->left_by;
     if (!blame_message(waits, finding, completion, activity->since_ns) &&
         !message_fault_hit_reply(recall))
@@ -218,7 +260,8 @@ static void examine_finished(const struct ps_waits *waits, const struct activity
 
 static bool blame_heartbeat(const struct ps_waits *waits, struct finding *finding)
 {
-    const struct request_faults *beats = hits(waits, finding->node, COORDINATOR, MESSAGE_HEARTBEAT);
+    const struct request_faults *beats =
+        hits(waits, finding->node, ps_waits_coordinator(waits), MESSAGE_HEARTBEAT);
     const int64_t silent_since_ns = waits->now_ns - waits->job->heartbeat.timeout_ns;
     return blame_message(waits, finding, &beats->last_lost_request, silent_since_ns) ||
            (beats->last.until_ns != NEVER && blame_message(waits, finding, &beats->last, 0));
@@ -244,7 +287,8 @@ static void add_past(const struct ps_waits *waits, const struct activity *activi
 {
     const struct history *past = activities_history(waits->activities, finding->node);
     if (activity->doing == DOING_CRASHED || past->crashed_by == 0) return;
-    if (job_has_ring(waits->job) && activity->doing == DOING_GAVE_UP) {
+    const bool is_refused = !waits->job->is_elastic || finding->fault == 0;
+    if (job_has_ring(waits->job) && activity->doing == DOING_GAVE_UP && is_refused) {
         /* For a ring, a trainer that has restarted is still gone. */
         *finding = (struct finding){.node = finding->node,
                                     .state = STATE_CRASHED,
@@ -326,18 +370,18 @@ static bool peer_explains(const struct ps_waits *waits, const struct finding *wa
 {
     const struct finding peer = ps_waits_describe(waits, waiter->waits_for);
     /* One that is making up for a crash is late for that, and not for a server that is well. */
-    const bool peer_is_well =
-        finding_fault(&peer) == 0 && peer.state == STATE_WAITING && !is_down(waits, COORDINATOR);
+    const bool peer_is_well = finding_fault(&peer) == 0 && peer.state == STATE_WAITING &&
+                              !is_down(waits, ps_waits_coordinator(waits));
     if (waiter->restarted_by > 0 && peer_is_well && waiter->has_request && !waiter->has_given_up &&
-        peer.node != COORDINATOR)
+        peer.node != ps_waits_coordinator(waits))
         return false;
     if (!is_idle(&peer) || peer.restarted_by > 0) return true;
     if (!waiter->has_request) return false;
     const bool awaits_another = waits->awaited.count > node_set_has(&waits->awaited, waiter->node);
-    const bool is_answered_at_once =
-        waiter->request == MESSAGE_JOIN || waiter->request == MESSAGE_PUSH;
+    const bool is_answered_at_once = (waiter->request == MESSAGE_JOIN && !waits->job->is_elastic) ||
+                                     waiter->request == MESSAGE_PUSH;
     return message_is_barrier(waiter->request) ||
-           (peer.node == COORDINATOR && awaits_another && !is_answered_at_once);
+           (peer.node == ps_waits_coordinator(waits) && awaits_another && !is_answered_at_once);
 }
 
 /* Whether the waits still lead to it. */
@@ -353,7 +397,7 @@ static struct finding examine(const struct wait_graph *graph, uint32_t node)
 {
     const struct ps_waits *waits = OWNER(graph, const struct ps_waits, graph);
     struct finding finding = ps_waits_describe(waits, node);
-    if (node == COORDINATOR && is_idle(&finding) && waits->awaited.count > 0)
+    if (node == ps_waits_coordinator(waits) && is_idle(&finding) && waits->awaited.count > 0)
         finding.meeting = AT_COORDINATOR;
     else if (finding.waits_for != NO_NODE)
         finding.is_root = !peer_explains(waits, &finding);
@@ -407,5 +451,6 @@ void ps_waits_free(struct ps_waits *waits)
 {
     id_map_free(&waits->root_numbers);
     free(waits->roots.items);
+    free(waits->at_rendezvous);
     node_set_free(&waits->awaited);
 }

@@ -18,6 +18,8 @@ struct ps_waits {
     int64_t least_latency_ns;
     bool is_latency_constant;
 
+    uint8_t *at_rendezvous; /* Per trainer of an elastic ring: its enum attendance. */
+
     /* By node: the root of the wait that it gave up on, as it was then. */
     struct id_map root_numbers;
     VECTOR(struct finding) roots;
@@ -29,6 +31,18 @@ struct ps_waits {
 };
 
 extern const struct wait_graph PS_WAIT_GRAPH;
+
+#define RENDEZVOUS_KINDS \
+    (OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_ARRIVED) | OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_OPENED))
+
+void ps_waits_follow_rendezvous(struct ps_waits *waits, const struct observation *observation);
+
+/* The node that serves as server:0 just now; for an elastic ring, the manager. */
+static inline uint32_t ps_waits_coordinator(const struct ps_waits *waits)
+{
+    if (waits->job->is_elastic) return cluster_node(&waits->job->cluster, ROLE_MANAGER, 0);
+    return succession_primary(waits->activities->succession, COORDINATOR);
+}
 
 void ps_waits_set_moment(struct ps_waits *waits, int64_t now_ns, bool is_about_heartbeats);
 void ps_waits_note_give_up(struct ps_waits *waits, uint32_t node, const struct finding *root);

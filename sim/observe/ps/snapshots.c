@@ -177,7 +177,7 @@ static void complete(struct snapshots *snapshots, struct partial_snapshot whole,
 
 void snapshots_observe(struct snapshots *snapshots, const struct observation *observation)
 {
-    const uint32_t shard = observation->node;
+    const uint32_t shard = snapshots->job->cluster.servers > 0 ? observation->node : 0;
     if (observation->reason == SNAPSHOT_LAST) {
         payload_replace(&snapshots->last_parts[shard], observation->payload);
         if (shard > 0) return;

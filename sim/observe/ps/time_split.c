@@ -6,10 +6,12 @@
 #include "src/base/fatal.h"
 #include <string.h>
 
-struct time_split time_split_make(const struct job *job, const int64_t *standstill_ns)
+struct time_split time_split_make(const struct job *job, const struct succession *succession,
+                                  const int64_t *standstill_ns)
 {
     const uint32_t nodes = cluster_size(&job->cluster);
     return (struct time_split){.job = job,
+                               .succession = succession,
                                .standstill_ns = standstill_ns,
                                .holds_up = NEW_ARRAY(uint8_t, nodes),
                                .is_away = NEW_ARRAY(bool, nodes),
@@ -95,7 +97,35 @@ static bool is_indispensable(const struct time_split *split, uint32_t node)
     const bool moves_in_step =
         job_has_bound(job) || job_has_ring(job) ||
         (job_has_barrier(job) && job->barrier.quorum == job->cluster.trainers);
-    return node < job->cluster.servers || (moves_in_step && !split->is_away[node]);
+    if (cluster_shard(&job->cluster, node) != NO_NODE)
+        return succession_needs(split->succession, node);
+    return moves_in_step && !split->is_away[node];
+}
+
+static void go_down(struct time_split *split, const struct observation *crashed)
+{
+    const uint32_t node = crashed->node;
+    if (!is_indispensable(split, node)) return;
+    const bool awaits_manager = cluster_shard(&split->job->cluster, node) != NO_NODE &&
+                                !succession_has_only(split->succession, node);
+    hold_up(split, node,
+            crashed->until_ns == NEVER || awaits_manager ? TIME_DETECTING : TIME_RESTARTING);
+}
+
+static void follow_copies(struct time_split *split, const struct observation *observation)
+{
+    const struct cluster *cluster = &split->job->cluster;
+    const bool took_over = observation->kind == OBS_TOOK_OVER;
+    const uint32_t shard =
+        took_over ? cluster_shard(cluster, observation->node) : observation->peer;
+    for (uint32_t c = 0; c < cluster_copies(cluster); c++) {
+        const uint32_t node = cluster_copy(cluster, shard, c);
+        if (!succession_needs(split->succession, node)) hold_up(split, node, TIME_USEFUL);
+    }
+    if (!took_over) return;
+    hold_up(split, observation->node, TIME_USEFUL);
+    split->is_recovering |= observation->is_blank;
+    split->is_saving &= shard != COORDINATOR;
 }
 
 static void undo_work_since(struct time_split *split, uint32_t checkpoint)
@@ -112,20 +142,21 @@ static void undo_work_since(struct time_split *split, uint32_t checkpoint)
 void time_split_observe(struct time_split *split, const struct observation *observation)
 {
     const uint32_t node = observation->node;
-    const bool is_coordinator = node == COORDINATOR && split->job->cluster.servers > 0;
+    const bool is_coordinator = split->job->cluster.servers > 0 &&
+                                succession_speaker(split->succession, observation) == COORDINATOR;
     const bool is_save = observation->kind == OBS_SAVED ||
                          (observation->kind == OBS_WORKING && observation->work == DURATION_SAVE);
     if (is_save ? !is_coordinator : observation->kind == OBS_WORKING) return;
     advance(split, observation->time_ns);
     switch (observation->kind) {
-    case OBS_CRASHED:
-        if (is_indispensable(split, node))
-            hold_up(split, node, observation->until_ns == NEVER ? TIME_DETECTING : TIME_RESTARTING);
-        break;
+    case OBS_CRASHED: go_down(split, observation); break;
     case OBS_STARTED:
-        hold_up(split, node, TIME_USEFUL);
-        split->is_recovering |= node < split->job->cluster.servers && observation->incarnation > 0;
+        if (!succession_misses(split->succession, node)) hold_up(split, node, TIME_USEFUL);
+        split->is_recovering |= node < split->job->cluster.servers &&
+                                observation->incarnation > 0 && split->job->replicas == 0;
         break;
+    case OBS_TOOK_OVER:
+    case OBS_IN_SYNC: follow_copies(split, observation); break;
     case OBS_UPDATED: settle(split); break;
     case OBS_TIMED_OUT:
         if (observation->point != AT_HEARTBEAT) write_off(split, split->job->barrier.timeout_ns);

@@ -17,7 +17,7 @@ static int64_t undisturbed_end(const struct ps_waits *waits)
     const struct activity *trainers = &waits->activities->nodes[cluster->servers];
     double all_steps = 0;
     for (uint32_t t = 0; t < cluster->trainers; t++) all_steps += steps_computed(&trainers[t]);
-    if (all_steps == 0) return 0;
+    if (all_steps == 0 || waits->job->total_steps > 0) return 0;
     const double mean_step_ns = cost_ledger_undisturbed_ns(waits->ledger) / all_steps;
 
     int64_t end_ns = 0;

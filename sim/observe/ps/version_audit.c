@@ -86,15 +86,21 @@ static void check_step(struct version_audit *audit, const struct observation *st
                        audit->newest_version);
 }
 
+/* Those that the new server:0 does not count as members, it excuses. */
+static void readmit_all(struct version_audit *audit)
+{
+    for (uint32_t t = 0; audit->clocks && t < audit->job->cluster.trainers; t++)
+        audit->clocks[t].is_away = false;
+}
+
 static void start_generation(struct version_audit *audit, const struct observation *recovered)
 {
     audit->generation = recovered->generation;
     audit->newest_version = recovered->step;
     memset(audit->recent, 0, sizeof audit->recent);
-    for (uint32_t t = 0; audit->clocks && t < audit->job->cluster.trainers; t++) {
-        audit->clocks[t].is_away = false;
+    readmit_all(audit);
+    for (uint32_t t = 0; audit->clocks && t < audit->job->cluster.trainers; t++)
         audit->clocks[t].is_stale = true;
-    }
 }
 
 void version_audit_observe(struct version_audit *audit, const struct observation *observation)
@@ -103,6 +109,9 @@ void version_audit_observe(struct version_audit *audit, const struct observation
     case OBS_STEP: check_step(audit, observation); break;
     case OBS_UPDATED: check_update(audit, observation); break;
     case OBS_RECOVERED: start_generation(audit, observation); break;
+    case OBS_CAUGHT_UP:
+        if (observation->node == COORDINATOR) readmit_all(audit);
+        break;
     default: observe_ssp(audit, observation);
     }
 }

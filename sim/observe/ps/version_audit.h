@@ -29,7 +29,8 @@ struct version_audit {
 #define VERSION_AUDIT_KINDS (OBS_BIT(OBS_STEP) | OBS_BIT(OBS_UPDATED) | OBS_BIT(OBS_RECOVERED))
 #define SSP_AUDIT_KINDS                                                                       \
     (OBS_BIT(OBS_APPLIED) | OBS_BIT(OBS_ADMITTED) | OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_LEFT) | \
-     OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_EXCUSED) | OBS_BIT(OBS_DISCARDED))
+     OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_EXCUSED) | OBS_BIT(OBS_DISCARDED) |                   \
+     OBS_BIT(OBS_CAUGHT_UP))
 
 struct version_audit version_audit_make(const struct job *job, struct violations *violations);
 void version_audit_free(struct version_audit *audit);

@@ -62,7 +62,9 @@ static enum bottleneck_kind kind_of_fault(const struct description *description,
 {
     static const enum bottleneck_kind slowed[] = {[ROLE_SERVER] = BOTTLENECK_SERVER,
                                                   [ROLE_TRAINER] = BOTTLENECK_STRAGGLER,
-                                                  [ROLE_HETER] = BOTTLENECK_HETER};
+                                                  [ROLE_HETER] = BOTTLENECK_HETER,
+                                                  [ROLE_STANDBY] = BOTTLENECK_SERVER,
+                                                  [ROLE_MANAGER] = BOTTLENECK_WAITING};
     ASSERT_ROWS(slowed, ROLE_COUNT);
     if (fault->kind == FAULT_SLOW && node != NO_NODE)
         return slowed[cluster_role(&description->cluster, node)];
@@ -91,13 +93,16 @@ void result_add_costs(struct result *result, const struct ps_run *run)
      * that has lost most of its trainers is not bound by computing. */
     struct bottleneck on_path[BOTTLENECK_KINDS] = {0};
     double lost_shares[BOTTLENECK_KINDS] = {0};
+    double greatest[BOTTLENECK_KINDS] = {0};
     for (uint16_t fault = 1; fault <= description->fault_count; fault++) {
         const struct cost *cost = &costs->accounts[fault_account(fault)];
         const enum bottleneck_kind kind =
             kind_of_fault(description, description_fault(description, fault), cost->node);
         const bool is_one_node =
             run->checks->ledger.faults[fault - 1].nodes.count == 1 && kind != BOTTLENECK_MESSAGES;
-        if (cost->gain > on_path[kind].share || on_path[kind].share == 0)
+        const bool is_greatest = cost->gain > greatest[kind] || greatest[kind] == 0;
+        greatest[kind] = MAX(greatest[kind], cost->gain);
+        if (is_greatest)
             on_path[kind].node =
                 is_one_node || kind == BOTTLENECK_SERVER || kind == BOTTLENECK_HETER ? cost->node
                                                                                      : NO_NODE;

@@ -82,6 +82,7 @@ static void add_recovery(struct result *result, const struct ps_checks *checks)
         .detecting_ns = spent_ns[TIME_DETECTING], .restarting_ns = spent_ns[TIME_RESTARTING],
         .redone_ns = spent_ns[TIME_REDONE]);
     result->evictions = (int64_t)statistics->evictions;
+    if (checks->job->replicas > 0) result->failovers = (int64_t)statistics->failovers;
     result->checkpoints = (int64_t)statistics->checkpoints;
     result->rollbacks = (int64_t)statistics->rollbacks;
     result->updates_rolled_back = (int64_t)statistics->updates_rolled_back;
@@ -109,10 +110,14 @@ static void add_heter_profile(struct result *result, const struct ps_checks *che
 static void add_holdings(struct result *result, const struct job *job)
 {
     const struct diagnosis_link *root = result_root_cause(result);
-    if (!root || root->state != STATE_CRASHED || root->node >= job->cluster.servers) return;
+    const uint32_t shard = root ? cluster_shard(&job->cluster, root->node) : NO_NODE;
+    if (shard == NO_NODE || root->state != STATE_CRASHED) return;
+    /* With replicas, a job that went on without a rollback has lost nothing. */
+    if (job->replicas > 0 && result->incident->kind == INCIDENT_LOST_TIME && result->rollbacks == 0)
+        return;
     struct text names = {0};
     for (uint32_t v = 0; v < job->model->variable_count; v++) {
-        const uint32_t count = layout_dense_count(&job->layout, root->node, v);
+        const uint32_t count = layout_dense_count(&job->layout, shard, v);
         if (count > 0)
             text_add(&names, "%s%s%s", names.count > 0 ? ", " : "",
                      count < model_variable_size(job->model, v) ? "part of " : "",

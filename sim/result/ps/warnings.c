@@ -1,8 +1,6 @@
 /* Things that went well by every check, and that a user would still want to know. */
 #include "sim/result/ps/ps_result.h"
 
-#include "src/base/duration.h"
-
 enum { RANGES_SHOWN = 4 };
 
 static void warn_of_dropouts(struct result *result, const struct ps_run *run,
@@ -27,9 +25,7 @@ static void warn_of_dropouts(struct result *result, const struct ps_run *run,
 /* A job with `total_steps` ends while its trainers are at work, or on their way back. */
 static bool has_dropped_out(const struct job *job, const struct activity *activity)
 {
-    const bool is_gone = activity->doing == DOING_GAVE_UP ||
-                         (activity_is_down(activity) && activity->until_ns == NEVER);
-    return !activity->has_finished && (is_gone || job->total_steps == 0);
+    return !activity->has_finished && (activity_is_gone(activity) || job->total_steps == 0);
 }
 
 static void warn_of_trainers(struct result *result, const struct ps_run *run)
@@ -74,7 +70,9 @@ static void warn_of_idle_slowness(struct result *result, const struct ps_run *ru
 static void warn_of_shrinking_ring(struct result *result, const struct ps_run *run)
 {
     const struct job *job = run->checks->job;
-    if (!job_has_ring(job) || scenario_sets(run->scenario, "barrier", "finished")) return;
+    if (!job_has_ring(job) || job->is_elastic ||
+        scenario_sets(run->scenario, "barrier", "finished"))
+        return;
     struct node_set early = {0};
     for (uint32_t t = 0; t < job->cluster.trainers; t++)
         if (run->checks->gradients.accounts[t].applied < result->updates)

@@ -11,7 +11,7 @@
 
 #include <psim.h>
 
-enum { COORDINATOR = 0, STEPS_MAX = 1000 * 1000 * 1000, RING_ROUNDS_MAX = 256 };
+enum { COORDINATOR = 0, STEPS_MAX = 1000 * 1000 * 1000, RING_ROUNDS_MAX = 256, REPLICAS_MAX = 7 };
 
 enum runtime { RUNTIME_PSIM, RUNTIME_PADDLE2 };
 
@@ -40,6 +40,8 @@ struct job {
     const struct mode *mode;
     struct optimizer optimizer;
     uint32_t total_steps; /* Of all trainers together; 0 if each has its own. */
+    bool is_elastic;
+    uint32_t replicas;
     uint32_t threads;
     uint32_t staleness;
     uint32_t k_steps;
@@ -79,6 +81,12 @@ struct job {
     } heartbeat;
 
     struct {
+        int64_t failover_ns;  /* From a server's crash until the manager acts on it. */
+        int64_t silence_ns;   /* The same from its last heartbeat. */
+        int64_t last_call_ns; /* How long a ring that has timed out waits for its members. */
+    } manager;
+
+    struct {
         uint32_t micro_batches;
         uint64_t pretend_bytes; /* Of one micro-batch's activations; 0 for the real size. */
         struct rpc_policy rpc;
@@ -90,11 +98,9 @@ struct job {
     struct layout whole;  /* One shard, for trainers that keep their own parameters. */
     struct batching batching;
     const uint32_t *steps; /* Per trainer. */
-    uint32_t most_steps;
+    uint32_t most_steps; /* With `total_steps`: a trainer's share, if all are there. */
+    /* That each trainer pushes to. NULL if that is server:0 for all. */
     const uint32_t *first_servers;
-    /* That each trainer pushes to. NULL if that is server:0 for all. */ /* With `total_steps`:
-                                                                            a trainer's share,
-                                                                            if all are there. */
     const int64_t *starts_ns; /* Each node's planned start. NULL if all start at 0. */
 };
 
@@ -133,13 +139,13 @@ static inline uint32_t job_threads(const struct job *job)
 /* Whether a trainer that has ended is still waited for. */
 static inline bool job_awaits_finished(const struct job *job)
 {
-    return job_waits_for_trainers(job) && job->barrier.finished == FINISHED_MISSING;
+    return job_waits_for_trainers(job) && job->barrier.finished == FINISHED_MISSING && !job->is_elastic;
 }
 
 /* Whether the job goes on without the trainer just now, since it is planned to come later. */
 static inline bool job_excuses(const struct job *job, uint32_t trainer, int64_t now_ns)
 {
-    return job->total_steps > 0 && job->starts_ns &&
+    return (job->total_steps > 0 || job->is_elastic) && job->starts_ns &&
            job->starts_ns[job->cluster.servers + trainer] > now_ns;
 }
 
@@ -157,7 +163,7 @@ static inline bool policy_goes_on(enum psim_timeout_policy policy)
 /* Whether the job can complete without some of its trainers. */
 static inline bool job_is_tolerant(const struct job *job)
 {
-    if (job_has_ring(job)) return false;
+    if (job_has_ring(job)) return job->is_elastic && job->barrier.on_timeout == PSIM_EVICT;
     if (!job_waits_for_trainers(job)) return true;
     return policy_goes_on(job->barrier.on_timeout) || job_has_quorum(job) ||
            (job->heartbeat.every_ns != PSIM_NEVER && job->heartbeat.on_timeout == SILENCE_EVICT);

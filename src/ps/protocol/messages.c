@@ -14,6 +14,9 @@ static const struct message_spec SPECS[] = {
     [MESSAGE_HEARTBEAT] = {"heartbeat", .is_out_of_band = true},
     /* Users call it a push, so that one fault fits every mode. */
     [MESSAGE_CHUNK] = {"push", "push.reply", .carries_values = true, .is_senders_moment = true},
+    [MESSAGE_REPLICATE] = {"replicate", "replicate.reply", .carries_values = true},
+    [MESSAGE_VIEW] = {"view", .is_out_of_band = true},
+    [MESSAGE_ROUTES] = {"routes", .is_out_of_band = true},
 };
 ASSERT_ROWS(SPECS, MESSAGE_KINDS);
 _Static_assert((int)MESSAGE_KINDS <= MESSAGE_KINDS_MAX, "a set of message types fits a word");

@@ -1,5 +1,5 @@
-/* messages.h: what servers, trainers and heters say to each other. Everything but a heartbeat is a
- * request with a reply. */
+/* messages.h: what servers, trainers and heters say to each other. Everything but a heartbeat, a
+ * view and routes is a request with a reply. */
 #pragma once
 
 #include "src/node/message.h"
@@ -16,6 +16,9 @@ enum message_kind {
     MESSAGE_COMMAND, /* `operation` is an enum command_id, on `table`. */
     MESSAGE_HEARTBEAT,
     MESSAGE_CHUNK, /* To the neighbour in a ring, in `hop` of `step`: a sum of `gradients`. */
+    MESSAGE_REPLICATE, /* From a primary to a standby; see src/ps/server/replica.h. */
+    MESSAGE_VIEW,      /* From the manager to the copies of a shard. */
+    MESSAGE_ROUTES,    /* Those of `version`; or, to the manager, a question for newer ones. */
     MESSAGE_KINDS,
 };
 
@@ -41,6 +44,7 @@ enum command_id {
     COMMAND_CANCEL,           /* `step` has gone ahead without you. */
     COMMAND_LIST_CHECKPOINTS, /* Reply: their numbers, in `step` and `version`. */
     COMMAND_REJOIN,
+    COMMAND_RECALL, /* The elastic ring of epoch `version` is over. */
 };
 
 #define ALL_TABLES UINT32_MAX

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 struct job;
+struct node;
 
 /* What keeps a trainer from running ahead of the others. */
 enum coupling {
@@ -23,6 +24,7 @@ struct mode {
     /* Under RUNTIME_PADDLE2. NULL where that differs only in its requests. */
     const struct trainer_mode *paddle_trainer;
     const struct server_mode *paddle_server;
+    struct node *(*create_manager)(struct node identity); /* NULL unless it can be elastic. */
     enum coupling coupling;
     /* Trainers run the optimizer on their own parameters, and any servers add up differences. */
     bool trainers_optimize;

@@ -1,8 +1,10 @@
 /* Servers of every mode without a barrier: pushes queue, each becomes an update of its own, and it
  * is answered once applied. Of a gradient pushed variable by variable, the first variable, which
  * every server is sent, is the one that counts as the update. */
+#include "src/base/fatal.h"
 #include "src/base/fifo.h"
 #include "src/ps/server/recovery.h"
+#include "src/ps/server/replica.h"
 #include "src/ps/server/ssp_gate.h"
 
 /* One trainer's pushes of one variable, which come one at a time. */
@@ -23,6 +25,7 @@ struct async_state {
     bool must_save;          /* It has yet to be written. */
     struct message asked_by; /* Away from server:0: the command to answer then. */
     uint32_t unsaved_shards; /* On server:0: other servers that are still at it. */
+    bool has_asked;          /* On server:0: it has asked itself for one, which has yet to begin. */
 };
 
 static void work_on_next(struct server *server);
@@ -80,16 +83,21 @@ static void save(struct server *server)
 static bool begins_checkpoint(struct server *server)
 {
     struct async_state *async = server->strategy;
-    if (!server_is_coordinator(server) || async->unsaved_shards > 0 ||
+    if (!server_decides(server) || async->has_asked || async->unsaved_shards > 0 ||
         !recovery_checkpoint_is_due(server, server->version))
         return false;
-    async->checkpoint = server->version;
-    async->must_save = true;
+    async->has_asked = true;
+    server_commit(server, &(struct message){.kind = MESSAGE_COMMAND, .operation = COMMAND_SAVE});
+    return async->must_save;
+}
+
+static void have_others_save(struct server *server)
+{
+    struct async_state *async = server->strategy;
     async->unsaved_shards = server->node.job->cluster.servers - 1;
     server_command_others(server,
-                          (struct message){.operation = COMMAND_SAVE, .step = server->version},
+                          (struct message){.operation = COMMAND_SAVE, .step = async->checkpoint},
                           other_shard_saved);
-    return true;
 }
 
 static void note_progress(struct server *server, const struct message *push)
@@ -156,13 +164,12 @@ static void work_on_next(struct server *server)
 }
 
 static void push(struct server *server, uint32_t trainer, const struct message *request,
-                 enum novelty novelty)
+                 bool is_member)
 {
-    (void)novelty;
     struct async_state *async = server->strategy;
     struct host *host = server->node.host;
     struct push_channel *lane = lane_of(server, request);
-    const bool is_member = server->peers[trainer].is_member;
+    if (request->incarnation < lane->incarnation) return;
     /* Paddle's server recognizes no repeat. */
     const bool is_new = server->node.job->runtime == RUNTIME_PADDLE2 ||
                         request->incarnation > lane->incarnation ||
@@ -185,14 +192,17 @@ static void push(struct server *server, uint32_t trainer, const struct message *
 static void command(struct server *server, const struct message *request)
 {
     struct async_state *async = server->strategy;
-    if (request->step <= async->checkpoint) {
+    const bool is_own = server_is_coordinator(server);
+    if (!is_own && request->step <= async->checkpoint) {
         const bool is_saving = request->step == async->checkpoint && async->must_save;
         host_reply(server->node.host, request, is_saving ? STATUS_STILL_WAITING : STATUS_OK);
         return;
     }
-    async->checkpoint = request->step;
+    async->checkpoint = is_own ? server->version : request->step;
     async->must_save = true;
+    async->has_asked = false;
     async->asked_by = *request;
+    if (server_decides(server)) have_others_save(server);
     work_on_next(server);
 }
 
@@ -209,7 +219,8 @@ static bool may_pull(struct server *server, uint32_t trainer, const struct messa
 static bool locate(struct server *server, uint32_t trainer, struct message *join_reply)
 {
     join_reply->step = server->progress[trainer];
-    return ((struct async_state *)server->strategy)->queued[trainer] == 0;
+    return ((struct async_state *)server->strategy)->queued[trainer] == 0 &&
+           !(server->replica && replica_holds_push(server, trainer));
 }
 
 static void membership_changed(struct server *server, uint32_t trainer, bool was_member)
@@ -240,10 +251,26 @@ static void create(struct server *server)
     async->pushes = fifo_make(sizeof(struct message), SIZE_MAX);
     async->lanes = NEW_ARRAY(struct push_channel, job->cluster.trainers * lanes_per_trainer(job));
     async->queued = NEW_ARRAY(uint32_t, job->cluster.trainers);
-    async->has_gate = job_has_bound(job) && server_is_coordinator(server);
-    if (async->has_gate) async->gate = ssp_gate_make(server);
     for (size_t i = 0; job->mode->trainers_optimize && i < server->shard->rows.count; i++)
         row_log_add(&server->changed_rows, server->shard->rows.items[i].id, server->version);
+}
+
+static void lead(struct server *server)
+{
+    struct async_state *async = server->strategy;
+    async->has_gate = job_has_bound(server->node.job);
+    if (async->has_gate) async->gate = ssp_gate_make(server);
+    /* Its predecessor may not have told them all. */
+    if (async->checkpoint > 0) have_others_save(server);
+}
+
+static void pack(struct server *server, struct packer *packer)
+{
+    const struct job *job = server->node.job;
+    struct async_state *async = server->strategy;
+    ASSERT(async->pushes.count == 0 && !async->must_save);
+    PACK_ARRAY(packer, async->lanes, job->cluster.trainers * lanes_per_trainer(job));
+    PACK(packer, async->checkpoint);
 }
 
 static void destroy(struct server *server)
@@ -260,6 +287,8 @@ static void destroy(struct server *server)
 
 const struct server_mode async_server = {
     .create = create,
+    .lead = lead,
+    .pack = pack,
     .destroy = destroy,
     .push = push,
     .may_pull = may_pull,

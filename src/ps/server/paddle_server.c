@@ -55,7 +55,7 @@ static void send_opened(struct server *server, struct payload *contributors)
 {
     payload_release(contributors);
     const struct reservoir *reservoir = server->strategy;
-    const uint64_t dense = layout_shard_bytes(&server->node.job->layout, server->node.id);
+    const uint64_t dense = layout_shard_bytes(&server->node.job->layout, server->index);
     uint64_t bytes = dense;
     for (size_t i = 0; i < reservoir->pushes.count; i++)
         bytes += MAX(dense, reservoir->pushes.items[i].wire_bytes) - dense;
@@ -63,9 +63,9 @@ static void send_opened(struct server *server, struct payload *contributors)
 }
 
 static void push(struct server *server, uint32_t trainer, const struct message *request,
-                 enum novelty novelty)
+                 bool is_member)
 {
-    (void)trainer, (void)novelty;
+    (void)trainer, (void)is_member;
     struct reservoir *reservoir = server->strategy;
     VECTOR_PUSH(reservoir->pushes, *request);
     payload_retain(request->payload);

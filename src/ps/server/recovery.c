@@ -2,11 +2,13 @@
 
 #include "src/base/fatal.h"
 #include "src/ps/server/disk.h"
+#include "src/ps/server/replica.h"
 
 #include <string.h>
 
 struct rollback {
-    uint32_t *incarnations; /* On server:0: each server's newest that has asked to join. */
+    /* On server:0: each server's newest that has asked to join; with replicas, its epoch. */
+    uint32_t *incarnations;
     uint32_t awaited;       /* On server:0: the servers that have yet to answer or load. */
     uint32_t candidates[2]; /* On server:0: checkpoints that all so far hold, newest first. */
     /* On server:0: the server whose join opened this generation, until it has listed its
@@ -64,6 +66,29 @@ void recovery_save(struct server *server, uint32_t number)
     OBSERVE(server->node.host, OBS_SAVED, .step = number);
 }
 
+static void move_checkpoint(struct server *server, struct packer *packer,
+                            struct checkpoint *checkpoint)
+{
+    const struct job *job = server->node.job;
+    PACK(packer, checkpoint->number);
+    PACK(packer, checkpoint->version);
+    PACK(packer, checkpoint->steps_done);
+    shard_pack(packer, &checkpoint->shard, &job->layout, server->index, &job->optimizer);
+    if (!checkpoint->shard) return;
+    if (!checkpoint->progress) checkpoint->progress = NEW_ARRAY(uint32_t, job->cluster.trainers);
+    PACK_ARRAY(packer, checkpoint->progress, job->cluster.trainers);
+}
+
+void recovery_pack(struct server *server, struct packer *packer)
+{
+    struct disk *disk = disk_of(server);
+    if (!disk) return;
+    if (packer_is_reading(packer)) disk_truncate(disk, 0);
+    PACK(packer, disk->generation);
+    move_checkpoint(server, packer, &disk->newer);
+    move_checkpoint(server, packer, &disk->older);
+}
+
 static void restore(struct server *server, server_step *then)
 {
     const struct disk *disk = server->node.job->checkpoint_rate > 0 ? disk_of(server) : NULL;
@@ -84,7 +109,7 @@ static void load_target(struct server *server)
     ASSERT(disk->newer.number == target);
     shard_destroy(server->shard);
     if (target == 0) {
-        server->shard = shard_create(&job->layout, server->node.id, &job->optimizer);
+        server->shard = shard_create(&job->layout, server->index, &job->optimizer);
         memset(server->progress, 0, progress_bytes);
     } else {
         server->shard = shard_clone(disk->newer.shard);
@@ -108,12 +133,9 @@ static void trainer_told(void *context, const struct message *reply)
         OBSERVE(server->node.host, OBS_UNREACHABLE, .peer = reply->from);
 }
 
-static void count_loaded_shard(struct server *server)
+static void recall_trainers(struct server *server)
 {
     const struct job *job = server->node.job;
-    if (--server->rollback->awaited > 0) return;
-    OBSERVE(server->node.host, OBS_RECOVERED, .step = server->rollback->target,
-            .generation = server->generation);
     struct message command = {.kind = MESSAGE_COMMAND,
                               .operation = COMMAND_REJOIN,
                               .table = ALL_TABLES,
@@ -122,6 +144,19 @@ static void count_loaded_shard(struct server *server)
         command.to = server_trainer_node(server, t);
         rpc_call(&server->rpc, &server->node, &command, &job->rpc, trainer_told, server);
     }
+}
+
+void recovery_repeat_recall(struct server *server)
+{
+    if (server_decides(server) && server->generation > 0) recall_trainers(server);
+}
+
+static void count_loaded_shard(struct server *server)
+{
+    if (--server->rollback->awaited > 0) return;
+    OBSERVE(server->node.host, OBS_RECOVERED, .step = server->rollback->target,
+            .generation = server->generation);
+    recall_trainers(server);
     server_begin_serving(server);
 }
 
@@ -186,15 +221,15 @@ static void open_generation(struct server *server, uint32_t opener)
 
 static void admit_server(struct server *server, const struct message *join)
 {
-    uint32_t *known = &rollback_of(server)->incarnations[join->from];
-    if (join->incarnation > *known) {
-        *known = join->incarnation;
+    const uint32_t shard = cluster_shard(&server->node.job->cluster, join->from);
+    if (recovery_would_begin(server, join)) {
         struct rollback *rollback = server->rollback;
-        if (rollback->opener > 0 && rollback->opener != join->from &&
+        rollback->incarnations[shard] = join->version;
+        if (rollback->opener > 0 && rollback->opener != shard &&
             server->state == SERVER_RECOVERING)
             rollback->has_more_joins = true;
         else
-            open_generation(server, join->from);
+            open_generation(server, shard);
     }
     /* The sender keeps asking until the rollback reaches it, and so notices if this server dies. */
     host_reply(server->node.host, join, STATUS_STILL_WAITING);
@@ -247,12 +282,13 @@ static void join_ended(void *server, const struct message *reply)
 
 void recovery_after_restart(struct server *server)
 {
+    const uint32_t life = server->replica ? server->replica->epoch : server->node.incarnation;
     server->state = SERVER_RESTARTED;
     if (server_is_coordinator(server))
         open_generation(server, 0);
     else
         rpc_call(&server->rpc, &server->node,
-                 &(struct message){.kind = MESSAGE_JOIN, .to = COORDINATOR}, &server->node.job->rpc,
+                 &(struct message){.kind = MESSAGE_JOIN, .to = COORDINATOR, .version = life}, &server->node.job->rpc,
                  join_ended, server);
 }
 
@@ -260,6 +296,15 @@ bool recovery_concerns(const struct message *request)
 {
     return request->kind == MESSAGE_JOIN || request->operation == COMMAND_LIST_CHECKPOINTS ||
            request->operation == COMMAND_LOAD;
+}
+
+bool recovery_would_begin(struct server *server, const struct message *request)
+{
+    if (request->kind != MESSAGE_JOIN)
+        return request->operation == COMMAND_LIST_CHECKPOINTS &&
+               request->generation > server->generation;
+    const uint32_t shard = cluster_shard(&server->node.job->cluster, request->from);
+    return request->version > rollback_of(server)->incarnations[shard];
 }
 
 void recovery_receive(struct server *server, const struct message *request)

@@ -1,7 +1,10 @@
 /* What every mode does alike with a trainer's request: telling new from repeated, membership,
  * and pulls. */
 #include "src/base/fatal.h"
-#include "src/ps/server/server.h"
+#include "src/ps/server/replica.h"
+
+/* A request is new, a copy of the newest one, or older than that. */
+enum novelty { REQUEST_NEW, REQUEST_REPEATED, REQUEST_SUPERSEDED };
 
 void server_unpark(struct server *server, struct peer *peer)
 {
@@ -35,7 +38,7 @@ static void answer_pull(struct server *server, const struct message *pull, enum 
     const struct layout *layout = &server->node.job->layout;
     reply.wire_bytes =
         sparse_traffic_bytes(layout->pretend_rows, pull->pretend_rows) +
-        (with_dense ? layout_wire_bytes(layout, reply.payload, server->node.id, ALL_VARIABLES)
+        (with_dense ? layout_wire_bytes(layout, reply.payload, server->index, ALL_VARIABLES)
                     : layout_sparse_bytes(reply.payload));
     server->node.host->send(server->node.host, &reply);
     payload_release(reply.payload);
@@ -51,9 +54,11 @@ OUT_OF_LINE static void pull(struct server *server, uint32_t trainer, const stru
             peer->latest.sequence = request->sequence;
         }
         answer_pull(server, request, STATUS_OK);
-    } else if (server_park(server, peer, request) && request->is_repeat && wait_has_limit) {
-        host_reply(server->node.host, request, STATUS_STILL_WAITING);
+        return;
     }
+    wait_has_limit |= server->replica && server->replica->log.count > 0;
+    if (server_park(server, peer, request) && request->is_repeat && wait_has_limit)
+        host_reply(server->node.host, request, STATUS_STILL_WAITING);
 }
 
 void server_serve_parked_pulls(struct server *server)
@@ -69,11 +74,46 @@ void server_serve_parked_pulls(struct server *server)
     }
 }
 
+/* It holds at once. A standby that misses it only waits for the trainer, or has it join again. */
+static void set_member(struct server *server, uint32_t trainer, bool is_member)
+{
+    server->peers[trainer].is_member = is_member;
+    if (server->replica)
+        replica_append(server, &(struct message){.kind = MESSAGE_JOIN,
+                                                 .from = server_trainer_node(server, trainer),
+                                                 .step = server->progress[trainer],
+                                                 .status = is_member ? STATUS_OK : STATUS_REJOIN});
+}
+
+/* A record's status says whether its trainer was a member. */
+void server_act(struct server *server, const struct message *record)
+{
+    const uint32_t trainer = record->from - server->node.job->cluster.servers;
+    const bool is_member = record->status == STATUS_OK;
+    if (record->kind == MESSAGE_COMMAND) {
+        server->mode->command(server, record);
+    } else if (record->kind == MESSAGE_PUSH) {
+        server->mode->push(server, trainer, record, is_member);
+        server_serve_parked_join(server, trainer);
+    } else if (record->kind == MESSAGE_COMPLETE) {
+        host_reply(server->node.host, record, STATUS_OK);
+    } else if (!server_decides(server)) {
+        server->peers[trainer].is_member = is_member;
+        server->progress[trainer] = MAX(server->progress[trainer], record->step);
+    }
+}
+
+OUT_OF_LINE static void log_push(struct server *server, struct message push, bool is_member)
+{
+    push.status = is_member ? STATUS_OK : STATUS_REJOIN;
+    replica_append(server, &push);
+}
+
 void server_evict(struct server *server, uint32_t trainer, enum wait_point missed_at)
 {
     struct peer *peer = &server->peers[trainer];
     if (!peer->is_member) return;
-    peer->is_member = false;
+    set_member(server, trainer, false);
     OBSERVE(server->node.host, OBS_EVICTED, .peer = server_trainer_node(server, trainer),
             .point = (uint8_t)missed_at);
     if (peer->is_parked) host_reply(server->node.host, &peer->latest, STATUS_REJOIN);
@@ -116,7 +156,7 @@ OUT_OF_LINE static void join(struct server *server, uint32_t trainer, const stru
         if (!was_member && job->total_steps > 0 && job_has_bound(job))
             start_with_slowest(server, trainer);
         peer->joined_sequence = request->sequence;
-        peer->is_member = true;
+        set_member(server, trainer, true);
         server_unpark(server, peer);
         OBSERVE(server->node.host, OBS_JOINED, .peer = request->from,
                 .step = server->progress[trainer]);
@@ -131,9 +171,14 @@ OUT_OF_LINE static void complete(struct server *server, uint32_t trainer,
                                  const struct message *request)
 {
     struct peer *peer = &server->peers[trainer];
-    host_reply(server->node.host, request, STATUS_OK);
-    if (!peer->is_member || job_awaits_finished(server->node.job)) return;
-    peer->is_member = false;
+    const bool leaves = peer->is_member && !job_awaits_finished(server->node.job);
+    if (leaves) set_member(server, trainer, false);
+    /* The trainer will not say it again, so the standbys must know before it hears the answer. */
+    if (server->replica)
+        replica_append(server, request);
+    else
+        host_reply(server->node.host, request, STATUS_OK);
+    if (!leaves) return;
     server_unpark(server, peer);
     OBSERVE(server->node.host, OBS_LEFT, .peer = request->from);
     server->mode->membership_changed(server, trainer, true);
@@ -173,8 +218,10 @@ static void serve_current(struct server *server, uint32_t trainer, const struct 
         join(server, trainer, request, novelty);
     else if (request->kind == MESSAGE_COMPLETE)
         complete(server, trainer, request);
+    else if (request->kind == MESSAGE_PUSH && server->replica)
+        log_push(server, *request, peer->is_member);
     else if (request->kind == MESSAGE_PUSH)
-        server->mode->push(server, trainer, request, novelty);
+        server->mode->push(server, trainer, request, peer->is_member);
     else if (!peer->is_member)
         host_reply(server->node.host, request, STATUS_REJOIN);
     else if (request->kind == MESSAGE_PULL)

@@ -2,15 +2,16 @@
 
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
+#include "src/ps/protocol/routes.h"
 #include "src/ps/server/recovery.h"
+#include "src/ps/server/replica.h"
 
 static struct server *as_server(struct node *node)
 {
     return OWNER(node, struct server, node);
 }
 
-/* Ends every event. Work that takes no time goes on here, and not deep inside a barrier's call. */
-static void settle(struct server *server)
+void server_finish_work(struct server *server)
 {
     while (server->after_work && server->work_is_over) {
         server_step *then = server->after_work;
@@ -19,9 +20,16 @@ static void settle(struct server *server)
     }
 }
 
+/* Ends every event. Work that takes no time goes on here, and not deep inside a barrier's call. */
+static void settle(struct server *server)
+{
+    do server_finish_work(server);
+    while (server->replica && replica_advance(server));
+}
+
 uint64_t server_checkpoint_bytes(const struct server *server, const struct shard *shard)
 {
-    return layout_stored_bytes(&server->node.job->layout, server->node.id) + shard_row_bytes(shard);
+    return layout_stored_bytes(&server->node.job->layout, server->index) + shard_row_bytes(shard);
 }
 
 void server_work(struct server *server, enum duration_kind kind, uint64_t bytes, server_step *then)
@@ -53,23 +61,40 @@ static void excuse(struct server *server, uint32_t trainer)
     server->mode->membership_changed(server, trainer, true);
 }
 
-void server_begin_serving(struct server *server)
+void server_lead(struct server *server)
 {
-    struct host *host = server->node.host;
-    const struct job *job = server->node.job;
-    for (uint32_t t = 0; t < job->cluster.trainers; t++) {
+    const uint32_t trainers = server->node.job->cluster.trainers;
+    VECTOR(uint32_t) absent = {0};
+    for (uint32_t t = 0; t < trainers; t++) {
+        if (!server->peers[t].is_member) VECTOR_PUSH(absent, t);
         server->peers[t].is_member = true;
-        server->peers[t].heard_ns = host->now_ns;
+        server->peers[t].heard_ns = server->node.host->now_ns;
     }
-    server->state = SERVER_SERVING;
-    server->checkpointed_ns = host->now_ns;
     server->next_silence_check_ns = 0;
-    server->mode->create(server);
-    for (uint32_t t = 0; t < job->cluster.trainers && server_is_coordinator(server); t++)
-        if (server->state == SERVER_SERVING && job_excuses(job, t, host->now_ns)) excuse(server, t);
+    if (server_is_coordinator(server) && server->mode->lead) server->mode->lead(server);
+    for (size_t i = 0; i < absent.count && server_decides(server); i++)
+        excuse(server, absent.items[i]);
+    free(absent.items);
     server_count_steps(server, 0);
     server_check_silence(server);
     server_begin_step(server);
+}
+
+static void start_afresh(struct server *server)
+{
+    const struct job *job = server->node.job;
+    const int64_t now_ns = server->node.host->now_ns;
+    for (uint32_t t = 0; t < job->cluster.trainers; t++)
+        server->peers[t].is_member = !server_is_coordinator(server) || !job_excuses(job, t, now_ns);
+    server->checkpointed_ns = now_ns;
+    server->mode->create(server);
+}
+
+void server_begin_serving(struct server *server)
+{
+    server->state = SERVER_SERVING;
+    start_afresh(server);
+    server_lead(server);
 }
 
 void server_stop_serving(struct server *server, enum server_state state)
@@ -78,6 +103,7 @@ void server_stop_serving(struct server *server, enum server_state state)
     server->after_work = NULL;
     server->work_token++;
     rpc_cancel_all(&server->rpc);
+    if (server->replica) replica_truncate(server->replica, 0);
     if (server->strategy) server->mode->destroy(server);
     server->strategy = NULL;
     for (uint32_t t = 0; t < server->node.job->cluster.trainers; t++)
@@ -124,6 +150,14 @@ bool server_accepts(struct server *server, const struct message *reply)
     return false;
 }
 
+void server_commit(struct server *server, const struct message *command)
+{
+    if (server->replica)
+        replica_append(server, command);
+    else
+        server->mode->command(server, command);
+}
+
 static void require_success(void *server, const struct message *reply)
 {
     server_accepts(server, reply);
@@ -145,37 +179,52 @@ void server_command_others(struct server *server, struct message command, reply_
 static void start(struct node *node)
 {
     struct server *server = as_server(node);
-    if (node->incarnation > 0) {
-        recovery_after_restart(server);
-    } else {
-        server->shard = shard_create(&node->job->layout, node->id, &node->job->optimizer);
+    if (node->incarnation == 0)
+        server->shard = shard_create(&node->job->layout, server->index, &node->job->optimizer);
+    if (server->shard && node->id == server->index) {
         node_snapshot(node, server->shard, 0, 0, SNAPSHOT_FIRST);
         server_begin_serving(server);
+    } else if (server->shard) {
+        start_afresh(server);
+        server_begin_step(server);
+    } else if (!server->replica) {
+        recovery_after_restart(server);
     }
+    if (server->replica) replica_wake(server);
+    routes_ask(node, &server->rpc);
     settle(server);
+}
+
+static void dispatch(struct server *server, const struct message *message)
+{
+    struct node *node = &server->node;
+    if (message->is_reply)
+        rpc_receive(&server->rpc, node, message);
+    else if (server_is_trainer(server, message->from))
+        server_serve(server, message);
+    else if (recovery_concerns(message))
+        recovery_receive(server, message);
+    else if (server->state == SERVER_SERVING && message->generation == server->generation)
+        server_commit(server, message);
+    else /* A rollback has overtaken the command, or soon will. */
+        host_reply(node->host, message, STATUS_STILL_WAITING);
 }
 
 static void receive(struct node *node, const struct message *message)
 {
     struct server *server = as_server(node);
-    if (server->state == SERVER_HALTED) return;
-    if (message->is_reply)
-        rpc_receive(&server->rpc, node, message);
-    else if (message->from >= node->job->cluster.servers)
-        server_serve(server, message);
-    else if (recovery_concerns(message))
-        recovery_receive(server, message);
-    else if (server->state == SERVER_SERVING && message->generation == server->generation)
-        server->mode->command(server, message);
-    else /* A rollback has overtaken the command, or soon will. */
-        host_reply(node->host, message, STATUS_STILL_WAITING);
+    const bool is_taken = server->replica && replica_receive(server, message);
+    if (!is_taken && server->state == SERVER_HALTED) return;
+    if (!is_taken) dispatch(server, message);
     settle(server);
 }
 
 static void wake(struct node *node)
 {
     struct server *server = as_server(node);
-    if (server->state != SERVER_HALTED) rpc_wake(&server->rpc, node);
+    if (server->replica) replica_wake(server);
+    if (server->state != SERVER_HALTED && rpc_wake(&server->rpc, node))
+        routes_ask(node, &server->rpc);
     if (server->state == SERVER_SERVING) server_check_silence(server);
     if (server->state == SERVER_SERVING) server->mode->wake(server);
     settle(server);
@@ -194,16 +243,23 @@ static void work_done(struct node *node, uint32_t token, struct task *task)
 static void dump_state(struct node *node)
 {
     struct server *server = as_server(node);
+    if (server->state == SERVER_STANDING_BY) return;
     if (server->strategy && server_is_coordinator(server)) server->mode->dump_state(server);
     if (server->shard)
         node_snapshot(node, server->shard, server->shard_generation, server->version,
                       SNAPSHOT_LAST);
 }
 
+static void crash(struct node *node)
+{
+    if (as_server(node)->replica) replica_crash(as_server(node));
+}
+
 static void destroy(struct node *node)
 {
     struct server *server = as_server(node);
     server_stop_serving(server, SERVER_HALTED);
+    if (server->replica) replica_destroy(server);
     recovery_free(server);
     rpc_free(&server->rpc);
     shard_destroy(server->shard);
@@ -219,7 +275,8 @@ struct node *server_create(struct node identity)
                                           .wake = wake,
                                           .work_done = work_done,
                                           .dump_state = dump_state,
-                                          .destroy = destroy};
+                                          .destroy = destroy,
+                                          .crash = crash};
     struct server *server = NEW(struct server);
     server->node = identity;
     server->node.type = &type;
@@ -228,5 +285,7 @@ struct node *server_create(struct node identity)
     server->mode = is_paddles ? mode->paddle_server : mode->server;
     server->peers = NEW_ARRAY(struct peer, identity.job->cluster.trainers);
     server->progress = NEW_ARRAY(uint32_t, identity.job->cluster.trainers);
+    server->index = cluster_shard(&identity.job->cluster, identity.id);
+    if (identity.job->replicas > 0) replica_create(server);
     return &server->node;
 }

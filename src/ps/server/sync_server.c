@@ -14,6 +14,8 @@ struct slot {
 struct sync_state {
     struct coordinator *coordinator; /* On server:0 alone. */
     struct slot *slots;
+    uint32_t *serials;       /* Per trainer: of the newest gradient that it has pushed. */
+    struct message decision; /* On server:0: the last, for a successor to tell the others again. */
     struct payload *contributors; /* Set from the decision until the step is applied. */
     uint32_t decided;
     bool saves_next;
@@ -43,15 +45,16 @@ static void discard(struct server *server, uint32_t trainer)
 }
 
 static void push(struct server *server, uint32_t trainer, const struct message *request,
-                 enum novelty novelty)
+                 bool is_member)
 {
     struct sync_state *sync = server->strategy;
-    const bool is_member = server->peers[trainer].is_member;
+    const bool is_new = request->serial > sync->serials[trainer];
     const struct slot pushed = {request->payload, request->step, request->serial, request->version,
                                 request->wire_bytes};
-    if (novelty == REQUEST_NEW && (!is_member || pushed.step <= sync->decided)) {
+    if (is_new) sync->serials[trainer] = request->serial;
+    if (is_new && (!is_member || pushed.step <= sync->decided)) {
         observe_gradient(server, OBS_DISCARDED, trainer, &pushed);
-    } else if (novelty == REQUEST_NEW) {
+    } else if (is_new) {
         discard(server, trainer);
         sync->slots[trainer] = pushed;
         payload_retain(pushed.gradient);
@@ -116,7 +119,7 @@ static void apply(struct server *server)
 static uint64_t update_bytes(const struct server *server)
 {
     const struct sync_state *sync = server->strategy;
-    const uint64_t dense = layout_shard_bytes(&server->node.job->layout, server->node.id);
+    const uint64_t dense = layout_shard_bytes(&server->node.job->layout, server->index);
     uint64_t bytes = dense;
     for (uint32_t i = 0; i < sync->contributors->shape.ids; i++)
         bytes += MAX(dense, sync->slots[payload_ids(sync->contributors)[i]].bytes) - dense;
@@ -158,22 +161,33 @@ static void decided(struct server *server, struct payload *contributors)
     const uint32_t step = server->version + 1;
     const bool is_step = contributors->shape.ids > 0;
     const bool saves = is_step && recovery_checkpoint_is_due(server, step);
-    if (is_step)
-        server_command_others(
-            server,
-            (struct message){.operation = saves ? COMMAND_APPLY_AND_SAVE : COMMAND_APPLY,
-                             .step = step,
-                             .payload = contributors},
-            NULL);
-    if (is_step && server->node.job->barrier.late == LATE_CANCEL)
-        cancel_late_work(server, contributors, step);
-    begin_update(server, contributors, saves);
+    server_commit(server, &(struct message){.kind = MESSAGE_COMMAND,
+                                            .operation = saves ? COMMAND_APPLY_AND_SAVE : COMMAND_APPLY,
+                                            .step = step,
+                                            .payload = contributors});
+    payload_release(contributors);
+}
+
+static void announce(struct server *server, const struct message *decision)
+{
+    struct sync_state *sync = server->strategy;
+    if (decision->payload->shape.ids == 0) return;
+    payload_release(sync->decision.payload);
+    sync->decision = *decision;
+    payload_retain(decision->payload);
+    if (!server_decides(server)) return;
+    server_command_others(server, *decision, NULL);
+    if (server->node.job->barrier.late == LATE_CANCEL)
+        cancel_late_work(server, decision->payload, decision->step);
 }
 
 static void command(struct server *server, const struct message *request)
 {
     struct sync_state *sync = server->strategy;
-    host_reply(server->node.host, request, STATUS_OK);
+    if (server_is_coordinator(server))
+        announce(server, request);
+    else
+        host_reply(server->node.host, request, STATUS_OK);
     if (request->step > sync->decided)
         begin_update(server, payload_retain(request->payload),
                      request->operation == COMMAND_APPLY_AND_SAVE);
@@ -219,7 +233,7 @@ static void dump_state(struct server *server)
     struct sync_state *sync = server->strategy;
     for (uint32_t t = 0; t < server->node.job->cluster.trainers; t++)
         if (sync->slots[t].step > 0) observe_gradient(server, OBS_HOLDING, t, &sync->slots[t]);
-    coordinator_dump_state(sync->coordinator);
+    if (sync->coordinator) coordinator_dump_state(sync->coordinator);
 }
 
 static void create(struct server *server)
@@ -227,9 +241,30 @@ static void create(struct server *server)
     struct sync_state *sync = NEW(struct sync_state);
     server->strategy = sync;
     sync->slots = NEW_ARRAY(struct slot, server->node.job->cluster.trainers);
+    sync->serials = NEW_ARRAY(uint32_t, server->node.job->cluster.trainers);
     sync->decided = server->version;
-    if (server_is_coordinator(server))
-        sync->coordinator = coordinator_create(server, decided, NULL);
+}
+
+static void lead(struct server *server)
+{
+    struct sync_state *sync = server->strategy;
+    sync->coordinator = coordinator_create(server, decided, NULL);
+    if (sync->decision.payload) server_command_others(server, sync->decision, NULL);
+}
+
+static void pack(struct server *server, struct packer *packer)
+{
+    struct sync_state *sync = server->strategy;
+    for (uint32_t t = 0; t < server->node.job->cluster.trainers; t++) {
+        struct slot *slot = &sync->slots[t];
+        packer_move_payload(packer, &slot->gradient);
+        PACK(packer, slot->step);
+        PACK(packer, slot->serial);
+        PACK(packer, slot->version);
+        PACK(packer, slot->bytes);
+        PACK(packer, sync->serials[t]);
+    }
+    packer_move_message(packer, &sync->decision);
 }
 
 static void destroy(struct server *server)
@@ -238,12 +273,16 @@ static void destroy(struct server *server)
     coordinator_destroy(sync->coordinator);
     for (uint32_t t = 0; t < server->node.job->cluster.trainers; t++) empty(&sync->slots[t]);
     payload_release(sync->contributors);
+    payload_release(sync->decision.payload);
+    free(sync->serials);
     free(sync->slots);
     free(sync);
 }
 
 const struct server_mode sync_server = {
     .create = create,
+    .lead = lead,
+    .pack = pack,
     .destroy = destroy,
     .push = push,
     .may_pull = may_pull,

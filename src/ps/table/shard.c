@@ -83,6 +83,28 @@ void shard_destroy(struct shard *shard)
     free(shard);
 }
 
+void shard_pack(struct packer *packer, struct shard **shard, const struct layout *layout,
+                uint32_t index, const struct optimizer *optimizer)
+{
+    bool exists = *shard != NULL;
+    PACK(packer, exists);
+    if (packer_is_reading(packer)) {
+        shard_destroy(*shard);
+        *shard = exists ? shard_create(layout, index, optimizer) : NULL;
+    }
+    struct shard *moved = *shard;
+    if (!moved) return;
+    packer_move_payload(packer, &moved->dense);
+    PACK_ARRAY(packer, moved->dense_state, dense_state_count(moved));
+    PACK(packer, moved->clocks);
+    PACK_VECTOR(packer, moved->rows);
+    PACK_VECTOR(packer, moved->row_floats);
+    if (!packer_is_reading(packer)) return;
+    for (size_t i = 0; i < moved->rows.count; i++)
+        *id_map_at(&moved->row_numbers, moved->rows.items[i].id) = (int64_t)i + 1;
+    shard_mark_all_changed(moved);
+}
+
 static float *dense_to_change(struct shard *shard)
 {
     if (shard->dense->references > 1) payload_replace(&shard->dense, payload_clone(shard->dense));

@@ -6,6 +6,7 @@
 #include "src/base/memory.h"
 #include "src/model/optimizer.h"
 #include "src/model/payload_sum.h"
+#include "src/node/packer.h"
 #include "src/ps/table/layout.h"
 
 struct shard_row {
@@ -30,6 +31,9 @@ struct shard *shard_create(const struct layout *layout, uint32_t index,
                            const struct optimizer *optimizer);
 struct shard *shard_clone(const struct shard *shard);
 void shard_destroy(struct shard *shard);
+/* Packs `*shard`, which may be NULL; or replaces it with one whose rows all count as changed. */
+void shard_pack(struct packer *packer, struct shard **shard, const struct layout *layout,
+                uint32_t index, const struct optimizer *optimizer);
 
 /* One optimizer step on a result of layout_cut. False if a parameter is no longer finite. */
 bool shard_descend(struct shard *shard, struct payload *gradient, uint32_t variable);

@@ -1,6 +1,7 @@
 #include "src/ps/trainer/trainer.h"
 
 #include "src/base/duration.h"
+#include "src/ps/protocol/routes.h"
 #include "src/ps/trainer/computation.h"
 
 #include <string.h>
@@ -78,7 +79,7 @@ static void beat(struct trainer *trainer)
     if (every_ns == NEVER || !is_at_work) return;
     if (host->now_ns >= trainer->next_beat_ns) {
         host->send(host, &(struct message){.from = trainer->node.id,
-                                           .to = COORDINATOR,
+.to = (uint32_t)rpc_route_to(trainer->rpc.routes, COORDINATOR),
                                            .kind = MESSAGE_HEARTBEAT,
                                            .step = trainer->step});
         trainer->next_beat_ns = time_add(host->now_ns, every_ns);
@@ -106,7 +107,8 @@ void trainer_give_up(struct trainer *trainer, const struct message *reply)
 {
     OBSERVE(trainer->node.host, OBS_GAVE_UP, .peer = reply->from, .step = reply->step,
             .request = reply->kind, .sequence = reply->sequence, .status = reply->status,
-            .is_fatal = !job_is_tolerant(trainer->node.job));
+            .is_fatal = !job_is_tolerant(trainer->node.job) ||
+                        (trainer->node.job->is_elastic && reply->status == STATUS_FAILED));
     trainer->status = TRAINER_STOPPED;
     rpc_cancel_all(&trainer->rpc);
 }
@@ -158,6 +160,7 @@ void trainer_finish(struct trainer *trainer)
 static void start(struct node *node)
 {
     struct trainer *trainer = as_trainer(node);
+    routes_ask(node, &trainer->rpc);
     if (node->job->cluster.servers > 0)
         join(trainer);
     else
@@ -170,6 +173,8 @@ static void receive(struct node *node, const struct message *message)
     if (trainer->status == TRAINER_STOPPED) return;
     if (message->is_reply) {
         rpc_receive(&trainer->rpc, node, message);
+    } else if (message->kind == MESSAGE_ROUTES) {
+        rpc_reroute(&trainer->rpc, node, message->payload, message->version);
     } else if (message->kind == MESSAGE_COMMAND && message->operation == COMMAND_REJOIN) {
         host_reply(node->host, message, STATUS_OK);
         if (message->generation <= trainer->generation) return;
@@ -184,7 +189,7 @@ static void receive(struct node *node, const struct message *message)
 static void wake(struct node *node)
 {
     struct trainer *trainer = as_trainer(node);
-    rpc_wake(&trainer->rpc, node);
+    if (rpc_wake(&trainer->rpc, node)) routes_ask(node, &trainer->rpc);
     beat(trainer);
     if (trainer->status == TRAINER_RUNNING && trainer->mode->wake)
         trainer->mode->wake(trainer, trainer->state);

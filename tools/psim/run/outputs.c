@@ -90,13 +90,15 @@ static struct listener *enlist(struct outputs *outputs, struct listener *listene
 
 static void count_update(struct listener *listener, const struct observation *observation)
 {
-    if (observation->node == 0)
-        OWNER(listener, struct outputs, counter)->updates = observation->step;
+    struct outputs *outputs = OWNER(listener, struct outputs, counter);
+    if (cluster_counts_updates_of(outputs->cluster, observation->node))
+        outputs->updates = observation->step;
 }
 
 static void begin_listening(struct outputs *outputs, const struct invocation *invocation,
                             const struct plan *plan, struct step_range steps)
 {
+    outputs->cluster = &plan->description.cluster;
     if (outputs->recorder) enlist(outputs, &outputs->recorder->listener);
     if (outputs->trace_file) {
         /* A pipe or a device has nothing to cut. */

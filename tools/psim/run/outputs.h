@@ -18,6 +18,7 @@ struct outputs {
     FILE *event_log_file;
     struct listener *event_log;
     struct listener counter;
+    const struct cluster *cluster;
     struct progress progress;
     uint64_t updates;
 };

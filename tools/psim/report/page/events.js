@@ -20,6 +20,9 @@ const EVENT_KINDS = {
   saved: [undefined, () => "saved a checkpoint"],
   recovering: ["warn", () => "began a rollback"],
   recovered: [undefined, () => "finished the rollback"],
+  took_over: ["warn", () => "took over its shard"],
+  replaced: [undefined, () => "learned that it had been replaced"],
+  copying: [undefined, ({ peer }) => `began to copy its shard to ${peer}`],
   rejoining: [undefined, () => "asked to join again"],
 };
 
