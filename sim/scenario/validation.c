@@ -285,14 +285,14 @@ void scenario_check_fault(const struct scenario *scenario, struct fault *fault, 
         problems_error(problems, document_place(document, lasts),
                        "for a crash, 'for' and 'restart_after' are the same; give one");
     node_set_cut_off(&fault->nodes, cluster_node(cluster, ROLE_MANAGER, 0));
-    const struct entry *node = document_find_in(document, section, "node");
-    if (node && fault->nodes.count == 0 && cluster->managers > 0)
-        problems_error(problems, document_place(document, node),
+    const struct entry *named = document_find_in(document, section, "node");
+    if (named && fault->nodes.count == 0 && cluster->managers > 0)
+        problems_error(problems, document_place(document, named),
                        "the manager never fails; to cut a node off from it, name it as the 'peer'");
     if (traits->is_for_trainers && (node_set_has_role(&fault->nodes, cluster, ROLE_SERVER) ||
                                     node_set_has_role(&fault->nodes, cluster, ROLE_STANDBY) ||
                                     node_set_has_role(&fault->nodes, cluster, ROLE_HETER)))
-        problems_error(problems, document_place(document, node),
+        problems_error(problems, document_place(document, named),
                        "only a trainer can have a fault of kind %s", FAULT_NAMES[fault->kind]);
 
     if (traits->is_for_scripts && scenario->workload != WORKLOAD_SCRIPT)
@@ -316,7 +316,6 @@ void scenario_check_fault(const struct scenario *scenario, struct fault *fault, 
     if (fault->kind == FAULT_PARTITION && !document_find_in(document, section, "direction"))
         fault->direction = DIRECTION_BOTH;
     /* A rack that is cut off has lost its uplink, and its nodes still reach each other. */
-    const struct entry *named = document_find_in(document, section, "node");
     if (fault->kind == FAULT_PARTITION && fault->peers.count == 0 && named &&
         strcasestr(named->value, "rack"))
         for (uint32_t node = 0; node < cluster_size(cluster); node++)
@@ -424,7 +423,8 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
         return has_policy ? unless(job->barrier.timeout_ns != NEVER, "the timeout is never")
                           : "it is for sync and ssp mode, and an elastic ring";
     case NEEDS_RETRY_POLICY:
-        return unless(is_other_barrier || job->is_elastic || (has_policy && job->barrier.on_timeout == PSIM_RETRY),
+        return unless(is_other_barrier || job->is_elastic ||
+                          (has_policy && job->barrier.on_timeout == PSIM_RETRY),
                       "it is for on_timeout = retry");
     case NEEDS_REPLICAS: return unless(job->replicas > 0, "there are no replicas");
     case NEEDS_RING: return unless(job_has_ring(job), "it is for allreduce mode");

@@ -115,3 +115,13 @@ TEST(a_copy_protects_only_once_it_has_crossed_the_link)
     CU_ASSERT(scenario_passes("%s%s" CRASH("second", "standby:0", "16s") "[expect]\nfailovers = 2",
                               TIMED, large));
 }
+
+TEST(a_standby_does_not_share_its_servers_rack)
+{
+    static const char *const kinds[] = {"crash", "partition"};
+    for (size_t i = 0; i < 2 * COUNT_OF(kinds); i++)
+        CU_ASSERT(scenario_passes(JOB("1") "[network]\nracks = 2\n[barrier]\non_timeout = evict\n"
+                                           "[fault f]\nkind = %s\nnode = rack:%zu\nat = 30ms\n"
+                                           "[expect]\nupdates = 8\nfailovers = 1\nrollbacks = 0",
+                                  kinds[i / 2], i % 2));
+}
