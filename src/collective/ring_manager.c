@@ -4,7 +4,7 @@
 #include "src/base/duration.h"
 #include "src/collective/ring.h"
 
-struct attendee {
+struct applicant {
     struct message join; /* Its newest. */
     uint32_t formed_as;  /* Its incarnation when the ring last formed. */
     uint32_t placed_in;  /* The epoch that answered `join`, or 0. */
@@ -17,7 +17,7 @@ struct attendee {
 struct ring_manager {
     struct node node;
     struct rpc rpc;
-    struct attendee *trainers;
+    struct applicant *trainers;
     struct payload *ring;
     struct message source; /* The join of the trainer that the ring went on from. */
     uint32_t epoch;
@@ -41,7 +41,7 @@ static bool is_further(const struct message *a, const struct message *b)
 }
 
 /* One that was evicted or has restarted may be far behind what the ring has done since. */
-static bool holds_parameters(const struct ring_manager *self, const struct attendee *trainer)
+static bool holds_parameters(const struct ring_manager *self, const struct applicant *trainer)
 {
     if (self->epoch == 0) return true;
     return trainer->was_in_ring && trainer->join.incarnation == trainer->formed_as &&
@@ -52,7 +52,7 @@ static const struct message *find_source(const struct ring_manager *self)
 {
     const struct message *source = NULL;
     for (uint32_t t = 0; t < self->node.job->cluster.trainers; t++) {
-        const struct attendee *trainer = &self->trainers[t];
+        const struct applicant *trainer = &self->trainers[t];
         if (trainer->is_waiting && holds_parameters(self, trainer) &&
             (!source || is_further(&trainer->join, source)))
             source = &trainer->join;
@@ -79,7 +79,7 @@ static void form(struct ring_manager *self, const struct message *source)
     payload_replace(&self->ring, payload_new((struct payload_shape){.ids = self->waiting}));
     uint64_t *next = payload_ids(self->ring);
     for (uint32_t t = 0; t < trainers; t++) {
-        struct attendee *trainer = &self->trainers[t];
+        struct applicant *trainer = &self->trainers[t];
         if (trainer->is_member && !trainer->is_waiting)
             OBSERVE(self->node.host, OBS_EVICTED, .peer = t, .point = AT_RENDEZVOUS);
         trainer->was_in_ring = trainer->is_member = trainer->is_waiting;
@@ -116,14 +116,16 @@ static void close_rendezvous(struct ring_manager *self)
         OBSERVE(host, OBS_ABORTED);
     else /* All have come, and none has the parameters. */
         for (uint32_t t = 0; t < self->node.job->cluster.trainers; t++)
-            if (self->trainers[t].is_waiting) host_reply(host, &self->trainers[t].join, STATUS_FAILED);
+            if (self->trainers[t].is_waiting)
+                host_reply(host, &self->trainers[t].join, STATUS_FAILED);
 }
 
 static void admit(struct ring_manager *self, uint32_t trainer)
 {
     self->members += !self->trainers[trainer].is_member;
     self->trainers[trainer].is_member = self->trainers[trainer].is_known = true;
-    OBSERVE(self->node.host, OBS_JOINED, .peer = trainer, .step = self->trainers[trainer].join.step);
+    OBSERVE(self->node.host, OBS_JOINED, .peer = trainer,
+            .step = self->trainers[trainer].join.step);
 }
 
 /* One that does not hear of it times out, and comes by itself. */
@@ -139,7 +141,7 @@ static void recall(struct ring_manager *self)
         .kind = MESSAGE_COMMAND, .operation = COMMAND_RECALL, .version = self->epoch};
     self->has_recalled = true;
     for (command.to = 0; command.to < job->cluster.trainers; command.to++) {
-        const struct attendee *trainer = &self->trainers[command.to];
+        const struct applicant *trainer = &self->trainers[command.to];
         /* Those that are planned to start together come into the ring together. */
         if (!trainer->is_known && !job_excuses(job, command.to, self->node.host->now_ns))
             admit(self, command.to);
@@ -148,7 +150,7 @@ static void recall(struct ring_manager *self)
     }
 }
 
-static void arrive(struct ring_manager *self, struct attendee *trainer, const struct message *join)
+static void arrive(struct ring_manager *self, struct applicant *trainer, const struct message *join)
 {
     const struct job *job = self->node.job;
     struct host *host = self->node.host;
@@ -180,7 +182,7 @@ static void receive(struct node *node, const struct message *message)
         rpc_receive(&self->rpc, node, message);
         return;
     }
-    struct attendee *trainer = &self->trainers[message->from];
+    struct applicant *trainer = &self->trainers[message->from];
     const struct message *known = &trainer->join;
     if (message->incarnation != known->incarnation ? message->incarnation > known->incarnation
                                                    : message->sequence > known->sequence)
@@ -227,7 +229,7 @@ struct node *ring_manager_create(struct node identity)
     struct ring_manager *self = NEW(struct ring_manager);
     self->node = identity;
     self->node.type = &type;
-    self->trainers = NEW_ARRAY(struct attendee, identity.job->cluster.trainers);
+    self->trainers = NEW_ARRAY(struct applicant, identity.job->cluster.trainers);
     self->opened_ns = self->closes_ns = NEVER;
     return &self->node;
 }
