@@ -45,7 +45,12 @@ struct python_plugin *python_plugin_load(struct fork_server server, const char *
     struct python_plugin *plugin = NEW(struct python_plugin);
     *plugin = (struct python_plugin){server, description};
     add_types(plugin);
-    return plugin;
+    if (plugin->types.barriers[0] || plugin->types.models[0]) return plugin;
+    problems_error(problems, (struct place){path, 0},
+                   "the plugin adds no barrier and no model; mark one with @psim.barrier, "
+                   "@psim.torch_model or @psim.numpy_model");
+    python_plugin_unload(plugin);
+    return NULL;
 }
 
 const struct psim_plugin *python_plugin_types(const struct python_plugin *plugin)
