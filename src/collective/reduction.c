@@ -8,6 +8,7 @@
 
 /* So much of the total stays in the cache while every term is added to it. */
 enum { BLOCK_BYTES = 16384 };
+enum { LANES = 64 };
 
 static float float_from_bits(uint32_t bits)
 {
@@ -55,13 +56,22 @@ static float from_float16(uint16_t bits)
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types. */
-#define EACH(stored, wide, load, store, expression)      \
-    for (size_t i = 0; i < size / sizeof(stored); i++) { \
-        const wide a = load(((stored *)total)[i]);       \
-        const wide b = load(((const stored *)term)[i]);  \
-        ((stored *)total)[i] = store(expression);        \
-        (void)b;                                         \
-    }                                                    \
+#define RUN(count, stored, wide, load, store, expression)       \
+    for (size_t i = 0; i < (count); i++) {                      \
+        const wide a = load(((stored *)total)[first + i]);      \
+        const wide b = load(((const stored *)term)[first + i]); \
+        ((stored *)total)[first + i] = store(expression);       \
+        (void)b;                                                \
+    }
+
+/* At -O2, only a loop of a known length is vectorized. */
+#define EACH(stored, ...)                                                 \
+    for (size_t first = 0; first < size / sizeof(stored); first += LANES) \
+        if (first + LANES <= size / sizeof(stored)) {                     \
+            RUN(LANES, stored, __VA_ARGS__)                               \
+        } else {                                                          \
+            RUN(size / sizeof(stored) - first, stored, __VA_ARGS__)       \
+        }                                                                 \
     break
 
 /* With REDUCE_AVG, it divides the total by `divisor`. */

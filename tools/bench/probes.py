@@ -24,6 +24,7 @@ class Sample:
     rate: float  # Work per second of the timed part.
     elapsed: float  # Seconds that the whole command took.
     peak: float  # Bytes that its largest process had in memory.
+    cpu_rate: float = 0  # Work per CPU second of all its processes, where that is measured.
 
 
 @dataclass

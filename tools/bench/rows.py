@@ -34,6 +34,12 @@ def rate(unit: str, at_least: float | None = None) -> tuple[Figure, ...]:
     return (Figure(unit, lambda sample: sample.rate, at_least),)
 
 
+def rates(work: str, at_least: float) -> tuple[Figure, ...]:
+    """By the clock, and by CPU time, which holds on a busy machine too."""
+    return (*rate(f"{work}/s", at_least),
+            Figure(f"{work}/CPU-s", lambda sample: sample.cpu_rate, at_least))
+
+
 def seconds(at_most: float | None = None) -> Figure:
     return Figure("s", lambda sample: sample.elapsed, at_most=at_most)
 
@@ -116,19 +122,20 @@ def cost_rows() -> list[Row]:
 
 
 def script_rows() -> list[Row]:
-    """They need a current PyTorch: see --torch-python."""
-    stall = [word for each in ("fault f.kind=pause", "fault f.node=trainer:2", "fault f.at=step 9",
-                               "expect.time=> 1800", "expect.outcome=aborted")
-             for word in ("--set", each)]
+    """The scripts need a current PyTorch: see --torch-python."""
     return [
-        Row("script-explore", "`psim explore` of a DDP script, 4 ranks, 100 runs",
-            script_probes.explored(100), rate("runs/s", 20), "torchrun", script_probes.launched, 3),
-        Row("script-all-reduce", "4 MiB, 4 ranks", script_probes.all_reduces(200, False),
-            rate("all-reduces/s", 1), "Gloo", script_probes.all_reduces(200, True), 3),
+        Row("script-explore", "`psim explore` of a DDP script, 4 ranks, 100 runs, with its start",
+            script_probes.explored(100), rates("runs", 20), "torchrun", script_probes.launched, 3),
+        Row("script-all-reduce", "4 MiB, 4 ranks", script_probes.all_reduces(300, False),
+            rates("all-reduces", 1), "Gloo", script_probes.all_reduces(300, True), 3),
         Row("script-timeout", "that script until a 30-minute timeout, after start-up",
-            script_probes.simulated(4, *stall), (seconds(1),), pairs=3),
-        Row("script-256", "that script on 256 ranks, after start-up", script_probes.simulated(256),
-            (seconds(),), pairs=1)]
+            script_probes.timed_out, (seconds(1),), pairs=3),
+        Row("script-256", "that script on 256 ranks; the memory of all together",
+            script_probes.on_many(256),
+            (seconds(), Figure("CPU-s", lambda sample: 1 / sample.cpu_rate), memory(24 * 1024)),
+            pairs=1),
+        Row("plugin-explore", "`psim explore` of a Python barrier, 3 trainers, 20 steps",
+            script_probes.barrier_explored(1000), rates("runs", 100), pairs=3)]
 
 
 def diagnosis_rows() -> list[Row]:

@@ -1,9 +1,13 @@
-"""Probes of PyTorch scripts, under psim and under torchrun."""
+"""Probes of users' Python: PyTorch scripts, under psim and under torchrun, and a plugin."""
 import json
+import resource
+import sys
+from dataclasses import replace
 
-from probes import PEERS, Bench, Probe, Sample
+from probes import PEERS, Bench, Probe, Sample, psim_command
 
 TRAIN = str(PEERS.parents[2] / "scenarios" / "scripts" / "train.py")
+ROLL_CALL = PEERS.parents[2] / "scenarios" / "plugins" / "roll_call.py"
 ALL_REDUCE = str(PEERS / "torch_all_reduce.py")
 # torchrun listens on every interface, so it gets a network of its own.
 ON_LOOPBACK = ["unshare", "--net", "--map-root-user", "sh", "-c", 'ip link set lo up && exec "$@"',
@@ -20,26 +24,43 @@ def under_torchrun(bench: Bench, ranks: int) -> list[str]:
             "127.0.0.1", "--nproc-per-node", str(ranks)]
 
 
+def cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def timed_whole(bench: Bench, runs: int, command: list[str]) -> Sample:
+    """With its start."""
+    before = cpu_seconds()
+    _, elapsed, peak = bench.run(command)
+    return Sample(runs / elapsed, elapsed, peak, runs / (cpu_seconds() - before))
+
+
 def explored(runs: int) -> Probe:
-    """Timed whole, with its start."""
-    def probe(bench: Bench) -> Sample:
-        _, elapsed, peak = bench.run(
-            [*under_psim(bench, 4, "explore", "--runs", str(runs)), TRAIN, "--agree"])
-        return Sample(runs / elapsed, elapsed, peak)
-    return probe
+    return lambda bench: timed_whole(
+        bench, runs, [*under_psim(bench, 4, "explore", "--runs", str(runs)), TRAIN, "--agree"])
 
 
 def launched(bench: Bench) -> Sample:
-    _, elapsed, peak = bench.run([*under_torchrun(bench, 4), TRAIN, "--agree"])
-    return Sample(1 / elapsed, elapsed, peak)
+    return timed_whole(bench, 1, [*under_torchrun(bench, 4), TRAIN, "--agree"])
 
 
-def simulated(ranks: int, *words: str) -> Probe:
+def timed_out(bench: Bench) -> Sample:
     """Its `elapsed` leaves out the start."""
+    stall = [f"--set={each}" for each in (
+        "fault f.kind=pause", "fault f.node=trainer:2", "fault f.at=step 9", "expect.time=> 1800",
+        "expect.outcome=aborted")]
+    output, _, peak = bench.run([*under_psim(bench, 4, *stall), TRAIN])
+    seconds = json.loads(output)["host"]["seconds"]
+    return Sample(1 / seconds, seconds, peak)
+
+
+def on_many(ranks: int) -> Probe:
+    """Its `peak` is of all processes together."""
     def probe(bench: Bench) -> Sample:
-        output, _, peak = bench.run([*under_psim(bench, ranks, *words), TRAIN])
-        seconds = json.loads(output)["host"]["seconds"]
-        return Sample(1 / seconds, seconds, peak)
+        sample = timed_whole(bench, 1,
+                             [*under_psim(bench, ranks), str(PEERS / "torch_memory.py"), TRAIN])
+        return replace(sample, peak=float((bench.folder / "bytes").read_text()))
     return probe
 
 
@@ -47,5 +68,14 @@ def all_reduces(count: int, is_real: bool) -> Probe:
     def probe(bench: Bench) -> Sample:
         start = under_torchrun(bench, 4) if is_real else under_psim(bench, 4)
         _, elapsed, peak = bench.run([*start, ALL_REDUCE, str(count)])
-        return Sample(count / float((bench.folder / "seconds").read_text()), elapsed, peak)
+        real, cpu = map(float, (bench.folder / "seconds").read_text().split())
+        return Sample(count / real, elapsed, peak, count / cpu)
+    return probe
+
+
+def barrier_explored(runs: int) -> Probe:
+    def probe(bench: Bench) -> Sample:
+        job = {"train.steps": 20, "barrier.kind": "roll_call", "barrier.timeout": "1s"}
+        return timed_whole(bench, runs, [*psim_command(bench, "explore", job), "--runs", str(runs),
+                                         "--plugin", str(ROLL_CALL), "--python", sys.executable])
     return probe

@@ -2,12 +2,16 @@
 from __future__ import annotations
 
 import ast
+import atexit
 import contextlib
 import gc
 import importlib
+import logging
+import multiprocessing.util
 import os
 import socket
 import sys
+import weakref
 from typing import IO
 
 from . import clocks, frames
@@ -15,6 +19,7 @@ from .channel import Fields
 from .server import STACK_SIGNAL
 
 OLDEST_TORCH = (2, 6)
+KEPT: list[object] = []  # Freeing these would run them.
 
 
 def import_framework() -> str | None:
@@ -37,9 +42,20 @@ def import_framework() -> str | None:
     return None
 
 
+def drop_exit_handlers() -> None:
+    """PyTorch's empty its caches and take down its operators, at a third of a short rank's cost.
+    The standard library's stay, as they finish what the script has begun."""
+    atexit._clear()
+    atexit.register(logging.shutdown)
+    atexit.register(getattr(multiprocessing.util, "_exit_function"))
+    KEPT.append(getattr(weakref.finalize, "_registry"))
+    setattr(weakref.finalize, "_registry", {})
+    setattr(weakref.finalize, "_registered_with_atexit", False)
+
+
 def preload(script: str) -> None:
     """Only PyTorch's own modules: others read their rank from the environment as they load."""
-    names = ["torch._dynamo", "numpy.random"]
+    names = ["torch._dynamo", "torch.profiler._cupti_monitor", "numpy.random"]
     with contextlib.suppress(OSError, SyntaxError, ValueError), open(script, "rb") as source:
         for node in ast.walk(ast.parse(source.read())):
             if isinstance(node, ast.Import):
@@ -50,6 +66,7 @@ def preload(script: str) -> None:
         if name.partition(".")[0] in ("torch", "numpy"):
             with contextlib.suppress(Exception):  # The script will meet that error itself.
                 importlib.import_module(name)
+    drop_exit_handlers()
     gc.freeze()
 
 

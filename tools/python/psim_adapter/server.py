@@ -23,11 +23,23 @@ CONTROL_DESCRIPTOR, DESCRIPTORS_MAX = 3, 3
 OLDEST_PYTHON = (3, 10)
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 STACK_SIGNAL = signal.SIGRTMIN + 5
+MADV_COLLAPSE = 25
+FORKS_BEFORE_HUGE_PAGES = 16  # Making them costs about as much as they save in so many.
 LIBC = ctypes.CDLL(None)
 
 
 def prctl(option: int, value: int) -> None:
     LIBC.prctl(option, ctypes.c_ulong(value), 0, 0, 0)
+
+
+def use_huge_pages() -> None:
+    """Most of a fork and of an exit is page tables, and these need few. A kernel may decline."""
+    with open("/proc/self/maps") as maps:
+        regions = [line.split() for line in maps]
+    for span, rights, _, _, _, *name in regions:
+        start, end = (int(address, 16) for address in span.split("-"))
+        if rights == "rw-p" and name in ([], ["[heap]"]):
+            LIBC.madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), MADV_COLLAPSE)
 
 
 def children() -> list[int]:
@@ -45,6 +57,7 @@ class Server:
         self.dumps: IO[bytes] = tempfile.TemporaryFile("a+b", buffering=0)
         self.guest = f"{__package__}.{sys.argv[1]}"
         self.command: list[str] = sys.argv[2:]
+        self.forks = 0
 
     def prepare(self) -> Fields:
         if sys.version_info[:2] < OLDEST_PYTHON:
@@ -54,6 +67,9 @@ class Server:
 
     def fork(self, request: Fields) -> Fields:
         _, (log, *links), _, _ = socket.recv_fds(self.channel.connection, 1, DESCRIPTORS_MAX)
+        self.forks += 1
+        if self.forks == FORKS_BEFORE_HUGE_PAGES:
+            use_huge_pages()
         pid = os.fork()
         if pid == 0:
             try:
