@@ -37,6 +37,16 @@ def test_ranks_may_be_started_as_processes(psim, script):
     assert "--set cluster.trainers=2" in found["diagnosis"][-1]["detail"]
 
 
+def test_what_a_script_leaves_for_its_exit_is_done(psim, script):
+    script("habits.py farewells", size=2)
+    assert (psim.folder / "1.logged").read_text() == "held back\n"
+    assert (psim.folder / "1.exited").exists() and (psim.folder / "1.finalized").exists()
+
+
+def test_attention_that_is_sharded_for_gpus_has_the_gradients_of_the_whole(script):
+    assert script("habits.py attention", size=2)["outcome"] == "completed"
+
+
 def test_a_large_tensor_crosses_whole(script):
     assert script("habits.py large", size=2)["outcome"] == "completed"
 

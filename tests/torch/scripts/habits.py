@@ -1,11 +1,14 @@
 """What scripts do beside training. usage: habits.py HABIT"""
+import atexit
 import datetime
 import json
+import logging.handlers
 import os
 import random
 import subprocess
 import sys
 import time
+import weakref
 
 import numpy
 import torch
@@ -52,6 +55,29 @@ def helpers():
     dist.barrier()
     if "stay" in sys.argv:
         child.wait()
+
+
+def farewells():
+    handler = logging.handlers.MemoryHandler(9, target=logging.FileHandler(f"{rank}.logged"))
+    logging.getLogger().addHandler(handler)
+    logging.warning("held back")
+    atexit.register(open, f"{rank}.exited", "w")
+    weakref.finalize(torch, open, f"{rank}.finalized", "w")
+
+
+def attention():
+    """By head, as tensor parallelism has it on GPUs."""
+    from torch.distributed.tensor import Shard, distribute_tensor, init_device_mesh
+    assert torch.accelerator.is_available()
+    mesh = init_device_mesh("cpu", (dist.get_world_size(),))
+    torch.manual_seed(0)
+    whole = [torch.rand(3, 4, 5, 8, requires_grad=True) for _ in range(3)]
+    cut = [distribute_tensor(each.detach(), mesh, [Shard(1)]).requires_grad_() for each in whole]
+    for tensors in whole, cut:
+        outputs = torch.nn.functional.scaled_dot_product_attention(*tensors, is_causal=True)
+        outputs.square().sum().backward()
+    for expected, found in zip(whole, cut):
+        torch.testing.assert_close(found.grad.full_tensor(), expected.grad)
 
 
 def rpc():

@@ -16,6 +16,7 @@ from . import frames, patches
 from .patches import wrap
 
 CPU = torch.device("cpu")
+ATTENTION = torch.nn.functional.scaled_dot_product_attention
 MEMORY_BYTES = 80 << 30
 
 
@@ -31,6 +32,15 @@ def on_cpu(device: Any) -> Any:
         return device
     note()
     return CPU
+
+
+def has_whole_heads(tensors: tuple[Any, ...]) -> bool:
+    """Whether a query, key and value are DTensors that are cut alike, by batch or by head."""
+    layouts = {getattr(each, "placements", None) for each in tensors}
+    if len(tensors) < 3 or len(layouts) > 1 or None in layouts:
+        return False
+    return all(cut.is_replicate() or cut.is_shard() and cut.dim < tensors[0].dim() - 2
+               for cut in tensors[0].placements)
 
 
 class OnCpu(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -53,6 +63,11 @@ class OnCpu(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             return CPU
         if function is torch.Tensor.to and len(args) > 1:
             args = (args[0], on_cpu(args[1]), *args[2:])
+        if function is ATTENTION and has_whole_heads(args[:3]):
+            # DTensor can shard only the GPUs' kernels.
+            query = args[0]
+            own = function(*(each.to_local() for each in args[:3]), *args[3:], **kwargs)
+            return type(query).from_local(own, query.device_mesh, query.placements)
         return function(*args, **kwargs)
 
 
