@@ -1,7 +1,9 @@
 /* A run of a user's script: the checks of any collective job, its snapshots, and what only a replay
  * can add to a diagnosis. */
+#include "sim/observe/collective/standstill.h"
 #include "sim/program/script_workload.h"
 #include "sim/result/collective/collective_result.h"
+#include "sim/result/result_builder.h"
 #include "sim/run/script_replay.h"
 #include "sim/run/workload_run.h"
 #include "src/base/duration.h"
@@ -20,6 +22,7 @@ struct script_run {
     uint64_t final_hash;
     bool has_told;
     double useful_ns;
+    struct standstill standstill;
     struct observation first_stuck; /* Its time is NEVER until a rank is. */
     struct observation *struck;     /* By node: the start of its last nan or error fault. */
 };
@@ -47,6 +50,8 @@ static void take_snapshot(struct script_run *self, const struct observation *obs
 static void observe(struct checks *checks, const struct observation *observation)
 {
     struct script_run *self = OWNER(checks, struct script_run, witness);
+    if (observation_is(observation, STANDSTILL_KINDS) && !self->observer->is_closed)
+        standstill_observe(&self->standstill, observation);
     if (observation->kind == OBS_SNAPSHOT) {
         take_snapshot(self, observation);
     } else if (observation->kind == OBS_COMPUTED) {
@@ -56,10 +61,16 @@ static void observe(struct checks *checks, const struct observation *observation
             description_fault(self->observer->description, observation->fault);
         if (FAULT_TRAITS[fault->kind].is_for_scripts)
             self->struck[observation->node] = *observation;
-    } else if (self->first_stuck.time_ns == NEVER && (observation->standing == STANDING_BLOCKED ||
-                                                      observation->standing == STANDING_SPINNING)) {
+    } else if (observation->kind == OBS_STANDING && self->first_stuck.time_ns == NEVER &&
+               (observation->standing == STANDING_BLOCKED ||
+                observation->standing == STANDING_SPINNING)) {
         self->first_stuck = *observation;
     }
+}
+
+static void close_accounts(struct checks *checks, struct verdict verdict)
+{
+    standstill_close(&OWNER(checks, struct script_run, witness)->standstill, verdict);
 }
 
 static uint64_t finish(struct checks *checks)
@@ -95,9 +106,13 @@ static void begin(struct workload_run *run)
     self->observer = run->observer;
     self->first_stuck.time_ns = NEVER;
     self->struck = NEW_ARRAY(struct observation, run->plan.workload.cluster.trainers);
+    self->standstill =
+        standstill_make(&run->observer->activities, plan_endpoint_settings(&run->plan).resend_ns);
     self->witness = (struct checks){.kinds = OBS_BIT(OBS_SNAPSHOT) | OBS_BIT(OBS_COMPUTED) |
-                                             OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_STANDING),
+                                             OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_STANDING) |
+                                             STANDSTILL_KINDS,
                                     .observe = observe,
+                                    .close = close_accounts,
                                     .finish = finish};
     self->checks = collective_checks_create(
         run->observer, (struct collective_settings){.history = HISTORY_LIVE,
@@ -140,6 +155,10 @@ static void add_results(struct workload_run *run, struct result *result)
     struct script_run *self = run->state;
     result->mode = text_copy("script");
     result->goodput = goodput_of(self, result->time_ns);
+    const struct standstill_times lost = self->standstill.lost;
+    result->time_split = RESULT_PART(
+        struct time_uses, .useful_ns = result->time_ns - lost.detecting_ns - lost.stalled_ns,
+        .detecting_ns = lost.detecting_ns, .stalled_ns = lost.stalled_ns);
     result_add_collectives(result, self->checks);
     for (size_t i = 0; i < self->job.notes.count; i++)
         result_warn(result, text_copy(self->job.notes.items[i]));
@@ -158,6 +177,7 @@ static void end(struct workload_run *run)
     fork_server_clear(&run->plan.script->server);
     for (size_t i = 0; i < self->job.notes.count; i++) free(self->job.notes.items[i]);
     free(self->job.notes.items);
+    standstill_free(&self->standstill);
     free(self->struck);
     free(self);
 }

@@ -75,3 +75,22 @@ def test_an_all_reduce_takes_the_time_of_a_ring(script):
         ring = 2 * 3 * (1e-3 + 4 * 2**20 / 4 / rate)
         # The ranks have met first, in one round trip.
         assert arm["metrics"]["time"]["mean"] == pytest.approx(2e-3 + ring, rel=1e-6)
+
+
+@pytest.mark.parametrize("backend, settings, part, seconds", [
+    ("gloo", ["network.bandwidth=10kB/s", *fault("slow", "step 5", "factor=9")], "stalled", 0),
+    ("gloo", fault("pause", "step 5", "for=3s"), "stalled", 3),
+    ("gloo", fault("delay", "step 5", "by=2s", "count=1"), "stalled", 2),
+    ("gloo", ["rpc.deadline=4s", *fault("drop", "step 5", "count=1")], "stalled", 4),
+    ("gloo", ["barrier.timeout=never", "run.stall_limit=9s", *fault("pause", "step 5")],
+     "stalled", 9),
+    ("gloo", ["barrier.timeout=7s", *fault("pause", "step 5")], "detecting", 7),
+    ("gloo", ["barrier.timeout=7s", *fault("slow", "step 5", "factor=9000")], "detecting", 7),
+    ("nccl", fault("crash", "step 5"), "detecting", 600)])
+def test_the_time_is_split_by_what_the_fault_cost(script, backend, settings, part, seconds):
+    found = script(f"guards.py nan {backend}", *settings, status=None)
+    split = found["time_split"]
+    assert sum(split.values()) == pytest.approx(found["time"], abs=1e-9)
+    assert split[part] == pytest.approx(seconds, abs=0.02)
+    assert split["useful"] == pytest.approx(found["time"] - seconds, abs=0.02)
+    assert "samples_per_second" not in found
