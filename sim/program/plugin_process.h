@@ -1,4 +1,4 @@
-/* plugin_process.h: a process that hosts one type of Python barrier or model. Private to
+/* plugin_process.h: a process that hosts one Python barrier or model. Private to
  * sim/program. tools/python/psim_adapter/plugin_link.py is the other end. */
 #pragma once
 
@@ -48,7 +48,6 @@ const struct psim_barrier_type *python_barrier_create(struct fork_server *server
                                                       const json_t *description);
 void python_barrier_destroy(const struct psim_barrier_type *type);
 void python_barrier_begin(const struct scenario *scenario);
-struct barrier_error python_barrier_end(void);
 
 const struct psim_model_type *python_model_create(struct fork_server *server, uint32_t index,
                                                   const json_t *description);

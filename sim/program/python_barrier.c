@@ -24,21 +24,26 @@ struct barrier_action {
     int64_t values[4];
 };
 
-/* One barrier of a type is alive at a time, so the two are one struct, and its process serves run
- * after run. */
-struct python_barrier {
-    struct psim_barrier_type type;
-    struct plugin_process host;
-    struct psim_server *server; /* NULL while no barrier is alive. */
+struct python_barrier_type {
+    struct psim_barrier_type base;
+    struct plugin_process unstarted;
+    VECTOR(struct plugin_process) idle; /* They serve run after run. */
     char *last_place; /* Of the last error shown, which a search meets in run after run. */
-    bool is_pinned;
-    cpu_set_t cores_before;
+};
+
+/* Each that is alive has a process to itself: after a failover, there can be two. */
+struct python_barrier {
+    struct python_barrier_type *type;
+    struct psim_server *server;
+    struct plugin_process host;
 };
 
 /* psim.h tells `create` neither its type nor its run. */
 static struct {
     const struct scenario *scenario;
     struct barrier_error error;
+    bool is_pinned;
+    cpu_set_t cores_before;
 } running;
 
 static void act(struct psim_server *server, const struct barrier_action *action)
@@ -66,17 +71,19 @@ static void fail(struct python_barrier *self, struct plugin_fault *fault)
 {
     if (fault->is_stuck) plugin_fault_exit(&self->host, fault, running.scenario);
     const char *place = fault->place ? fault->place : fault->what;
-    if (!self->last_place || strcmp(self->last_place, place) != 0) {
+    char **last = &self->type->last_place;
+    if (!*last || strcmp(*last, place) != 0) {
         char *report = plugin_fault_report(&self->host, fault, running.scenario);
         fprintf(stderr, "psim: %s\n\n", report);
         free(report);
-        free(self->last_place);
-        self->last_place = text_copy(place);
+        free(*last);
+        *last = text_copy(place);
     }
-    if (!running.error.message)
-        running.error = (struct barrier_error){
-            self->server->now_ns(self->server),
-            text_format("the barrier '%s' %s", self->host.name, fault->what)};
+    if (running.error.time_ns == NEVER) {
+        running.error.time_ns = self->server->now_ns(self->server);
+        snprintf(running.error.message, sizeof running.error.message, "the barrier '%s' %s",
+                 self->host.name, fault->what);
+    }
     plugin_fault_free(fault);
     self->server->abort_job(self->server);
 }
@@ -112,32 +119,36 @@ static void tell(struct python_barrier *self, struct barrier_event event)
     follow_reply(self);
 }
 
-static struct python_barrier *self_of(const struct psim_barrier_type *type)
+static struct python_barrier_type *type_of(const struct psim_barrier_type *type)
 {
-    return OWNER(type, struct python_barrier, type);
+    return OWNER(type, struct python_barrier_type, base);
 }
 
 /* The two take turns, and waking another core costs more than a whole turn on the same one. */
-static void share_core(struct python_barrier *self)
+static void share_core(pid_t process)
 {
     const int current = sched_getcpu();
-    if (current < 0 || sched_getaffinity(0, sizeof self->cores_before, &self->cores_before) != 0)
-        return;
+    if (current < 0) return;
     cpu_set_t core;
     CPU_ZERO(&core);
     CPU_SET((size_t)current, &core);
-    sched_setaffinity(self->host.process.pid, sizeof core, &core);
-    self->is_pinned = sched_setaffinity(0, sizeof core, &core) == 0;
+    if (!running.is_pinned)
+        running.is_pinned = sched_getaffinity(0, sizeof core, &running.cores_before) == 0 &&
+                            sched_setaffinity(0, sizeof core, &core) == 0;
+    sched_setaffinity(process, sizeof core, &core);
 }
 
 static void *create(struct psim_server *server)
 {
     const struct scenario *scenario = running.scenario;
-    struct python_barrier *self = self_of(scenario->job.barrier.type);
-    ASSERT(!self->server);
-    self->server = server;
-    if (!self->host.process.pid) plugin_process_start(&self->host, json_object());
-    if (scenario->clock != CLOCK_WALL) share_core(self);
+    struct python_barrier_type *type = type_of(scenario->job.barrier.type);
+    struct python_barrier *self = NEW(struct python_barrier);
+    *self = (struct python_barrier){type, server, type->unstarted};
+    if (type->idle.count > 0)
+        self->host = type->idle.items[--type->idle.count];
+    else
+        plugin_process_start(&self->host, json_object());
+    if (scenario->clock != CLOCK_WALL) share_core(self->host.process.pid);
     const struct psim_barrier_config *config = &server->config;
     const uint64_t settings[] = {config->trainers, config->first_step, config->quorum,
                                  config->retries,  config->on_timeout, (uint64_t)config->timeout_ns,
@@ -151,9 +162,8 @@ static void *create(struct psim_server *server)
 static void destroy(void *barrier)
 {
     struct python_barrier *self = barrier;
-    if (self->is_pinned) sched_setaffinity(0, sizeof self->cores_before, &self->cores_before);
-    self->is_pinned = false;
-    self->server = NULL;
+    if (self->host.process.pid) VECTOR_PUSH(self->type->idle, self->host);
+    free(self);
 }
 
 static void arrive(void *barrier, struct psim_arrival arrival)
@@ -185,9 +195,9 @@ static void timer(void *barrier)
 const struct psim_barrier_type *python_barrier_create(struct fork_server *server, uint32_t index,
                                                       const json_t *description)
 {
-    struct python_barrier *self = NEW(struct python_barrier);
+    struct python_barrier_type *self = NEW(struct python_barrier_type);
     const char *name = frame_text(description, "name");
-    self->type = (struct psim_barrier_type){name,
+    self->base = (struct psim_barrier_type){name,
                                             frame_flag(description, "never_resent"),
                                             create,
                                             destroy,
@@ -196,14 +206,15 @@ const struct psim_barrier_type *python_barrier_create(struct fork_server *server
                                             leave,
                                             updated,
                                             frame_flag(description, "has_timer") ? timer : NULL};
-    self->host = (struct plugin_process){server, "barrier", name, index, PATIENCE_NS};
-    return &self->type;
+    self->unstarted = (struct plugin_process){server, "barrier", name, index, PATIENCE_NS};
+    return &self->base;
 }
 
 void python_barrier_destroy(const struct psim_barrier_type *type)
 {
-    struct python_barrier *self = self_of(type);
-    plugin_process_end(&self->host);
+    struct python_barrier_type *self = type_of(type);
+    for (size_t i = 0; i < self->idle.count; i++) plugin_process_end(&self->idle.items[i]);
+    free(self->idle.items);
     free(self->last_place);
     free(self);
 }
@@ -211,11 +222,26 @@ void python_barrier_destroy(const struct psim_barrier_type *type)
 void python_barrier_begin(const struct scenario *scenario)
 {
     running.scenario = scenario;
+    running.error.time_ns = NEVER;
 }
 
-struct barrier_error python_barrier_end(void)
+/* A standby that has taken over may be on any rank. */
+static void keep_earliest_error(struct ranks ranks)
 {
-    const struct barrier_error error = running.error;
-    running = (__typeof__(running)){0};
-    return error;
+    if (ranks_agree(ranks, (uint64_t)running.error.time_ns)) return;
+    struct barrier_error *all = NEW_UNSET(struct barrier_error, ranks.count);
+    MPI_Allgather(&running.error, sizeof *all, MPI_BYTE, all, sizeof *all, MPI_BYTE, ranks.comm);
+    for (uint32_t rank = 0; rank < ranks.count; rank++)
+        if (all[rank].time_ns < running.error.time_ns) running.error = all[rank];
+    free(all);
+}
+
+const struct barrier_error *python_plugins_end(struct ranks ranks)
+{
+    const struct psim_barrier_type *type = running.scenario->job.barrier.type;
+    if (!type || type->create != create) return NULL;
+    if (running.is_pinned) sched_setaffinity(0, sizeof running.cores_before, &running.cores_before);
+    running.is_pinned = false;
+    keep_earliest_error(ranks);
+    return running.error.time_ns == NEVER ? NULL : &running.error;
 }

@@ -75,8 +75,3 @@ void python_plugins_begin(const struct plan *plan)
     python_barrier_begin(plan->scenario);
     python_model_begin(plan);
 }
-
-struct barrier_error python_plugins_end(void)
-{
-    return python_barrier_end();
-}

@@ -2,6 +2,7 @@
  * whose calls go to processes that the file's fork server makes. */
 #pragma once
 
+#include "sim/engine/ranks.h"
 #include "sim/plan/plan.h"
 #include "sim/program/fork_server.h"
 
@@ -19,9 +20,10 @@ struct payload *python_model_initial_values(const struct model *model);
 /* What a Python barrier did that ended its run. */
 struct barrier_error {
     int64_t time_ns;
-    char *message; /* NULL if it did nothing of the kind. The caller frees it. */
+    char message[2048];
 };
 
 /* Around each run, on every rank. A process makes one run at a time. */
 void python_plugins_begin(const struct plan *plan);
-struct barrier_error python_plugins_end(void);
+/* Collective. The earliest error of the run, which lasts until the next begins; or NULL. */
+const struct barrier_error *python_plugins_end(struct ranks ranks);

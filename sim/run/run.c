@@ -27,11 +27,11 @@ static void forget_violations_from(struct violations *violations, int64_t from_n
 }
 
 /* The checks would blame the barrier for all that it then left undone. */
-static void add_barrier_error(struct violations *violations, struct barrier_error error)
+static void add_barrier_error(struct violations *violations, const struct barrier_error *error)
 {
-    if (!error.message) return;
-    forget_violations_from(violations, error.time_ns);
-    violations_add(violations, "plugin_error", error.time_ns, "%s", error.message);
+    if (!error) return;
+    forget_violations_from(violations, error->time_ns);
+    violations_add(violations, "plugin_error", error->time_ns, "%s", error->message);
 }
 
 static void warn_of_traces(struct result *result, const struct plan *plan)
@@ -104,11 +104,10 @@ static struct run *simulate(const struct plan *plan, const struct run_options *o
     const int64_t started_ns = monotonic_ns();
     if (engine.ranks.count > 0) (is_wall ? wall_engine_run : virtual_engine_run)(&engine);
     const int64_t elapsed_ns = monotonic_ns() - started_ns;
-    const struct barrier_error barrier_error = python_plugins_end();
     ranks_free(&engine.ranks);
     if (!is_wall) ranks_idle(options->ranks);
+    const struct barrier_error *barrier_error = python_plugins_end(options->ranks);
     if (!observer) {
-        free(barrier_error.message);
         rules->end(&workload);
         return NULL;
     }
@@ -119,7 +118,6 @@ static struct run *simulate(const struct plan *plan, const struct run_options *o
     /* What a lost rank had yet to report would show up as broken invariants. */
     if (run->has_lost_ranks) forget_violations_from(&observer->violations, engine.witnessed_ns);
     add_barrier_error(&observer->violations, barrier_error);
-    free(barrier_error.message);
     run->result = create_result(plan, &engine, observer);
     rules->add_results(&workload, run->result);
     rules->end(&workload);

@@ -53,6 +53,20 @@ def test_its_summary_is_that_of_the_one_in_c_through_restarts_and_on_several_ran
     assert timeless(psim.summary("job.ini", *python, ranks=2)) == timeless(expected)
 
 
+def test_a_standby_that_takes_over_on_another_rank_has_a_barrier_of_its_own(psim):
+    python = plugin(psim, ROLL_CALL)
+    psim.write("job.ini", JOB.replace("1s", "9s") + "[cluster]\ntrainers = 2\nreplicas = 1\n"
+               "[fault a]\nkind = pause\nnode = server:0\nat = step 4\nfor = 3s\n")
+    expected = psim.summary("job.ini", build(psim, "roll_call", example("roll_call")))
+    assert timeless(psim.summary("job.ini", *python)) == timeless(expected)
+
+    psim.write("mine.py", ROLL_CALL.replace(OPENING, "assert self.server.config.first_step == 1; "
+                                            + OPENING))
+    alone, spread = (psim.summary("job.ini", *python, ranks=ranks, status=1) for ranks in (None, 2))
+    assert alone["violations"][0]["invariant"] == "plugin_error"
+    assert timeless(spread) == timeless(alone)
+
+
 def test_an_exception_is_shrunk_and_replays_with_its_traceback(psim):
     python = plugin(psim, ROLL_CALL, REPEAT, "{}['absent']")
     failure = psim.summary("explore", "job.ini", "--save", "bug.ini", *python, status=1)["failure"]
