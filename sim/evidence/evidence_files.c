@@ -5,9 +5,9 @@
 #include "sim/evidence/pickle.h"
 #include "src/base/fatal.h"
 
+#include "sim/evidence/shape.h"
 #include <errno.h>
 #include <fts.h>
-#include <regex.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
@@ -28,7 +28,7 @@ static const size_t RANK_GROUPS[NAMINGS] = {2, 2, 5, 4};
 
 struct file_reading {
     struct evidence *evidence;
-    regex_t names[NAMINGS];
+
     struct datum_arena arena;
     VECTOR(char) bytes;
 };
@@ -37,24 +37,22 @@ static struct file_reading *begin_reading(struct evidence *evidence)
 {
     struct file_reading *reading = NEW(struct file_reading);
     reading->evidence = evidence;
-    for (size_t i = 0; i < NAMINGS; i++)
-        ASSERT(regcomp(&reading->names[i], NAME_SHAPES[i], REG_EXTENDED | REG_ICASE) == 0);
+
     return reading;
 }
 
 static void end_reading(struct file_reading *reading)
 {
-    for (size_t i = 0; i < NAMINGS; i++) regfree(&reading->names[i]);
+
     datum_arena_free(&reading->arena);
     free(reading->bytes.items);
     free(reading);
 }
 
-static uint32_t rank_in_name(const struct file_reading *reading, enum file_naming naming,
-                             const char *name)
+static uint32_t rank_in_name(enum file_naming naming, const char *name)
 {
-    regmatch_t groups[8];
-    if (regexec(&reading->names[naming], name, COUNT_OF(groups), groups, 0) != 0) return NO_RANK;
+    regmatch_t groups[SHAPE_GROUPS_MAX];
+    if (!shape_matches(NAME_SHAPES[naming], REG_ICASE, name, groups)) return NO_RANK;
     const unsigned long rank = strtoul(name + groups[RANK_GROUPS[naming]].rm_so, NULL, 10);
     return rank < EVIDENCE_RANKS_MAX ? (uint32_t)rank : NO_RANK;
 }
@@ -85,7 +83,7 @@ static char *parse_pickle(struct file_reading *reading, struct byte_stream *stre
 
 static void note_unusable(struct file_reading *reading, const char *file, char *why, bool is_dump)
 {
-    const uint32_t rank = is_dump ? rank_in_name(reading, NAMED_AS_DUMP, file) : NO_RANK;
+    const uint32_t rank = is_dump ? rank_in_name(NAMED_AS_DUMP, file) : NO_RANK;
     if (rank != NO_RANK) evidence_rank(reading->evidence, rank)->is_damaged = true;
     VECTOR_PUSH(reading->evidence->unusable, (struct unusable_file){file, why});
 }
@@ -108,7 +106,7 @@ static bool read_data(struct file_reading *reading, struct byte_stream *stream, 
     const bool is_pickle =
         reading->bytes.count > 0 && (unsigned char)reading->bytes.items[0] == PICKLE_START;
     const bool is_trace = json && head_holds(reading, TRACE_WORDS);
-    const bool is_named = rank_in_name(reading, NAMED_AS_RECORDER, file) != NO_RANK;
+    const bool is_named = rank_in_name(NAMED_AS_RECORDER, file) != NO_RANK;
     const bool is_dump =
         !is_trace && (json || is_pickle) && (is_named || head_holds(reading, DUMP_WORDS));
     if (!is_trace && !is_dump) {
@@ -132,10 +130,9 @@ static bool read_data(struct file_reading *reading, struct byte_stream *stream, 
         free(why);
         why = text_copy(problems->list.items[0].message);
     } else if (!why && datum_is_dump(top)) {
-        why = dump_read(reading->evidence, file, rank_in_name(reading, NAMED_AS_DUMP, file), top);
+        why = dump_read(reading->evidence, file, rank_in_name(NAMED_AS_DUMP, file), top);
     } else if (!why && datum_is_trace(top)) {
-        why =
-            profile_read(reading->evidence, file, rank_in_name(reading, NAMED_AS_TRACE, file), top);
+        why = profile_read(reading->evidence, file, rank_in_name(NAMED_AS_TRACE, file), top);
     } else if (!why) {
         reading->evidence->passed_over++;
     }
@@ -153,10 +150,9 @@ static void read_file(struct file_reading *reading, const char *path, const char
     reading->bytes.items[reading->bytes.count] = '\0';
     if (problems.error_count > 0) {
         note_unusable(reading, file, text_copy(problems.list.items[0].message),
-                      rank_in_name(reading, NAMED_AS_RECORDER, file) != NO_RANK);
+                      rank_in_name(NAMED_AS_RECORDER, file) != NO_RANK);
     } else if (!read_data(reading, stream, file, &problems)) {
-        char *why =
-            log_read(reading->evidence, path, file, rank_in_name(reading, NAMED_AS_LOG, file));
+        char *why = log_read(reading->evidence, path, file, rank_in_name(NAMED_AS_LOG, file));
         if (why) note_unusable(reading, file, why, false);
     }
     if (stream) byte_stream_close(stream);

@@ -2,14 +2,12 @@
 #include "sim/evidence/evidence_readers.h"
 
 #include "sim/evidence/log_patterns.h"
+#include "sim/evidence/shape.h"
 #include "sim/text/text_file.h"
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
 
-#include <regex.h>
-
 enum {
-    CAPTURES_MAX = 12,
     LINE_BYTES_READ = 2000,
     NOTES_MAX = 1000 * 1000,
     LINES_SURVEYED = 5000, /* For the ranks that a file holds, where that takes an expression. */
@@ -33,28 +31,6 @@ struct log_scan {
     size_t stall_notes;       /* Where those of the last stall report begin, or SIZE_MAX. */
 };
 
-static bool matches(const char *shape, const char *line, regmatch_t groups[CAPTURES_MAX])
-{
-    /* Compiled once, for the life of the process. */
-    static struct {
-        const char *shape;
-        regex_t regex;
-    } compiled[128];
-    size_t at = 0;
-    while (compiled[at].shape && compiled[at].shape != shape) at++;
-    if (!compiled[at].shape) {
-        struct text expanded = {0};
-        text_add(&expanded, "%s", *shape ? "" : "^");
-        for (const char *next = shape; *next; next++)
-            text_add(&expanded, *next == '#' ? "([0-9]+)" : "%c", *next);
-        ASSERT(at + 1 < COUNT_OF(compiled) &&
-               regcomp(&compiled[at].regex, expanded.items, REG_EXTENDED) == 0);
-        compiled[at].shape = shape;
-        free(expanded.items);
-    }
-    return regexec(&compiled[at].regex, line, CAPTURES_MAX, groups, 0) == 0;
-}
-
 static uint32_t rank_at(const char *digits)
 {
     const unsigned long rank = strtoul(digits, NULL, 10);
@@ -69,11 +45,11 @@ static void note_writer(struct log_scan *scan, uint32_t rank)
 
 static uint32_t find_writer(struct log_scan *scan, const char *line)
 {
-    regmatch_t groups[CAPTURES_MAX];
+    regmatch_t groups[SHAPE_GROUPS_MAX];
     /* In a rank's own file, a number at the start of a line is more likely something else. */
     for (size_t i = 0; i < (scan->owner == NO_RANK ? LOG_PREFIX_COUNT : SURE_PREFIX_COUNT); i++) {
         if (i == 0 ? !strstr(line, "[rank") : !strchr("[ 0123456789Rr", *line)) continue;
-        if (!matches(LOG_PREFIXES[i], line, groups)) continue;
+        if (!shape_matches(LOG_PREFIXES[i], 0, line, groups)) continue;
         const uint32_t rank = rank_at(line + groups[1].rm_so);
         if (rank != NO_RANK && i < SURE_PREFIX_COUNT)
             evidence_rank(scan->evidence, rank)->has_log = true;
@@ -133,8 +109,8 @@ static void capture(struct log_scan *scan, char letter, char *text, struct log_n
 static bool read_pattern(struct log_scan *scan, const struct log_pattern *pattern, const char *line,
                          struct log_note *note, struct log_extras *extras)
 {
-    regmatch_t groups[CAPTURES_MAX];
-    if (!matches(pattern->shape, line, groups)) return false;
+    regmatch_t groups[SHAPE_GROUPS_MAX];
+    if (!shape_matches(pattern->shape, 0, line, groups)) return false;
     for (size_t i = 0; pattern->captures[i]; i++) {
         const regmatch_t group = groups[i + 1];
         if (group.rm_so < 0) continue;
