@@ -28,5 +28,7 @@ struct engine_run {
 
 /* A conservative parallel simulation, whose result is the same on any number of ranks. */
 void virtual_engine_run(struct engine_run *run);
+/* The same on two ranks, of which one has the world and the other the sink. */
+void pipeline_engine_run(struct engine_run *run);
 /* The same world in real time. If it loses a rank, it returns on rank 0 alone. */
 void wall_engine_run(struct engine_run *run);

@@ -51,15 +51,13 @@ void termination_look_ahead(struct termination *termination, const struct livene
     const struct scenario *scenario = termination->plan->scenario;
     const int64_t limit_ns = MIN(scenario->time_limit_ns, TIME_MAX);
     const int64_t stalls_ns = time_add(liveness->progress_ns, scenario->stall_limit_ns);
-    if (liveness->advance_ns != termination->advance_ns) {
-        termination->advance_ns = liveness->advance_ns;
-        termination->churn_at_advance = liveness->churn;
-    }
+    if (liveness->advance_ns != termination->advance.time_ns)
+        termination->advance = (struct advance){liveness->advance_ns, liveness->churn};
     const uint64_t churn_limit =
         CHURN_LIMIT +
         (uint64_t)CHURN_LIMIT_PER_NODE * cluster_size(&termination->plan->workload.cluster);
     const bool goes_in_circles =
-        liveness->churn - termination->churn_at_advance > churn_limit &&
+        liveness->churn - termination->advance.churn > churn_limit &&
         liveness->active_ns - liveness->advance_ns > scenario->stall_limit_ns;
     const bool is_silent = next_ns == NEVER && liveness->pending == 0;
     if (termination->verdict.outcome != OUTCOME_OPEN) return;

@@ -5,12 +5,17 @@
 
 #include "sim/world/world.h"
 
+/* When a node last got further than ever, and the churn at that moment. */
+struct advance {
+    int64_t time_ns;
+    uint64_t churn;
+};
+
 struct termination {
     const struct plan *plan;
     struct verdict verdict; /* The first one stands. */
     struct completion *completion;
-    int64_t advance_ns;
-    uint64_t churn_at_advance;
+    struct advance advance;
 };
 
 struct termination termination_make(const struct plan *plan);

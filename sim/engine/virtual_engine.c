@@ -1,6 +1,8 @@
 /* The ranks agree on the earliest pending time T, and each runs its events in [T, T + lookahead).
  * No message is faster than the lookahead, so none sent in a window is due in it. One rank alone
- * goes through the same windows, and so ends a run at the same event. */
+ * goes through the same windows, and so ends a run at the same event, as do ranks that take turns.
+ */
+#include "sim/engine/turns.h"
 #include "sim/engine/window_exchange.h"
 #include "src/base/duration.h"
 
@@ -11,12 +13,17 @@ struct engine {
     struct engine_run *run;
     struct termination termination;
     struct window_exchange *exchange; /* NULL on one rank. */
+    struct turns *turns;              /* NULL unless the ranks are taking turns. */
     uint64_t effort;                  /* Since `should_stop` was last asked. */
 };
 
 static void export_message(struct world *world, const struct event *event)
 {
-    window_exchange_export(((struct engine *)world->engine)->exchange, event);
+    struct engine *engine = world->engine;
+    if (engine->turns)
+        turns_export(engine->turns, event);
+    else
+        window_exchange_export(engine->exchange, event);
 }
 
 static void drain(struct world *world)
@@ -30,7 +37,7 @@ static void drain(struct world *world)
     world->saw_lifecycle = false;
 }
 
-static struct outlook look_around(struct engine *engine)
+static struct outlook own_outlook(struct engine *engine)
 {
     struct engine_run *run = engine->run;
     struct world *world = &run->world;
@@ -41,10 +48,16 @@ static struct outlook look_around(struct engine *engine)
         engine->effort = 0;
         outlook.wants_stop = run->should_stop(run->stop_context);
     }
+    return outlook;
+}
+
+static struct outlook look_around(struct engine *engine)
+{
+    struct outlook outlook = own_outlook(engine);
     if (engine->exchange)
         window_exchange_run(engine->exchange, &outlook);
-    else if (world->saw_lifecycle)
-        drain(world);
+    else if (engine->run->world.saw_lifecycle)
+        drain(&engine->run->world);
     return outlook;
 }
 
@@ -74,29 +87,69 @@ static bool has_violation(struct engine *engine)
     return count > 0;
 }
 
-/* A stop at t is known to all ranks only after t's window, so everything before t + lookahead
- * runs, on one rank too. */
-static void run_to_verdict(struct engine *engine)
+/* False if the run is over. A stop at t is known to all ranks only after t's window, so everything
+ * before t + lookahead runs, on one rank too. */
+static bool open_window(struct engine *engine, const struct outlook *outlook, int64_t *end_ns)
 {
     const struct plan *plan = engine->run->world.plan;
     const struct verdict *verdict = &engine->termination.verdict;
-    const int64_t past_limit_ns = MIN(plan->scenario->time_limit_ns, TIME_MAX) + 1;
-    for (;;) {
+    if (has_violation(engine))
+        termination_rule(&engine->termination, OUTCOME_ABORTED, outlook->last_ns);
+    if (verdict->outcome == OUTCOME_OPEN) {
+        termination_look_ahead(&engine->termination, &outlook->liveness, outlook->next_ns);
+        if (outlook->wants_stop)
+            termination_rule(&engine->termination, OUTCOME_STOPPED, outlook->last_ns);
+        if (verdict->outcome != OUTCOME_OPEN) return false;
+    }
+    const int64_t from_ns = verdict->outcome == OUTCOME_OPEN ? outlook->next_ns : verdict->time_ns;
+    *end_ns = MIN(MIN(plan->scenario->time_limit_ns, TIME_MAX) + 1, from_ns + plan->lookahead_ns);
+    return outlook->next_ns < *end_ns;
+}
+
+static void run_to_verdict(struct engine *engine)
+{
+    for (int64_t end_ns = 0;;) {
         const struct outlook outlook = look_around(engine);
-        if (has_violation(engine))
-            termination_rule(&engine->termination, OUTCOME_ABORTED, outlook.last_ns);
-        if (verdict->outcome == OUTCOME_OPEN) {
-            termination_look_ahead(&engine->termination, &outlook.liveness, outlook.next_ns);
-            if (outlook.wants_stop)
-                termination_rule(&engine->termination, OUTCOME_STOPPED, outlook.last_ns);
-            if (verdict->outcome != OUTCOME_OPEN) return;
-        }
-        const int64_t from_ns =
-            verdict->outcome == OUTCOME_OPEN ? outlook.next_ns : verdict->time_ns;
-        const int64_t end_ns = MIN(past_limit_ns, from_ns + plan->lookahead_ns);
-        if (outlook.next_ns >= end_ns) return;
+        if (!open_window(engine, &outlook, &end_ns)) return;
         run_window(engine, end_ns, false);
     }
+}
+
+/* False if the run is over. Otherwise the next event is another rank's. */
+static bool take_turn(struct engine *engine, struct turn *turn)
+{
+    struct world *world = &engine->run->world;
+    for (;;) {
+        if (turns_next_time(engine->turns) >= turn->window_end_ns) {
+            turns_drain(engine->turns);
+            struct outlook outlook = own_outlook(engine);
+            outlook.next_ns = turns_next_time(engine->turns);
+            outlook.last_ns = turn->last_ns;
+            if (!open_window(engine, &outlook, &turn->window_end_ns)) return false;
+        }
+        if (!turns_may_go_on(engine->turns)) return true;
+        turn->last_ns = world_next_time(world);
+        world_run_next(world, turn->last_ns);
+        engine->effort++;
+    }
+}
+
+static void run_to_verdict_in_turns(struct engine *engine)
+{
+    struct turns *turns = engine->turns = turns_create(engine->run, &engine->termination);
+    struct turn turn = {0};
+    for (bool has_turn = engine->run->ranks.rank == 0 || turns_await(turns, &turn); has_turn;) {
+        has_turn = take_turn(engine, &turn);
+        if (has_turn)
+            turns_pass(turns, turn);
+        else
+            turns_end(turns);
+        has_turn = has_turn && turns_await(turns, &turn);
+    }
+    /* So that no packet of the exchanges that follow is taken for one of these. */
+    MPI_Barrier(engine->run->ranks.comm);
+    turns_destroy(turns);
+    engine->turns = NULL;
 }
 
 static void deliver_shutdown(struct engine *engine)
@@ -130,7 +183,8 @@ void virtual_engine_run(struct engine_run *run)
     world->ranks = run->ranks.count;
     world_begin(world);
 
-    run_to_verdict(&engine);
+    (engine.exchange && world->plan->layout == LAYOUT_TURNS ? run_to_verdict_in_turns
+                                                            : run_to_verdict)(&engine);
     run->verdict = engine.termination.verdict;
     if (!engine.exchange) drain(world);
     if (run->sink) run->sink->close(run->sink, run->verdict);

@@ -20,6 +20,18 @@ void wire_put(struct wire_writer *writer, const void *bytes, size_t size)
     writer->count += size;
 }
 
+struct wire_reader wire_receive(struct wire_writer *inbox, int rank, MPI_Comm comm,
+                                MPI_Status *status)
+{
+    MPI_Message handle = MPI_MESSAGE_NULL;
+    int size = 0;
+    MPI_Mprobe(rank, MPI_ANY_TAG, comm, &handle, status);
+    MPI_Get_count(status, MPI_BYTE, &size);
+    VECTOR_RESERVE(*inbox, (size_t)size);
+    MPI_Mrecv(inbox->items, size, MPI_BYTE, &handle, MPI_STATUS_IGNORE);
+    return (struct wire_reader){inbox->items, (size_t)size};
+}
+
 bool wire_get(struct wire_reader *reader, void *bytes, size_t size)
 {
     if (size > reader->left) return false;

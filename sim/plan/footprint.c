@@ -1,6 +1,7 @@
 #include "sim/plan/footprint.h"
 
 #include "sim/data/headroom.h"
+#include "sim/plan/rank_layout.h"
 #include "src/model/narrowing.h"
 
 static const double CALL_BYTES = 300; /* A trainer calls every server at once. */
@@ -49,16 +50,28 @@ static double batch_floats(const struct plan *plan)
     return (double)rows * inputs + (double)scratch;
 }
 
+static double parameter_bytes(const struct plan *plan, double ranks)
+{
+    return parameter_copies(plan->job, ranks) * plan->model.parameter_count * sizeof(float);
+}
+
+double footprint_bytes(const struct plan *plan, double ranks)
+{
+    return node_bytes(plan->job) / ranks + parameter_bytes(plan, ranks) +
+           batch_floats(plan) * sizeof(float);
+}
+
 bool footprint_check(const struct plan *plan, struct problems *problems)
 {
     const struct scenario *scenario = plan->scenario;
     const struct job *job = plan->job;
-    const double ranks = MIN(scenario->ranks, cluster_size(&job->cluster));
+    const double ranks = rank_layout_spreads_nodes(plan->layout)
+                             ? MIN(scenario->ranks, cluster_size(&job->cluster))
+                             : 1;
     const double nodes = node_bytes(job) / ranks;
-    const double parameters =
-        parameter_copies(job, ranks) * plan->model.parameter_count * sizeof(float);
+    const double parameters = parameter_bytes(plan, ranks);
     const double batch = batch_floats(plan) * sizeof(float);
-    const double bytes = nodes + parameters + batch;
+    const double bytes = footprint_bytes(plan, ranks);
     const struct place batch_place = scenario_place(scenario, "train", "batch");
     if (batch_floats(plan) > BATCH_FLOATS_MAX) {
         problems_error(problems, batch_place,

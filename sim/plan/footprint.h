@@ -5,5 +5,7 @@
 
 #define BATCH_FLOATS_MAX 2e9
 
-/* Needs the plan's corpus and its model's shape. False, with an error, if the run cannot fit. */
+/* Of one of so many ranks. These need the plan's corpus and its model's shape. */
+double footprint_bytes(const struct plan *plan, double ranks);
+/* False, with an error, if the run cannot fit. */
 bool footprint_check(const struct plan *plan, struct problems *problems);

@@ -2,6 +2,7 @@
 
 #include "sim/data/call_table.h"
 #include "sim/plan/footprint.h"
+#include "sim/plan/rank_layout.h"
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
 #include "src/ps/ps_workload.h"
@@ -340,6 +341,7 @@ struct plan *plan_create(struct scenario *scenario, struct inputs *inputs,
         plan->calls = call_table_read(scenario->calls_file, plan->job->cluster.trainers, problems);
     if (plan->calls)
         VECTOR_PUSH(plan->files, (struct input_file){scenario->calls_file, plan->calls->hash});
+    if (problems->error_count == errors) plan->layout = rank_layout_choose(plan);
     if (problems->error_count == errors && footprint_check(plan, problems))
         build_job(plan, problems);
     if (problems->error_count > errors) {

@@ -26,6 +26,7 @@ struct plan {
     struct node_choice *choices;     /* Per node; NULL if the scenario has no [node] section. */
     VECTOR(struct input_file) files; /* Every file that the scenario names. */
     VECTOR(const struct trace_file *) traces;
+    enum rank_layout layout;
     int64_t least_latency_ns;
     int64_t lookahead_ns;      /* No message is faster. */
     uint64_t expected_updates; /* server:0's, if nothing goes wrong. */

@@ -1,6 +1,7 @@
 #include "sim/run/run.h"
 
 #include "sim/engine/engine.h"
+#include "sim/plan/rank_layout.h"
 #include "sim/plan/trace_survey.h"
 #include "sim/program/python_plugin.h"
 #include "sim/result/judgement.h"
@@ -73,14 +74,31 @@ static struct host_figures *describe_host(const struct engine_run *engine, uint3
     return host;
 }
 
+/* On the virtual clock. In real time, spare ranks are watched like the others. */
+static uint32_t ranks_wanted(const struct plan *plan)
+{
+    if (rank_layout_spreads_nodes(plan->layout)) return cluster_size(&plan->job->cluster);
+    return plan->layout == LAYOUT_PIPELINE ? 2 : 1;
+}
+
+static void run_engine(struct engine_run *engine, bool is_wall)
+{
+    if (engine->ranks.count == 0) return;
+    if (is_wall)
+        wall_engine_run(engine);
+    else if (engine->ranks.count > 1 && engine->world.plan->layout == LAYOUT_PIPELINE)
+        pipeline_engine_run(engine);
+    else
+        virtual_engine_run(engine);
+}
+
 static struct run *simulate(const struct plan *plan, const struct run_options *options,
                             bool has_faults)
 {
     const struct scenario *scenario = plan->scenario;
     /* The run without faults gives only its parameters, and nobody need wait for those. */
     const bool is_wall = scenario->clock == CLOCK_WALL && has_faults;
-    /* In real time, spare ranks are watched like the others. */
-    const uint32_t ranks = is_wall ? options->ranks.count : cluster_size(&plan->job->cluster);
+
     const struct workload_rules *rules = RULES[scenario->workload];
     struct observer *observer =
         options->ranks.rank == 0 ? observer_create(&plan->description, options->listeners) : NULL;
@@ -92,7 +110,7 @@ static struct run *simulate(const struct plan *plan, const struct run_options *o
                   .has_faults = has_faults,
                   .traces_messages = options->traces_messages,
                   .takes_snapshots = options->wants_snapshots},
-        .ranks = ranks_first(options->ranks, ranks),
+        .ranks = ranks_first(options->ranks, is_wall ? options->ranks.count : ranks_wanted(plan)),
         .should_stop = options->should_stop,
         .stop_context = options->stop_context,
         .sink = observer ? &observer->sink : NULL,
@@ -102,7 +120,7 @@ static struct run *simulate(const struct plan *plan, const struct run_options *o
         engine.violation_count = observer ? &observer->violations.count : &none;
 
     const int64_t started_ns = monotonic_ns();
-    if (engine.ranks.count > 0) (is_wall ? wall_engine_run : virtual_engine_run)(&engine);
+    run_engine(&engine, is_wall);
     const int64_t elapsed_ns = monotonic_ns() - started_ns;
     ranks_free(&engine.ranks);
     if (!is_wall) ranks_idle(options->ranks);

@@ -49,6 +49,8 @@ const struct key KEYS[] = {
      .need = NEEDS_WALL_CLOCK,
      .meaning = "On the wall clock, an MPI rank that is silent for this long has died or frozen, "
                 "and the run ends with status 3."},
+    {"run", "layout", VALUE_WORD, AT(layout), "fastest", WORDS("fastest", "windows", "turns", "pipeline", "alone"),
+     .meaning = "How a run on the virtual clock uses several ranks. It changes no result."},
 
     {"cluster", "servers", VALUE_COUNT, AT(job.cluster.servers), "(1; 0 in allreduce)",
      .most = 10000, .meaning = "Parameter servers. server:0 also runs the barrier."},

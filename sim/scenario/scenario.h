@@ -16,6 +16,8 @@ enum { NODES_MAX = 4000000, FAULTS_MAX = 10000, LIST_MAX = 15 };
 
 enum clock { CLOCK_VIRTUAL, CLOCK_WALL };
 
+enum rank_layout { LAYOUT_FASTEST, LAYOUT_WINDOWS, LAYOUT_TURNS, LAYOUT_PIPELINE, LAYOUT_ALONE };
+
 enum direction { DIRECTION_OUT, DIRECTION_IN, DIRECTION_BOTH };
 
 struct moment {
@@ -120,6 +122,7 @@ struct scenario {
     bool trainers_from_ranks;
     uint64_t seed;
     enum clock clock;
+    enum rank_layout layout;
     int64_t time_limit_ns;
     int64_t stall_limit_ns;
     int64_t rank_timeout_ns;

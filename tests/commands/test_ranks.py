@@ -68,9 +68,13 @@ def test_every_mode_under_every_fault_has_one_summary(psim, name):
     alone = psim.summary("job.ini")
     assert alone.pop("host")["mpi_messages"] == 0
     assert all(fault["fired"] > 0 for fault in alone["faults"])
-    for ranks in (1, 2, 3, 4, 5, 9, 11) if name == "sync" else (2, 3, 4, 5):
-        summary = psim.summary("job.ini", ranks=ranks)
+    layouts = [(2, "fastest"), (2, "windows"), (3, "turns"), (4, "turns"), (5, "windows")]
+    if name == "sync":
+        layouts += [(1, "fastest"), (3, "alone"), (4, "fastest"), (9, "windows"), (11, "fastest")]
+    for ranks, layout in layouts:
+        summary = psim.summary("job.ini", "--set", f"run.layout={layout}", ranks=ranks)
         host = summary.pop("host")
         assert summary == alone
-        assert host["ranks"] == ranks and (host["mpi_messages"] > 0) == (ranks > 1)
+        is_spread = layout in ("windows", "turns") or ranks >= len(alone["nodes"])
+        assert host["ranks"] == ranks and (host["mpi_messages"] > 0) == is_spread
     assert psim.summary("job.ini", "--seed", 2)["digest"] != alone["digest"]

@@ -1,3 +1,4 @@
+#include "sim/plan/rank_layout.h"
 #include "sim/result/explain.h"
 #include "sim/run/run.h"
 #include "tools/psim/cli/interrupt.h"
@@ -25,11 +26,27 @@ static void add_ranks(struct text *text, const struct cluster *cluster, uint32_t
     text_add(text, "\n");
 }
 
+/* With all nodes on one rank, of several. */
+static void add_gathered_ranks(struct text *text, const struct plan *plan, uint32_t ranks)
+{
+    const uint32_t used = plan->layout == LAYOUT_PIPELINE ? 2 : 1;
+    text_add(text, "ranks      %s",
+             used == 2 ? "0 = the checks and the record, 1 = all nodes" : "0 = all nodes");
+    if (ranks > used) text_add(text, "; %u idle", ranks - used);
+    if (plan->scenario->layout == LAYOUT_FASTEST)
+        text_add(text, " (spreading the nodes would be slower)");
+    text_add(text, "\n");
+}
+
 static void print_summary(const struct workspace *workspace, const struct run *run,
                           const char *record_path)
 {
     struct text text = {0};
-    add_ranks(&text, &run->plan->job->cluster, (uint32_t)run->result->host->ranks);
+    const uint32_t ranks = (uint32_t)run->result->host->ranks;
+    if (ranks > 1 && !rank_layout_spreads_nodes(run->plan->layout))
+        add_gathered_ranks(&text, run->plan, ranks);
+    else
+        add_ranks(&text, &run->plan->job->cluster, ranks);
     explain_results(&text, run->result);
     if (run->result->incident) {
         char *replay = workspace_replay_line(workspace, run->plan->scenario);
