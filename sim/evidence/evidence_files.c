@@ -5,7 +5,7 @@
 #include "sim/evidence/pickle.h"
 #include "src/base/fatal.h"
 
-#include "sim/evidence/shape.h"
+#include "sim/evidence/text_shape.h"
 #include <errno.h>
 #include <fts.h>
 #include <sys/stat.h>

@@ -2,7 +2,7 @@
 #include "sim/evidence/evidence_readers.h"
 
 #include "sim/evidence/log_patterns.h"
-#include "sim/evidence/shape.h"
+#include "sim/evidence/text_shape.h"
 #include "sim/text/text_file.h"
 #include "src/base/duration.h"
 #include "src/base/fatal.h"

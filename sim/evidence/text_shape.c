@@ -1,4 +1,4 @@
-#include "sim/evidence/shape.h"
+#include "sim/evidence/text_shape.h"
 
 #include "sim/text/text.h"
 #include "src/base/fatal.h"

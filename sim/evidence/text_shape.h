@@ -1,4 +1,5 @@
-/* shape.h: matches text against a regular expression in which # stands for a captured number. */
+/* text_shape.h: matches text against a regular expression in which # stands for a captured number.
+ */
 #pragma once
 
 #include <regex.h>
