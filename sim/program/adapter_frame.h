@@ -1,6 +1,6 @@
 /* adapter_frame.h: what passes between psim and its adapter: two lengths, a JSON object and raw
  * bytes. tools/python/psim_adapter/channel.py is the other end. A frame that says `shared`
- * has its bytes in the fork server's shared memory instead. */
+ * has its bytes at that offset of the tensor memory instead. */
 #pragma once
 
 #include "sim/fields/json.h"

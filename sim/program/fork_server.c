@@ -65,18 +65,19 @@ static _Noreturn void become_server(char **arguments, char **environment, int co
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     control = fcntl(control, F_DUPFD, FIRST_FREE_DESCRIPTOR);
     sources = fcntl(sources, F_DUPFD, FIRST_FREE_DESCRIPTOR);
-    shared = fcntl(shared, F_DUPFD, FIRST_FREE_DESCRIPTOR);
+    if (shared >= 0) shared = fcntl(shared, F_DUPFD, FIRST_FREE_DESCRIPTOR);
     dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     dup2(control, CONTROL_DESCRIPTOR);
     dup2(sources, SOURCES_DESCRIPTOR);
-    dup2(shared, SHARED_DESCRIPTOR);
-    closefrom(SHARED_DESCRIPTOR + 1);
+    if (shared >= 0) dup2(shared, SHARED_DESCRIPTOR);
+    closefrom(SHARED_DESCRIPTOR + (shared >= 0));
     execvpe(arguments[0], arguments, environment);
     _exit(128 + errno);
 }
 
-void fork_server_launch(struct fork_server *server, const char *guest, char *const *command)
+void fork_server_launch(struct fork_server *server, const char *guest, char *const *command,
+                        int shared)
 {
     int ends[2];
     const int sources = memfd_create("psim_adapter", MFD_CLOEXEC);
@@ -84,11 +85,6 @@ void fork_server_launch(struct fork_server *server, const char *guest, char *con
     if (sources < 0 || pwrite(sources, server->adapter, size, 0) != (ssize_t)size ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         fail_with_errno("cannot start Python");
-    const int shared = memfd_create("psim_tensors", MFD_CLOEXEC);
-    if (shared < 0 || ftruncate(shared, SHARED_BYTES) != 0 ||
-        (server->shared =
-             mmap(NULL, SHARED_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, shared, 0)) == MAP_FAILED)
-        fail_with_errno("cannot share memory with Python");
     VECTOR(char *) arguments = {0};
     const char *const first[] = {server->python, "-u", "-c", BOOTSTRAP, guest, NULL};
     for (const char *const *word = first; *word; word++) VECTOR_PUSH(arguments, (char *)*word);
@@ -101,7 +97,6 @@ void fork_server_launch(struct fork_server *server, const char *guest, char *con
     free(environment);
     free(arguments.items);
     close(sources);
-    close(shared);
     close(ends[1]);
     server->control = ends[0];
 }
@@ -110,7 +105,6 @@ static int reap(struct fork_server *server)
 {
     int status = 0;
     close(server->control);
-    munmap(server->shared, SHARED_BYTES);
     while (waitpid(server->pid, &status, 0) < 0 && errno == EINTR) {
     }
     server->pid = 0;

@@ -8,17 +8,12 @@
 
 #include <sys/types.h>
 
-enum { SHARED_BYTES = 1 << 27 };
-
 struct fork_server {
     const char *python;
     const char *adapter; /* Its sources, as tools/python/psim_adapter/loader.py reads them. */
 
     pid_t pid; /* 0 until it is launched. Its process group's too. */
     int control;
-    /* SHARED_BYTES that its processes see too. A script's ranks take turns, and pass tensors
-     * through them. */
-    char *shared;
 };
 
 struct rank_process {
@@ -27,8 +22,9 @@ struct rank_process {
 };
 
 /* `guest` is the adapter's module, "script" or "plugin". `command` is the file and its arguments,
- * and then NULL. */
-void fork_server_launch(struct fork_server *server, const char *guest, char *const *command);
+ * and then NULL. `shared` is the descriptor of a script's tensor memory, or -1. */
+void fork_server_launch(struct fork_server *server, const char *guest, char *const *command,
+                        int shared);
 /* Waits for what it says once it has loaded. NULL after an error, which has stopped it. */
 json_t *fork_server_greet(struct fork_server *server, const char *file, struct problems *problems);
 /* Ends one that will never have loaded. A plugin's prints its stack. */

@@ -29,7 +29,7 @@ struct python_plugin *python_plugin_load(struct fork_server server, const char *
                                          struct problems *problems)
 {
     if (!python_file_check(path, "plugin", problems)) return NULL;
-    fork_server_launch(&server, "plugin", (char *[]){(char *)path, NULL});
+    fork_server_launch(&server, "plugin", (char *[]){(char *)path, NULL}, -1);
     const enum rank_state state =
         rank_watch((struct rank_process){server.pid, server.control},
                    &(struct watch_limits){LOADING_PATIENCE_NS, LOADING_PATIENCE_NS});

@@ -32,9 +32,17 @@ bool script_start(struct script *script, struct problems *problems)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) /* Each rank takes one. */
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    fork_server_launch(&script->server, "script", script->command);
+    if (!script->memory) script->memory = tensor_memory_create();
+    fork_server_launch(&script->server, "script", script->command,
+                       tensor_memory_descriptor(script->memory));
     json_decref(fork_server_greet(&script->server, "PyTorch", problems));
     return script->server.pid != 0;
+}
+
+void script_stop(struct script *script)
+{
+    fork_server_stop(&script->server);
+    tensor_memory_destroy(script->memory);
 }
 
 struct rank_process script_spawn(const struct script *script, uint32_t node, json_t *setup,

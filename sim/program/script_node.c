@@ -74,15 +74,11 @@ static void give_up_on(struct script_node *self, enum rank_state state)
 
 /* ---- The conversation ---- */
 
-static size_t size_of(const struct call_result *result)
-{
-    return result->data ? call_data_size(result->data) : 0;
-}
-
 static json_t *describe_result(const struct call_result *result)
 {
-    json_t *fields = json_pack("{sI sI sI}", "call", (json_int_t)result->call, "peer",
-                               (json_int_t)result->peer, "bytes", (json_int_t)size_of(result));
+    json_t *fields =
+        json_pack("{sI sI sI}", "call", (json_int_t)result->call, "peer", (json_int_t)result->peer,
+                  "bytes", (json_int_t)call_result_size(result));
     if (!result->has_failed) return fields;
     const char *name = result->kind == OP_STORE_WAIT ? "the store" : OPERATION_NAMES[result->kind];
     json_put(fields, "error",
@@ -100,18 +96,13 @@ static void reply(struct script_node *self)
     uint64_t size = 0;
     for (size_t i = 0; i < self->results.count; i++) {
         json_array_append_new(results, describe_result(&self->results.items[i]));
-        size += size_of(&self->results.items[i]);
+        size += call_result_size(&self->results.items[i]);
     }
-    const bool is_shared = size <= SHARED_BYTES;
-    char *end = server_of(self)->shared;
-    for (size_t i = 0; is_shared && i < self->results.count; i++) {
-        const struct payload *data = self->results.items[i].data;
-        if (data) end = mempcpy(end, payload_text(data), call_data_size(data));
-    }
-    frame_write(self->process.socket,
-                json_pack("{sI so ss? sb}", "now", (json_int_t)self->base.host->now_ns, "results",
-                          results, "fault", self->pass_fault, "shared", is_shared),
-                size);
+    json_t *fields = json_pack("{sI so ss?}", "now", (json_int_t)self->base.host->now_ns, "results",
+                               results, "fault", self->pass_fault);
+    const bool is_shared = tensor_memory_reply(self->job->plan->script->memory, fields,
+                                               self->results.items, self->results.count);
+    frame_write(self->process.socket, fields, size);
     for (size_t i = 0; i < self->results.count; i++) {
         struct payload *data = self->results.items[i].data;
         if (data && !is_shared)
@@ -135,13 +126,12 @@ static bool read_request(const struct script_node *self, struct script_request *
     uint64_t *sizes = NEW_UNSET(uint64_t, count);
     for (uint32_t i = 0; i < count; i++)
         sizes[i] = parts ? (uint64_t)json_integer_value(json_array_get(parts, i)) : size;
-    request->data = call_data_new(sizes, count);
+    struct payload *shared =
+        tensor_memory_request(self->job->plan->script->memory, request->fields, sizes, count);
+    request->data = shared ? shared : call_data_new(sizes, count);
     free(sizes);
-    size = call_data_size(request->data);
-    if (!json_object_get(request->fields, "shared"))
-        return socket_read(socket, payload_text(request->data), size);
-    memcpy(payload_text(request->data), server_of(self)->shared, MIN(size, SHARED_BYTES));
-    return true;
+    return shared ||
+           socket_read(socket, payload_text(request->data), call_data_size(request->data));
 }
 
 /* Lets the process run until its next request that has a reply. That ends the event, since it may

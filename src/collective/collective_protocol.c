@@ -30,16 +30,26 @@ ASSERT_ROWS(SPECS, COLLECTIVE_MESSAGE_KINDS);
 
 const struct protocol COLLECTIVE_PROTOCOL = {SPECS, COLLECTIVE_MESSAGE_KINDS};
 
-struct payload *call_data_new(const uint64_t *sizes, uint32_t parts)
+static struct payload_shape shape_of(const uint64_t *sizes, uint32_t parts)
 {
     uint64_t total = 0;
     for (uint32_t i = 0; i < parts; i++) total += sizes[i];
     if (total > UINT32_MAX) fatal_environment("one operation is limited to 4 GiB");
-    struct payload *data = payload_new(
-        (struct payload_shape){.ids = CALL_HEADER_WORDS + parts, .text = (uint32_t)total});
+    return (struct payload_shape){.ids = CALL_HEADER_WORDS + parts, .text = (uint32_t)total};
+}
+
+struct payload *call_data_place(void *memory, const uint64_t *sizes, uint32_t parts)
+{
+    struct payload *data = memory;
+    *data = (struct payload){.references = 1, .shape = shape_of(sizes, parts)};
     memset(payload_ids(data), 0, sizeof(struct call_header));
     for (uint32_t i = 0; i < parts; i++) payload_ids(data)[CALL_HEADER_WORDS + i] = sizes[i];
     return data;
+}
+
+struct payload *call_data_new(const uint64_t *sizes, uint32_t parts)
+{
+    return call_data_place(payload_new(shape_of(sizes, parts)), sizes, parts);
 }
 
 struct payload *call_data_copy(const void *bytes, size_t size)
@@ -58,6 +68,6 @@ struct call_header call_data_header(const struct payload *data)
 
 void call_data_set_header(struct payload *data, const struct call_header *header)
 {
-    ASSERT(data->references == 1);
+    ASSERT(call_data_header(data).oldest_call == 0); /* Calls count from 1, so it had none. */
     memcpy(payload_ids(data), header, sizeof *header);
 }

@@ -62,6 +62,8 @@ struct call_header {
 /* Call data is a payload of a header, the sizes of some parts, and their bytes end to end. This
  * leaves the bytes unset. */
 struct payload *call_data_new(const uint64_t *sizes, uint32_t parts);
+/* The same in the caller's memory, so the caller keeps this reference for good. */
+struct payload *call_data_place(void *memory, const uint64_t *sizes, uint32_t parts);
 /* Of one part. */
 struct payload *call_data_copy(const void *bytes, size_t size);
 

@@ -34,6 +34,11 @@ struct call_result {
     struct payload *data; /* Call data, or NULL. The caller releases it. */
 };
 
+static inline size_t call_result_size(const struct call_result *result)
+{
+    return result->data ? call_data_size(result->data) : 0;
+}
+
 struct rank_endpoint;
 
 struct rank_endpoint *endpoint_create(struct host *host, uint32_t node,

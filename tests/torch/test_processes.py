@@ -47,8 +47,10 @@ def test_attention_that_is_sharded_for_gpus_has_the_gradients_of_the_whole(scrip
     assert script("habits.py attention", size=2)["outcome"] == "completed"
 
 
-def test_a_large_tensor_crosses_whole(script):
-    assert script("habits.py large", size=2)["outcome"] == "completed"
+@pytest.mark.parametrize("habit, ranks", [("large", None), ("many", None), ("many", 2)])
+def test_large_tensors_cross_whole(script, habit, ranks):
+    repeats = ["fault f.kind=duplicate", "fault f.node=trainer:1"] * (habit == "many")
+    assert script(f"habits.py {habit}", *repeats, size=2, ranks=ranks)["outcome"] == "completed"
 
 
 def test_a_rank_that_dies_is_named(script):

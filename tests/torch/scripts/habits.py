@@ -44,6 +44,22 @@ def large():
     assert total.equal(values * 3)
 
 
+def many():
+    """More at once than there are slots for, in sizes around a slot's limits."""
+    sizes = [(1 << 14) - 1, *[1 << 14] * 9, (1 << 23) - 100, 1 << 23]
+    for _ in range(2):
+        totals = [torch.arange(size) % 1000 * (rank + 1.0) + i for i, size in enumerate(sizes)]
+        for work in [dist.all_reduce(total, async_op=True) for total in totals]:
+            work.wait()
+        for i, total in enumerate(totals):
+            assert total.equal(torch.arange(len(total)) % 1000 * 3.0 + 2 * i)
+        parts = [torch.full((1 << 15,), 10.0 * rank + to) for to in range(2)]
+        dist.reduce_scatter(own := torch.empty(1 << 15), parts)
+        assert own.eq(10 + 2 * rank).all()
+        dist.broadcast(parts[0], 1)
+        assert parts[0].eq(10).all()
+
+
 def unrepeatable():
     dist.all_reduce(torch.tensor(list(os.urandom(8))))
 

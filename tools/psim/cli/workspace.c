@@ -57,7 +57,7 @@ struct workspace workspace_open(const struct invocation *invocation, struct prob
 
 void workspace_close(struct workspace *workspace)
 {
-    fork_server_stop(&workspace->script.server);
+    script_stop(&workspace->script);
     inputs_destroy(workspace->inputs);
     plugins_free(&workspace->plugins);
     for (size_t i = 0; i < workspace->python_plugins.count; i++)

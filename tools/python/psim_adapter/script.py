@@ -15,7 +15,7 @@ import weakref
 from typing import IO
 
 from . import clocks, frames
-from .channel import Fields
+from .channel import Fields, memory
 from .server import STACK_SIGNAL
 
 OLDEST_TORCH = (2, 6)
@@ -74,6 +74,7 @@ def prepare(command: list[str]) -> Fields:
     if error := import_framework():
         return {"error": error}
     preload(command[0])
+    memory()  # Mapped once, for all ranks.
     return {}
 
 

@@ -1,0 +1,100 @@
+#include "sim/program/tensor_memory.h"
+
+#include "src/base/fatal.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* As in tools/python/psim_adapter/channel.py. A slot holds one of DDP's buckets. Pages that are
+ * never written cost nothing. */
+enum { AREA_BYTES = 128 << 20, SLOT_BYTES = 32 << 20, SLOTS = 12 };
+enum { REPLIES_AT = AREA_BYTES, SLOTS_AT = 2 * AREA_BYTES };
+enum { ALL_BYTES = SLOTS_AT + SLOTS * SLOT_BYTES };
+
+struct tensor_memory {
+    int descriptor;
+    char *bytes;
+    /* NULL until it is used. It keeps a reference, so the last of the others frees nothing. */
+    struct payload *slots[SLOTS];
+    size_t offered;
+    struct payload *staged; /* What the replies' area holds, which most ranks of a group all get. */
+};
+
+struct tensor_memory *tensor_memory_create(void)
+{
+    struct tensor_memory *self = NEW(struct tensor_memory);
+    self->descriptor = memfd_create("psim_tensors", MFD_CLOEXEC);
+    if (self->descriptor < 0 || ftruncate(self->descriptor, ALL_BYTES) != 0 ||
+        (self->bytes = mmap(NULL, ALL_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, self->descriptor,
+                            0)) == MAP_FAILED)
+        fatal_environment(text_format("cannot share memory with Python: %s", strerror(errno)));
+    return self;
+}
+
+static bool is_free(const struct payload *slot)
+{
+    return !slot || slot->references == 1;
+}
+
+void tensor_memory_destroy(struct tensor_memory *self)
+{
+    if (!self) return;
+    payload_release(self->staged);
+    for (size_t i = 0; i < SLOTS; i++) ASSERT(is_free(self->slots[i]));
+    munmap(self->bytes, ALL_BYTES);
+    close(self->descriptor);
+    free(self);
+}
+
+int tensor_memory_descriptor(const struct tensor_memory *self)
+{
+    return self->descriptor;
+}
+
+/* The adapter adds a word for each part's size. */
+static void offer_slot(struct tensor_memory *self, json_t *reply)
+{
+    self->offered = 0;
+    while (self->offered < SLOTS && !is_free(self->slots[self->offered])) self->offered++;
+    if (self->offered == SLOTS) return;
+    const size_t head = payload_bytes(&(struct payload_shape){.ids = CALL_HEADER_WORDS});
+    json_put(reply, "slot", json_count(SLOTS_AT + self->offered * SLOT_BYTES + head));
+}
+
+bool tensor_memory_reply(struct tensor_memory *self, json_t *reply,
+                         const struct call_result *results, size_t count)
+{
+    offer_slot(self, reply);
+    uint64_t size = 0;
+    for (size_t i = 0; i < count; i++) size += call_result_size(&results[i]);
+    if (size > AREA_BYTES) return false;
+    json_put(reply, "shared", json_count(REPLIES_AT));
+    char *const area = self->bytes + REPLIES_AT;
+    for (size_t i = 0, at = 0; i < count; at += call_result_size(&results[i++])) {
+        struct payload *data = results[i].data;
+        if (call_result_size(&results[i]) == 0 || (at == 0 && data == self->staged)) continue;
+        memcpy(area + at, payload_text(data), call_data_size(data));
+        if (at == 0) payload_replace(&self->staged, payload_retain(data));
+    }
+    return true;
+}
+
+struct payload *tensor_memory_request(struct tensor_memory *self, const json_t *request,
+                                      const uint64_t *sizes, uint32_t parts)
+{
+    if (!json_object_get(request, "shared")) return NULL;
+    const uint64_t at = frame_count(request, "shared");
+    if (at == 0) {
+        struct payload *data = call_data_new(sizes, parts);
+        ASSERT(call_data_size(data) <= AREA_BYTES);
+        memcpy(payload_text(data), self->bytes, call_data_size(data));
+        return data;
+    }
+    ASSERT(self->offered < SLOTS && is_free(self->slots[self->offered]));
+    char *slot = self->bytes + SLOTS_AT + self->offered * SLOT_BYTES;
+    struct payload *data = self->slots[self->offered] = call_data_place(slot, sizes, parts);
+    ASSERT(payload_text(data) == self->bytes + at && payload_bytes(&data->shape) <= SLOT_BYTES);
+    return payload_retain(data);
+}
