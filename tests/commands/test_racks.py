@@ -66,7 +66,8 @@ def test_a_rack_that_is_cut_off_still_reaches_itself(psim):
     psim.write("job.ini", JOB + "[barrier]\ntimeout = 5s\n"
                "[fault switch]\nkind = partition\nnode = rack:1\nat = step 1\n")
     done = psim("job.ini", "--verbose", status=1)
-    heard = [line.replace(",", "").split() for line in done.stdout.splitlines() if "receives push " in line]
+    heard = [line.replace(",", "").split() for line in done.stdout.splitlines()
+             if "receives push " in line]
     in_rack = {"server:1", "trainer:2", "trainer:3"}
     assert all((words[1] in in_rack) == (words[5] in in_rack) for words in heard)
     assert any(words[1] in in_rack for words in heard)

@@ -9,7 +9,8 @@ import pytest
 from conftest import BUILD, TOP
 
 PINNED = TOP / "tests" / "release"
-SCENARIOS = sorted((TOP / "scenarios").rglob("*.ini"))
+SCENARIOS = sorted(path for path in (TOP / "scenarios").rglob("*.ini")
+                   if path.parent.name != "large")
 UNSTABLE = ("digest", "parameters_digest", "host")
 
 

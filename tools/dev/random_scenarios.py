@@ -23,12 +23,14 @@ class Draw:
         self.scenario: Scenario = {"run": {"seed": self.between(1, 10**9)}}
         self.means: dict[str, str] = {}
         self.mode = self.pick(*MODES)
-        self.counts = {"trainer": self.between(2, 8), "server": 0, "heter": 0}
+        self.counts = {"trainer": self.between(2, 8), "server": 0, "heter": 0, "standby": 0}
         self.steps = self.between(8, 24)
+        self.racks = 1
         self.is_about_speed = self.chance(0.4)
         self.add_job()
         self.add_model()
         self.add_resources(0.3 if self.is_about_speed else 0.1)
+        self.add_cluster()
         if not self.is_about_speed:
             self.add_limits()
         faults = self.pick(0, 0, 0, 1) if self.is_about_speed else self.between(1, 4)
@@ -116,6 +118,37 @@ class Draw:
             self.put("checkpoint", every=self.pick("2", "5", "10", "50ms"),
                      save=self.duration(1, 200), restore=self.duration(1, 200))
 
+    def add_cluster(self) -> None:
+        """The keys that fewer jobs have."""
+        has_links = "bandwidth" in self.scenario.get("network", {})
+        if self.chance(0.15):
+            self.racks = 2
+            self.put("network", racks=self.racks)
+        if self.racks > 1 and has_links:
+            self.put("network", oversubscription=self.pick(2, 10))
+        if self.mode == "allreduce":
+            self.put("train", elastic=self.pick("no", "no", "yes"))
+            self.put("collective", rounds=self.pick(1, 1, 1, 2))
+        elif self.mode in ("sync", "async", "geo") and self.chance(0.08):
+            self.put("cluster", runtime="paddle2")
+            return
+        elif self.chance(0.1):
+            self.counts["standby"] = self.counts["server"]
+            self.put("cluster", replicas=1, failover=self.duration(20, 500))
+        if self.chance(0.08):
+            self.put("train", total_steps=self.steps * self.counts["trainer"])
+            del self.scenario["train"]["steps"]
+        if self.mode == "allreduce":
+            return
+        self.put("model", placement=self.pick("sliced", "sliced", "even", "whole"))
+        if self.scenario["model"]["kind"] == "none" and self.chance(0.1):
+            self.put("sparse", rows=10**6, row_size="500B", ids=self.between(10, 5000),
+                     zipf=self.pick(0, 1.1))
+        if has_links and self.chance(0.1):
+            self.put("train", update_rate=self.pick("1GB/s", "20GB/s"))
+        if "checkpoint" in self.scenario and self.chance(0.1):
+            self.put("checkpoint", rate="100MB/s")
+
     def add_limits(self) -> None:
         if self.chance(0.7):
             self.put("rpc", deadline=self.duration(100, 3000), retries=self.between(0, 3))
@@ -134,11 +167,12 @@ class Draw:
 
     def add_fault(self, section: str) -> None:
         kind = self.pick("crash", "crash", "crash", "pause", "pause", "slow", "leave", "delay",
-                         "drop", "duplicate", "partition")
+                         "drop", "duplicate", "partition", "reset")
         roles = ["trainer", "trainer", *(role for role, count in self.counts.items() if count)]
         role = "trainer" if kind == "leave" else self.pick(*roles)
         self.put(section, kind=kind, node=f"{role}:*" if self.chance(0.07) else self.node(role),
                  at=self.pick(self.duration(1, 200), f"step {self.between(1, self.steps)}"))
+        self.refine_fault(section, kind, role)
         if kind == "crash" and self.chance(0.6):
             self.put(section, restart_after=self.duration(5, 5000))
         if kind not in ("crash", "leave") and (self.is_about_speed or self.chance(0.65)):
@@ -149,8 +183,19 @@ class Draw:
             self.put(section, factor=self.pick(1.5, 3, 10, 100, 1000))
         if kind == "delay":
             self.put(section, by=self.pick("{}", "uniform(0, {})").format(self.duration(1, 5000)))
-        if kind in ("delay", "drop", "duplicate"):
+        if kind in ("delay", "drop", "duplicate", "reset"):
             self.put(section, direction=self.pick("out", "in", "both"),
                      probability=self.pick(1, 1, 0.5, 0.1))
             if self.chance(0.3):
                 self.put(section, messages=self.pick(*MESSAGES))
+
+    def refine_fault(self, section: str, kind: str, role: str) -> None:
+        keys = self.scenario[section]
+        if self.racks > 1 and kind != "leave" and self.chance(0.3):
+            keys["node"] = f"rack:{self.between(0, 1)}"
+        elif keys["node"] == "trainer:*" and "step" not in str(keys["at"]) and self.chance(0.5):
+            keys["pick"] = "50%"
+        elif role == "trainer" and "step" in str(keys["at"]) and self.chance(0.15):
+            keys["at"] = f"{keys['at']} {self.pick('before', 'after')} push"
+        if kind in ("delay", "drop", "partition") and self.chance(0.1):
+            keys["peer"] = self.node("server" if self.counts["server"] else "trainer")

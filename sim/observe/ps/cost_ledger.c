@@ -45,6 +45,7 @@ struct cost_ledger cost_ledger_make(const struct job *job, const struct activiti
         .settling_ns = time_from_double((double)round_trip_ns * (is_known ? 1 : 10) * trips),
         .spent_ns = NEW_ARRAY(double, ACCOUNTS + faults),
         .faults = NEW_ARRAY(struct fault_cost, faults),
+        .steps_computed = NEW_ARRAY(uint32_t, job->cluster.trainers),
         .last_at_work = job->cluster.servers,
         .occupations = NEW_ARRAY(uint8_t, cluster_size(&job->cluster)),
         .counts[OCCUPATION_NONE] = cluster_size(&job->cluster)};
@@ -55,6 +56,7 @@ void cost_ledger_free(struct cost_ledger *ledger)
     for (size_t i = 0; i < ledger->activities->description->fault_count; i++)
         free(ledger->faults[i].nodes.items);
     free(ledger->spent_ns);
+    free(ledger->steps_computed);
     free(ledger->faults);
     free(ledger->occupations);
     free(ledger->troubles.items);
@@ -537,8 +539,9 @@ void cost_ledger_observe(struct cost_ledger *ledger, const struct observation *o
         OBS_BIT(OBS_SAVED) | OBS_BIT(OBS_RECOVERED) | OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_PAUSED) |
         OBS_BIT(OBS_RESUMED) | OBS_BIT(OBS_COMMITTED) | OBS_BIT(OBS_IN_SYNC) |
         OBS_BIT(OBS_TOOK_OVER);
-    if (observation->kind == OBS_COMPUTED) {
+    if (observation->kind == OBS_COMPUTED || observation->kind == OBS_CANCELLED) {
         ledger->computed_ns += (double)observation->duration_ns;
+        ledger->steps_computed[observation->node - cluster_of(ledger)->servers]++;
         return;
     }
     if (observation->time_ns > ledger->now_ns) cost_ledger_advance(ledger, observation->time_ns);

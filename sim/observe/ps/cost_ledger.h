@@ -83,10 +83,12 @@ struct cost_ledger {
 
     double *spent_ns; /* By account. */
     struct fault_cost *faults;
-    double computed_ns;    /* By all threads, at its length without faults. */
-    uint64_t round_trips;  /* That trainers have waited for. */
-    uint32_t last_at_work; /* The trainer that finished last. */
-    int64_t stalled_ns;    /* Of the run: the job stood still for a fault. */
+    double computed_ns;       /* By all threads, at its length without faults. */
+    uint32_t *steps_computed; /* By trainer, cancelled ones too. One that joins late skips steps, so
+                                 its step does not tell. */
+    uint64_t round_trips;     /* That trainers have waited for. */
+    uint32_t last_at_work;    /* The trainer that finished last. */
+    int64_t stalled_ns;       /* Of the run: the job stood still for a fault. */
     double undone_ns[ACCOUNTS];
 
     int64_t now_ns;
@@ -106,11 +108,11 @@ struct cost_ledger {
     } checkpoints[2]; /* Newest first. */
 };
 
-#define COST_LEDGER_KINDS                                                                      \
-    ((ACTIVITY_KINDS & ~OBS_BIT(OBS_STEP) & ~OBS_BIT(OBS_FAULT_BEGAN) &                        \
-      ~OBS_BIT(OBS_FAULT_ENDED)) |                                                             \
-     OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_COMPUTED) | OBS_BIT(OBS_SAVED) | \
-     OBS_BIT(OBS_RECOVERED) | OBS_BIT(OBS_IN_SYNC) | OBS_BIT(OBS_COMMITTED))
+#define COST_LEDGER_KINDS                                                                          \
+    ((ACTIVITY_KINDS & ~OBS_BIT(OBS_STEP) & ~OBS_BIT(OBS_FAULT_BEGAN) &                            \
+      ~OBS_BIT(OBS_FAULT_ENDED)) |                                                                 \
+     OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_COMPUTED) | OBS_BIT(OBS_CANCELLED) | \
+     OBS_BIT(OBS_SAVED) | OBS_BIT(OBS_RECOVERED) | OBS_BIT(OBS_IN_SYNC) | OBS_BIT(OBS_COMMITTED))
 
 struct cost_ledger cost_ledger_make(const struct job *job, const struct activities *activities,
                                     const struct distribution *latency);
@@ -127,6 +129,11 @@ const struct trouble *cost_ledger_trouble(const struct cost_ledger *ledger, uint
 
 /* The trainers' time so far that no fault, late start or early end has had. */
 double cost_ledger_undisturbed_ns(const struct cost_ledger *ledger);
+
+static inline uint32_t cost_ledger_steps(const struct cost_ledger *ledger, uint32_t node)
+{
+    return ledger->steps_computed[node - ledger->job->cluster.servers];
+}
 
 static inline size_t fault_account(uint16_t fault)
 {

@@ -41,13 +41,11 @@ static struct loads survey_loads(const struct cost_ledger *ledger, double run_ns
         const enum role role = cluster_role(cluster, node);
         propose(&loads.link, node, carrying_ns(ledger, node) / run_ns);
         propose(role == ROLE_SERVER || role == ROLE_STANDBY ? &loads.server
-                : role == ROLE_HETER ? &loads.heter
-                                     : &loads.trainer,
+                : role == ROLE_HETER                        ? &loads.heter
+                                                            : &loads.trainer,
                 node, busy_ns / run_ns);
-        const bool is_cut_short =
-            activity_is_down(activity) || activities_history(ledger->activities, node)->left_by > 0;
-        if (role != ROLE_TRAINER || activity->step <= is_cut_short) continue;
-        const double step_ns = busy_ns / (activity->step - is_cut_short);
+        if (role != ROLE_TRAINER || cost_ledger_steps(ledger, node) == 0) continue;
+        const double step_ns = busy_ns / cost_ledger_steps(ledger, node);
         propose(&loads.slowest, node, step_ns);
         steps_ns += step_ns;
         steppers++;
@@ -57,6 +55,21 @@ static struct loads survey_loads(const struct cost_ledger *ledger, double run_ns
         propose(&loads.link, uplink_id(rack), carrying_ns(ledger, uplink_id(rack)) / run_ns);
     loads.step_ns = steppers > 1 ? (steps_ns - loads.slowest.share) / (steppers - 1) : steps_ns;
     return loads;
+}
+
+/* Beside those of their own requests, trainers wait for a ring's hops, and for replicas. */
+static double all_round_trips(const struct cost_ledger *ledger)
+{
+    const struct job *job = ledger->job;
+    double steps = 0;
+    for (uint32_t t = 0; t < job->cluster.trainers; t++) steps += ledger->steps_computed[t];
+    double per_step = 0;
+    if (job_has_ring(job)) per_step = (job->cluster.trainers - 1.0) * MAX(1, job->ring_rounds);
+    if (job->replicas > 0)
+        per_step = job_has_barrier(job)
+                       ? 2
+                       : 1.0 / (job->mode->steps_per_push ? job->mode->steps_per_push(job) : 1);
+    return (double)ledger->round_trips + steps * per_step;
 }
 
 /* A round trip takes its time even while a link or a server is busy with somebody else. */
@@ -73,8 +86,8 @@ static void settle_requests(const struct cost_ledger *ledger, const struct loads
     static const enum account busy[] = {ACCOUNT_BANDWIDTH, ACCOUNT_SERVER, ACCOUNT_HETER};
     double busy_ns = 0;
     for (size_t i = 0; i < COUNT_OF(busy); i++) busy_ns += accounts[busy[i]].gain;
-    const double hidden_ns = (double)ledger->round_trips * (double)ledger->round_trip_ns -
-                             accounts[ACCOUNT_LATENCY].gain;
+    const double hidden_ns =
+        all_round_trips(ledger) * (double)ledger->round_trip_ns - accounts[ACCOUNT_LATENCY].gain;
     const double share = busy_ns > 0 && hidden_ns > 0 ? MIN(1, hidden_ns / busy_ns) : 0;
     for (size_t i = 0; i < COUNT_OF(busy); i++) {
         struct cost *cost = &accounts[busy[i]];
@@ -98,8 +111,8 @@ static void settle_tail(const struct cost_ledger *ledger, const struct loads *lo
     double left_ns = MIN(run_ns, tail.gain / MAX(1, trainers - 1)); /* By how much it was later. */
     if (left_ns <= 0) return;
     const double lag_ns = left_ns;
-    const double slower_ns =
-        (double)last->spent_ns[CATEGORY_COMPUTING] - loads->step_ns * last->step;
+    const double slower_ns = (double)last->spent_ns[CATEGORY_COMPUTING] -
+                             loads->step_ns * cost_ledger_steps(ledger, node);
     const struct {
         size_t account;
         double ns;
@@ -202,9 +215,10 @@ struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns)
 
     /* A straggler's own longer steps are on the path too. */
     if (loads.slowest.share > STRAGGLER_RATIO * loads.step_ns) {
-        const struct activity *slowest = &ledger->activities->nodes[loads.slowest.node];
-        const double excess_ns = MIN(accounts[ACCOUNT_UNEVEN].gain,
-                                     (loads.slowest.share - loads.step_ns) * slowest->step);
+
+        const double excess_ns =
+            MIN(accounts[ACCOUNT_UNEVEN].gain, (loads.slowest.share - loads.step_ns) *
+                                                   cost_ledger_steps(ledger, loads.slowest.node));
         accounts[ACCOUNT_UNEVEN].gain += excess_ns;
         accounts[ACCOUNT_COMPUTE].gain -= excess_ns;
         if (2 * excess_ns * cluster->trainers > accounts[ACCOUNT_UNEVEN].gain)

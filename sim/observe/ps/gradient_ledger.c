@@ -111,10 +111,13 @@ static void receive(struct gradient_ledger *ledger, const struct observation *ob
     account->newest_received = MAX(account->newest_received, observation->serial);
     if (observation->kind == OBS_APPLIED) apply(ledger, observation);
     if (observation->kind == OBS_DISCARDED) account->discarded += observation->count;
-    if (observation->kind == OBS_HOLDING)
-        account->held += observation->count;
-    else
+    /* A standby that has just taken over may still be repeating its primary's last update. */
+    const bool is_repeated =
+        ledger->job->replicas > 0 && observation->serial == account->newest_applied;
+    if (observation->kind != OBS_HOLDING)
         settle_all(account, observation);
+    else if (!is_repeated)
+        account->held += observation->count;
 }
 
 static void save(struct gradient_ledger *ledger, uint32_t number)

@@ -205,9 +205,12 @@ static void blame_absentees(struct ps_incidents *self, struct incident *incident
             node_set_append(&incident->missing, node);
     }
     const bool servers_are_up = incident->missing.count == 0;
+    /* With `total_steps`, all may have ended early and left the work undone. */
+    const bool have_all_ended = incident->kind == INCIDENT_DESERTED && last == NO_NODE;
     for (uint32_t node = cluster->servers;
          servers_are_up && node < cluster->servers + cluster->trainers; node++)
-        if (nodes[node].doing != DOING_FINISHED) node_set_append(&incident->missing, node);
+        if (nodes[node].doing != DOING_FINISHED || have_all_ended)
+            node_set_append(&incident->missing, node);
 
     consider(self, incident, &incident->missing, true);
 }

@@ -3,27 +3,21 @@
 #include "sim/observe/ps/absences.h"
 #include "src/base/duration.h"
 
-static uint32_t steps_computed(const struct activity *activity)
-{
-    const bool is_under_way = activity->doing == DOING_WORK || activity_is_down(activity);
-    if (activity->spent_ns[CATEGORY_COMPUTING] == 0 || activity->step == 0) return 0;
-    return activity->step - is_under_way;
-}
-
 /* By the pace that the job has had apart from faults; 0 if it has not got far enough to tell. */
 static int64_t undisturbed_end(const struct ps_waits *waits)
 {
     const struct cluster *cluster = &waits->job->cluster;
     const struct activity *trainers = &waits->activities->nodes[cluster->servers];
     double all_steps = 0;
-    for (uint32_t t = 0; t < cluster->trainers; t++) all_steps += steps_computed(&trainers[t]);
+    for (uint32_t t = 0; t < cluster->trainers; t++)
+        all_steps += cost_ledger_steps(waits->ledger, cluster->servers + t);
     if (all_steps == 0 || waits->job->total_steps > 0) return 0;
     const double mean_step_ns = cost_ledger_undisturbed_ns(waits->ledger) / all_steps;
 
     int64_t end_ns = 0;
     for (uint32_t t = 0; t < cluster->trainers; t++) {
         const uint32_t node = cluster->servers + t;
-        const uint32_t steps = steps_computed(&trainers[t]);
+        const uint32_t steps = cost_ledger_steps(waits->ledger, node);
         double step_ns = mean_step_ns;
         if (steps > 0 && !cost_ledger_trouble(waits->ledger, node))
             step_ns = MAX(step_ns, (double)trainers[t].spent_ns[CATEGORY_COMPUTING] / steps);

@@ -148,7 +148,8 @@ static struct target draw_target(struct swarm *swarm, uint32_t roles)
 static uint32_t roles_present(const struct job *job)
 {
     return (job->cluster.servers > 0 ? 1U << ROLE_SERVER : 0) | 1U << ROLE_TRAINER |
-           (job->cluster.heters > 0 ? 1U << ROLE_HETER : 0);
+           (job->cluster.heters > 0 ? 1U << ROLE_HETER : 0) |
+           (job->cluster.standbys > 0 ? 1U << ROLE_STANDBY : 0);
 }
 
 static uint32_t both_ways(enum message_kind kind)
@@ -266,6 +267,23 @@ static struct drawn_fault hold_back_copy(struct swarm *swarm, int64_t number)
     return delay;
 }
 
+/* A rack that fails whole, or a burst that takes some of a role's nodes at once. */
+static void correlate(struct swarm *swarm, struct drawn_fault *fault)
+{
+    const struct racks *racks = &swarm->dimensions->scenario->racks;
+    const struct cluster *cluster = &swarm->job->cluster;
+    const int64_t count = cluster_count(cluster, fault->node.role);
+    if (racks->of_node && !FAULT_TRAITS[fault->kind].is_for_trainers && fault->kind != FAULT_SLOW &&
+        chance(swarm, 20)) {
+        const uint32_t node =
+            cluster_node(cluster, fault->node.role, (uint32_t)MAX(0, fault->node.index));
+        fault->node.rack = 1 + racks_of(racks, node);
+    } else if (fault->node.index == EVERY_NODE && count > 2 && fault->step == 0 &&
+               FAULT_TRAITS[fault->kind].stops_node && chance(swarm, 50)) {
+        fault->pick = between(swarm, 1, count - 1);
+    }
+}
+
 static struct drawn_fault draw_fault(struct swarm *swarm, int64_t number)
 {
     const struct dimensions *dimensions = swarm->dimensions;
@@ -277,6 +295,7 @@ static struct drawn_fault draw_fault(struct swarm *swarm, int64_t number)
     fault.node = draw_target(swarm, FAULT_TRAITS[fault.kind].is_for_trainers ? 1U << ROLE_TRAINER
                                                                              : swarm->roles);
     draw_moment(swarm, &fault);
+    correlate(swarm, &fault);
     fault.lasts_ns = draw_duration(swarm);
     const bool may_stay = dimensions->scenario->explore_longest_ns == NEVER;
     if (fault.kind == FAULT_LEAVE || (fault.kind == FAULT_CRASH && may_stay && chance(swarm, 15))) {

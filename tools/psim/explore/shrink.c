@@ -161,6 +161,7 @@ static void narrow(struct shrinker *shrinker, struct target *target)
     const struct cluster *cluster = &shrinker->explorer->dimensions.scenario->job.cluster;
     const int64_t count =
         cluster_count(cluster, target->role) - shrinker->draft.removed[target->role];
+    try_value(shrinker, &target->rack, 0);
     for (int64_t index = 0; target->index == EVERY_NODE && index < MIN(count, 4); index++)
         try_value(shrinker, &target->index, index);
     lower(shrinker, &target->index, 0);
@@ -195,6 +196,7 @@ static void simplify_messages(struct shrinker *shrinker, struct drawn_fault *fau
 
 static void simplify_fault(struct shrinker *shrinker, struct drawn_fault *fault)
 {
+    try_value(shrinker, &fault->pick, 0);
     narrow(shrinker, &fault->node);
     if (fault->every_ns > 0) {
         fault->every_ns = fault->count = 0;

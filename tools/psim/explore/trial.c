@@ -35,7 +35,9 @@ static void put_uniform(struct section_writer writer, const char *key, int64_t m
 
 static void put_target(struct section_writer writer, const char *key, struct target target)
 {
-    if (target.index == EVERY_NODE)
+    if (target.rack > 0)
+        put(writer, key, "rack:%" PRId64, target.rack - 1);
+    else if (target.index == EVERY_NODE)
         put(writer, key, "%s:*", ROLES[target.role].one);
     else
         put(writer, key, "%s:%" PRId64, ROLES[target.role].one, target.index);
@@ -58,6 +60,7 @@ static void put_schedule(struct section_writer writer, const struct drawn_fault 
         put_duration(writer, fault->kind == FAULT_CRASH ? "restart_after" : "for", fault->lasts_ns);
     if (fault->every_ns > 0) put_duration(writer, "every", fault->every_ns);
     if (fault->count > 0) put(writer, "count", "%" PRId64, fault->count);
+    if (fault->pick > 0) put(writer, "pick", "%" PRId64, fault->pick);
     if (fault->percent > 0) put(writer, "probability", "%g", (double)fault->percent / 100);
 }
 
@@ -124,7 +127,8 @@ struct document *trial_write(const struct trial *trial, const struct scenario *s
                 cluster_count(&scenario->job.cluster, role) - trial->removed[role]);
     if (trial->steps > 0) {
         document_remove(document, "train", "epochs");
-        put((struct section_writer){document, "train"}, "steps", "%" PRId64, trial->steps);
+        put((struct section_writer){document, "train"},
+            scenario->job.total_steps > 0 ? "total_steps" : "steps", "%" PRId64, trial->steps);
     }
     write_timing(document, trial);
     for (size_t i = 0; i < trial->fault_count; i++)

@@ -9,6 +9,7 @@ enum { TRIAL_FAULTS_MAX = 8, EVERY_NODE = -1, ALL_MESSAGES = -1 };
 struct target {
     enum role role;
     int64_t index; /* Or EVERY_NODE of that role. */
+    int64_t rack;  /* If not 0: all nodes of the rack before it, in place of those. */
 };
 
 /* Where 0 would make no sense, it leaves the key out. */
@@ -26,6 +27,7 @@ struct drawn_fault {
     int64_t every_ns;
     int64_t count;
     int64_t percent;
+    int64_t pick; /* How many of its nodes each start hits. */
 
     int64_t factor;
     int64_t by_ns;
