@@ -23,6 +23,6 @@ struct farm {
     void *context;
 };
 
-/* Collective. Returns, on every rank, how many results were taken. No rank holds more than a few
- * hundred at a time. */
+/* Collective. Returns, on every rank, how many results were taken. Rank 0 holds at most a few
+ * hundred at a time, and sixteen more for each rank. */
 uint64_t farm_run(const struct farm *farm);

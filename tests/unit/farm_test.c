@@ -44,10 +44,13 @@ static void check_farm(struct ranks ranks, uint64_t jobs, uint64_t stop_at)
     CU_ASSERT_EQUAL(farm_run(&(struct farm){ranks, jobs, work, take, &harvest}), wanted);
     CU_ASSERT(harvest.is_sound);
     CU_ASSERT_EQUAL(harvest.taken, ranks.rank == 0 ? wanted : 0);
+    uint64_t worked = harvest.worked;
+    if (ranks.count > 1) MPI_Allreduce(MPI_IN_PLACE, &worked, 1, MPI_UINT64_T, MPI_SUM, ranks.comm);
     if (wanted == jobs)
-        CU_ASSERT_EQUAL(harvest.worked, (jobs + ranks.count - 1 - ranks.rank) / ranks.count)
+        CU_ASSERT_EQUAL(worked, jobs)
     else
-        CU_ASSERT(harvest.worked < wanted / ranks.count + 300)
+        CU_ASSERT(worked < wanted + 300 + 16ULL * ranks.count)
+    CU_ASSERT(harvest.worked > 0 || wanted <= ranks.rank || wanted < jobs)
 }
 
 /* One test, since a process can start MPI only once. test_farm.py runs it under mpirun. */
