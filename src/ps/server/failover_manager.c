@@ -124,8 +124,7 @@ static void hear(struct failover_manager *self, const struct message *beat)
         return;
     struct copy_report report;
     memcpy(&report, payload_text(beat->payload), sizeof report);
-    const int64_t grace_ns = report.has_crashed ? job->manager.failover_ns : job->manager.silence_ns;
-    shard->copies[c] = (struct watched_copy){time_add(self->node.host->now_ns, grace_ns),
+    shard->copies[c] = (struct watched_copy){time_add(self->node.host->now_ns, report.grace_ns),
                                              beat->sequence, report.has_shard, report.has_crashed};
     const bool is_primary =
         c == view->primary && beat->incarnation == view->appointed && report.epoch == view->epoch;

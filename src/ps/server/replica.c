@@ -4,7 +4,15 @@
 #include "src/base/fatal.h"
 #include "src/ps/server/recovery.h"
 
-enum { BEATS_PER_SILENCE = 4 };
+enum { BEATS_PER_SILENCE = 4, IDLE_SILENCES = 256 };
+
+/* An idle copy beats ever more rarely, or a job that waits for hours would cost millions of beats.
+ */
+static int64_t allowed_silence(const struct server *server)
+{
+    const int64_t idle_ns = server->node.host->now_ns - server->replica->active_ns;
+    return MAX(server->node.job->manager.silence_ns, idle_ns / IDLE_SILENCES);
+}
 
 static uint32_t copy_count(const struct server *server)
 {
@@ -21,6 +29,7 @@ static void report(struct server *server, bool has_crashed)
     struct replica *replica = server->replica;
     struct copy_report report;
     memset(&report, 0, sizeof report);
+    report.grace_ns = has_crashed ? server->node.job->manager.failover_ns : allowed_silence(server);
     report.view = replica->view.number;
     report.has_shard = server->shard != NULL;
     report.has_crashed = has_crashed;
@@ -251,11 +260,20 @@ void replica_wake(struct server *server)
     struct host *host = server->node.host;
     if (host->now_ns >= replica->next_beat_ns) {
         replica->has_news = true;
-        replica->next_beat_ns =
-            time_add(host->now_ns, server->node.job->manager.silence_ns / BEATS_PER_SILENCE);
+        replica->next_beat_ns = time_add(host->now_ns, allowed_silence(server) / BEATS_PER_SILENCE);
         if (replica->role == REPLICA_PRIMARY) review_followers(server);
     }
     host->wake_by(host, replica->next_beat_ns);
+}
+
+void replica_note_activity(struct server *server)
+{
+    struct replica *replica = server->replica;
+    const bool was_idle = allowed_silence(server) > server->node.job->manager.silence_ns;
+    replica->active_ns = server->node.host->now_ns;
+    if (!was_idle) return;
+    replica->next_beat_ns = 0;
+    server->node.host->wake_by(server->node.host, replica->active_ns);
 }
 
 void replica_crash(struct server *server)
@@ -271,6 +289,7 @@ void replica_create(struct server *server)
     replica->view = view_first(&node->job->cluster);
     replica->log = fifo_make(sizeof(struct message), SIZE_MAX);
     replica->held = fifo_make(sizeof(struct message), SIZE_MAX);
+    replica->active_ns = node->host->now_ns;
     server->state = SERVER_STANDING_BY;
     if (node->incarnation > 0) return;
     replica->role = REPLICA_STANDBY;

@@ -19,7 +19,8 @@
 enum replication {
     REPLICATE_RECORDS,
     REPLICATE_PIECE, /* Of the shard. It only takes the time. */
-    REPLICATE_STATE, /* Follows the last piece, and holds it all. `table`: the incarnation to get it */
+    REPLICATE_STATE, /* Follows the last piece, and holds it all. `table`: the incarnation to get it
+                      */
 };
 
 enum replica_role { REPLICA_BLANK, REPLICA_STANDBY, REPLICA_PRIMARY };
@@ -49,7 +50,8 @@ struct replica {
     struct view view;
     uint32_t beats;
     int64_t next_beat_ns;
-    bool has_news; /* For the manager. */
+    int64_t active_ns; /* When it last had a record, or started. */
+    bool has_news;     /* For the manager. */
 
     struct fifo log; /* Of struct message: the records after `acted`. */
     uint32_t acted;
@@ -80,6 +82,8 @@ void replica_destroy(struct server *server);
 /* False if the message is for the server itself. */
 bool replica_receive(struct server *server, const struct message *message);
 void replica_wake(struct server *server);
+/* It has had a record. */
+void replica_note_activity(struct server *server);
 void replica_crash(struct server *server);
 /* Does the next thing that has become possible, and returns false if there is none. */
 bool replica_advance(struct server *server);

@@ -41,7 +41,8 @@ void replica_append(struct server *server, const struct message *record)
 void replica_truncate(struct replica *replica, uint32_t last)
 {
     for (; replica->log.count > 0 && replica_last_record(replica) > last; replica->log.count--)
-        payload_release(((struct message *)fifo_at(&replica->log, replica->log.count - 1))->payload);
+        payload_release(
+            ((struct message *)fifo_at(&replica->log, replica->log.count - 1))->payload);
 }
 
 static void act(struct server *server)
@@ -66,6 +67,7 @@ bool replica_act_on_next(struct server *server)
         if (c != replica->copy && is_needed && follower->acknowledged <= replica->acted)
             return false;
     }
+    replica_note_activity(server);
     OBSERVE(server->node.host, OBS_COMMITTED, .sequence = replica->acted + 1);
     act(server);
     return true;
@@ -189,6 +191,7 @@ bool replica_take_records(struct server *server, const struct payload *records)
         else
             payload_release(record.payload);
     }
+    replica_note_activity(server);
     replica_silence(server, true);
     while (replica->acted < header.done && server->state == SERVER_STANDING_BY) {
         act(server);

@@ -244,7 +244,9 @@ static void dump_state(struct node *node)
 {
     struct server *server = as_server(node);
     if (server->state == SERVER_STANDING_BY) return;
-    if (server->strategy && server_is_coordinator(server)) server->mode->dump_state(server);
+    /* What it holds while it catches up, its predecessor may have used already. */
+    if (server->strategy && server_is_coordinator(server) && server->state != SERVER_CATCHING_UP)
+        server->mode->dump_state(server);
     if (server->shard)
         node_snapshot(node, server->shard, server->shard_generation, server->version,
                       SNAPSHOT_LAST);

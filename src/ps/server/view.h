@@ -25,7 +25,8 @@ struct view {
 
 /* The payload of a copy's MESSAGE_HEARTBEAT. */
 struct copy_report {
-    uint32_t view; /* The number of the newest that it has. */
+    int64_t grace_ns; /* It is lost unless it is heard from again within this time. */
+    uint32_t view;    /* The number of the newest that it has. */
     /* From a primary. */
     uint32_t epoch;
     uint32_t proposal;
