@@ -9,6 +9,7 @@ struct applicant {
     uint32_t formed_as;  /* Its incarnation when the ring last formed. */
     uint32_t placed_in;  /* The epoch that answered `join`, or 0. */
     bool was_in_ring;
+    bool held_parameters; /* Then. */
     bool is_member;
     bool is_waiting;
     bool is_known; /* It has been a member. */
@@ -40,12 +41,13 @@ static bool is_further(const struct message *a, const struct message *b)
     return a->version != b->version ? a->version > b->version : a->step > b->step;
 }
 
-/* One that was evicted or has restarted may be far behind what the ring has done since. */
+/* One that was evicted or has restarted may be far behind what the ring has done since. A member
+ * that has yet to copy them is at most a step behind, since the ring has waited for it. */
 static bool holds_parameters(const struct ring_manager *self, const struct applicant *trainer)
 {
     if (self->epoch == 0) return true;
     return trainer->was_in_ring && trainer->join.incarnation == trainer->formed_as &&
-           !is_further(&self->source, &trainer->join);
+           (trainer->held_parameters || !is_further(&self->source, &trainer->join));
 }
 
 static const struct message *find_source(const struct ring_manager *self)
@@ -74,6 +76,8 @@ static void answer(struct ring_manager *self, const struct message *join)
 static void form(struct ring_manager *self, const struct message *source)
 {
     const uint32_t trainers = self->node.job->cluster.trainers;
+    for (uint32_t t = 0; t < trainers; t++)
+        self->trainers[t].held_parameters = holds_parameters(self, &self->trainers[t]);
     self->source = *source;
     self->epoch++;
     payload_replace(&self->ring, payload_new((struct payload_shape){.ids = self->waiting}));
