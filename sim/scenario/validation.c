@@ -203,6 +203,10 @@ static void check_manager(const struct scenario *scenario, struct problems *prob
         (job->runtime == RUNTIME_PADDLE2 || (job_has_barrier(job) && is_paddles_barrier(job))))
         problems_error(problems, scenario_place(scenario, "cluster", "replicas"),
                        "Paddle has no replicas, and its barriers cannot take a request again");
+    if (job->replicas > 0 && job->rpc.deadline_ns != NEVER &&
+        (double)job->manager.failover_ns >= (double)job->rpc.deadline_ns * (job->rpc.retries + 1.0))
+        problems_warning(problems, scenario_place(scenario, "cluster", "failover"),
+                         "requests run out of attempts before a standby takes over; see [rpc]");
 }
 
 void scenario_fill_in(struct scenario *scenario, struct problems *problems)

@@ -118,3 +118,9 @@ TEST(a_key_with_no_effect_gets_a_warning_and_the_run_goes_on)
     for (size_t i = 0; i < COUNT_OF(scenarios); i++)
         check_complaint((struct complaint){scenarios[i], "has no effect"}, true);
 }
+
+TEST(a_failover_that_no_request_can_wait_for_gets_a_warning)
+{
+    check_complaint(
+        (struct complaint){"[cluster]\nreplicas = 1\nfailover = 4min", "out of attempts"}, true);
+}

@@ -121,6 +121,7 @@ static void give_up(struct ps_incidents *self, const struct observation *observa
                                 .step = observation->step,
                                 .time_ns = observation->time_ns,
                                 .report = *observation};
+    incident.report.peer = self->waits.activities->nodes[observation->node].peer;
     ps_waits_set_moment(&self->waits, observation->time_ns, false);
     const struct finding finding = ps_waits_describe(&self->waits, observation->node);
     const bool was_held = finding.waits_for != NO_NODE &&

@@ -181,6 +181,8 @@ void time_split_observe(struct time_split *split, const struct observation *obse
         undo_work_since(split, observation->step);
         break;
     default:
+        if (observation->kind == OBS_EVICTED && observation->point == AT_RENDEZVOUS)
+            write_off(split, split->job->manager.last_call_ns);
         split->is_away[observation->peer] = observation->kind != OBS_JOINED;
         hold_up(split, observation->peer, TIME_USEFUL);
     }

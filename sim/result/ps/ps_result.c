@@ -106,14 +106,14 @@ static void add_heter_profile(struct result *result, const struct ps_checks *che
     RESULT_NOTE_CUT(result, heter_profile, count);
 }
 
-/* Which parameters went down with a server. */
-static void add_holdings(struct result *result, const struct job *job)
+/* Which parameters went down with a server, unless a standby had them. */
+static void add_holdings(struct result *result, const struct ps_checks *checks)
 {
+    const struct job *job = checks->job;
     const struct diagnosis_link *root = result_root_cause(result);
     const uint32_t shard = root ? cluster_shard(&job->cluster, root->node) : NO_NODE;
     if (shard == NO_NODE || root->state != STATE_CRASHED) return;
-    /* With replicas, a job that went on without a rollback has lost nothing. */
-    if (job->replicas > 0 && result->incident->kind == INCIDENT_LOST_TIME && result->rollbacks == 0)
+    if (result->rollbacks == 0 && !succession_has_only(&checks->observer->succession, root->node))
         return;
     struct text names = {0};
     for (uint32_t v = 0; v < job->model->variable_count; v++) {
@@ -136,7 +136,7 @@ void result_add_training(struct result *result, const struct ps_run *run)
     add_goodput(result, run->checks);
     add_recovery(result, run->checks);
     add_heter_profile(result, run->checks);
-    add_holdings(result, run->checks->job);
+    add_holdings(result, run->checks);
     result_add_costs(result, run);
     result_add_warnings(result, run);
 }
