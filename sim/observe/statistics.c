@@ -62,7 +62,7 @@ void statistics_observe(struct statistics *statistics, const struct observation 
     case OBS_LOADED:
     case OBS_SAVED:
         if (cluster_counts_updates_of(&statistics->description->cluster, observation->node))
- observe_first_node(statistics, observation);
+            observe_first_node(statistics, observation);
         break;
     default: { /* A fault of messages has fired when it has hit one, not when it has begun. */
         const struct fault *fault = &statistics->description->faults[observation->fault - 1];

@@ -13,9 +13,11 @@ enum { SCORED_ROWS_AT_ONCE = 256 };
 static double node_bytes(const struct job *job)
 {
     /* Each trainer of an elastic ring has its own list of the chunks. */
-    const double chunks = job->is_elastic ? (double)job->cluster.trainers * sizeof(struct block) : 0;
+    const double chunks =
+        job->is_elastic ? (double)job->cluster.trainers * sizeof(struct block) : 0;
     return job->cluster.trainers *
-           (job->mode->bytes_per_trainer + chunks + CALL_BYTES * (MAX(job->cluster.servers, 1) - 1) + PEER_BYTES * job->cluster.standbys);
+           (job->mode->bytes_per_trainer + chunks +
+            CALL_BYTES * (MAX(job->cluster.servers, 1) - 1) + PEER_BYTES * job->cluster.standbys);
 }
 
 static double parameter_copies(const struct job *job, double ranks)
@@ -29,8 +31,8 @@ static double parameter_copies(const struct job *job, double ranks)
     const double sharers = job_has_barrier(job) ? MIN(ranks, job->cluster.servers) : ranks;
     /* A standby has its own values, and in sync mode its own gradients. */
     const double per_replica = 1 + states + (job_has_barrier(job) ? job->cluster.trainers : 0);
-    return SHARED_COPIES + (trainers_optimize ? 0 : states / sharers) + job->replicas * per_replica / ranks +
-           per_trainer * job->cluster.trainers / sharers;
+    return SHARED_COPIES + (trainers_optimize ? 0 : states / sharers) +
+           job->replicas * per_replica / ranks + per_trainer * job->cluster.trainers / sharers;
 }
 
 /* Of the most rows that go through the model at once. */

@@ -3,6 +3,7 @@
 #include "sim/data/call_table.h"
 #include "sim/plan/footprint.h"
 #include "sim/plan/rank_layout.h"
+#include "sim/plan/ring_hops.h"
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
 #include "src/ps/ps_workload.h"
@@ -280,6 +281,7 @@ static void build_job(struct plan *plan, struct problems *problems)
     const int64_t crossings = scenario->racks.uplinks ? 2 : 1;
     plan->least_latency_ns = MAX(crossings, distribution_least(&scenario->latency));
     plan->lookahead_ns = plan->least_latency_ns / crossings;
+    job->ring_latency_ns = ring_has_closed_form(plan) ? plan->least_latency_ns : 0;
 }
 
 static int64_t *list_starts(const struct plan *plan)

@@ -1,9 +1,13 @@
 /* The one table behind the JSON, [expect] and the reference. Rows are added, and never renamed. */
 #include "sim/result/result.h"
 
-static const char *const PHASE_NAMES[] = {
-    [AT_SEND_BARRIER] = "send", [AT_FETCH_BARRIER] = "fetch", [AT_SSP_BOUND] = "ssp",
-    [AT_RING] = "ring",         [AT_HEARTBEAT] = "heartbeat", [AT_RENDEZVOUS] = "rendezvous", NULL};
+static const char *const PHASE_NAMES[] = {[AT_SEND_BARRIER] = "send",
+                                          [AT_FETCH_BARRIER] = "fetch",
+                                          [AT_SSP_BOUND] = "ssp",
+                                          [AT_RING] = "ring",
+                                          [AT_HEARTBEAT] = "heartbeat",
+                                          [AT_RENDEZVOUS] = "rendezvous",
+                                          NULL};
 ASSERT_ROWS(PHASE_NAMES, WAIT_POINTS + 1);
 
 static const char *const STATE_NAMES[] = {

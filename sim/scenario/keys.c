@@ -267,7 +267,9 @@ const struct key KEYS[] = {
      .most = RING_ROUNDS_MAX, .need = NEEDS_RING,
      .meaning = "How often a step goes round the ring. Each round pays the latency, and the last "
                 "carries the values. Gloo takes two for each all-reduce."},
-    {"collective", "backend", VALUE_WORD, AT(script.backend), "asked", .need = NEEDS_SCRIPT,
+    {"collective", "hops", VALUE_WORD, AT(ring_hops), "fewest", .need = NEEDS_RING, WORDS("fewest", "all"),
+ .meaning = "With all, every hop is simulated, even where a closed form gives the same times."},
+ {"collective", "backend", VALUE_WORD, AT(script.backend), "asked", .need = NEEDS_SCRIPT,
      WORDS("asked", "gloo", "nccl"),
      .meaning = "With gloo, a dead peer fails its partners at once; with nccl, they wait for the "
                 "timeout. `asked` is what the script asks for."},

@@ -16,6 +16,7 @@ enum { NODES_MAX = 4000000, FAULTS_MAX = 10000, LIST_MAX = 15 };
 
 enum clock { CLOCK_VIRTUAL, CLOCK_WALL };
 
+enum ring_hops { RING_HOPS_FEWEST, RING_HOPS_ALL };
 enum rank_layout { LAYOUT_FASTEST, LAYOUT_WINDOWS, LAYOUT_TURNS, LAYOUT_PIPELINE, LAYOUT_ALONE };
 
 enum direction { DIRECTION_OUT, DIRECTION_IN, DIRECTION_BOTH };
@@ -123,6 +124,7 @@ struct scenario {
     uint64_t seed;
     enum clock clock;
     enum rank_layout layout;
+    enum ring_hops ring_hops;
     int64_t time_limit_ns;
     int64_t stall_limit_ns;
     int64_t rank_timeout_ns;

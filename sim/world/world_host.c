@@ -112,7 +112,8 @@ OUT_OF_LINE static void note(struct world *world, struct machine *machine,
     machine_observe(world, machine, observation);
     if (observation_is(observation, ROUTINE_KINDS)) return;
     world->liveness.active_ns = world->now_ns;
-    if (observation_is(observation, OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_COPYING)))
+    if (observation_is(observation,
+                       OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_COPYING)))
         world->liveness.churn += CHURN_PER_RESTART;
     if (observation->kind == OBS_REJOINING) machine_count_repeat(world, machine);
     if (observation->kind != OBS_STEP) return;

@@ -30,10 +30,27 @@ static uint32_t neighbour(const struct ring *ring, uint32_t back)
     return ring->members ? (uint32_t)payload_ids(ring->members)[place] : place;
 }
 
+uint32_t ring_left_neighbour(const struct ring *ring)
+{
+    return neighbour(ring, 1);
+}
+
+static bool is_in_closed_form(const struct ring *ring)
+{
+    return ring_trainer(ring)->node.job->ring_latency_ns > 0;
+}
+
+/* Those that it makes one by one. */
+static uint32_t all_hops(const struct ring *ring)
+{
+    return is_in_closed_form(ring) ? 1
+                                   : job_ring_hops(ring_trainer(ring)->node.job, ring_size(ring));
+}
+
 /* All rounds but the last are empty. They stand for a library's handshakes and further calls. */
 static uint32_t empty_hops(const struct ring *ring)
 {
-    return (MAX(1, ring_trainer(ring)->node.job->ring_rounds) - 1) * 2 * (ring_size(ring) - 1);
+    return is_in_closed_form(ring) ? 1 : all_hops(ring) - 2 * (ring_size(ring) - 1);
 }
 
 static void chunk_received(void *context, const struct message *reply)
@@ -118,8 +135,7 @@ static bool is_past(const struct ring *ring, const struct message *chunk)
 static bool take_awaited_chunk(struct ring *ring)
 {
     size_t i = 0;
-    while (i < ring->inbox.count && !is_awaited(ring, &ring->inbox.items[i]))
-        i++;
+    while (i < ring->inbox.count && !is_awaited(ring, &ring->inbox.items[i])) i++;
     if (i == ring->inbox.count) return false;
     struct payload *received = ring->inbox.items[i].payload;
     const uint32_t contributors = ring->inbox.items[i].gradients;
@@ -140,15 +156,18 @@ static bool take_awaited_chunk(struct ring *ring)
 /* Goes as far round as the inbox allows. True once the step is applied. */
 static bool circulate(struct ring *ring)
 {
-    const uint32_t hops = empty_hops(ring) + 2 * (ring_size(ring) - 1);
+    const uint32_t hops = all_hops(ring);
     while (ring->hop < hops) {
         if (!take_awaited_chunk(ring)) {
-            trainer_note_blocked(ring_trainer(ring), neighbour(ring, 1));
+            trainer_note_blocked(ring_trainer(ring), ring_left_neighbour(ring));
             return false;
         }
         if (++ring->hop < hops) send_chunk(ring);
     }
-    return update(ring);
+    if (!is_in_closed_form(ring)) return update(ring);
+    ring->waiting_since_ns = NEVER;
+    trainer_note_blocked(ring_trainer(ring), ring_left_neighbour(ring));
+    return false;
 }
 
 static bool reduce(struct ring *ring, struct payload *gradient)
@@ -166,6 +185,7 @@ static bool reduce(struct ring *ring, struct payload *gradient)
     }
     ring->contributors = ring->contributes;
     if (ring_size(ring) > 1) send_chunk(ring);
+    if (is_in_closed_form(ring)) ring_announce(ring);
     return circulate(ring);
 }
 
@@ -266,20 +286,31 @@ static void take_chunk(struct ring *ring, const struct message *chunk)
 static void request(struct trainer *trainer, void *state, const struct message *message)
 {
     (void)trainer;
-    (message->kind == MESSAGE_CHUNK ? take_chunk : ring_serve)(state, message);
+    if (message->kind == MESSAGE_CHUNK)
+        take_chunk(state, message);
+    else if (message->kind == MESSAGE_ALL_HOPS)
+        ring_take_announcement(state, message);
+    else
+        ring_serve(state, message);
 }
 
 static void wake(struct trainer *trainer, void *state)
 {
     struct ring *ring = state;
     struct host *host = trainer->node.host;
-    const int64_t due_ns = time_add(ring->waiting_since_ns, trainer->node.job->barrier.timeout_ns);
+    if (ring->ends_ns <= host->now_ns) {
+        ring->ends_ns = NEVER;
+        if (update(ring)) begin_step(ring);
+        return;
+    }
+    const int64_t due_ns =
+        MIN(ring->ends_ns, time_add(ring->waiting_since_ns, trainer->node.job->barrier.timeout_ns));
     if (due_ns > host->now_ns) {
         host->wake_by(host, due_ns);
         return;
     }
     OBSERVE(host, OBS_TIMED_OUT, .point = AT_RING, .step = ring->version + 1,
-            .peer = neighbour(ring, 1), .since_ns = ring->waiting_since_ns);
+            .peer = ring_left_neighbour(ring), .since_ns = ring->waiting_since_ns);
     if (ring_recovers(ring, JOIN_AFTER_TIMEOUT)) return;
     OBSERVE(host, OBS_ABORTED);
     trainer->status = TRAINER_STOPPED;
@@ -292,12 +323,12 @@ static void resume(struct trainer *trainer, void *state, uint32_t step, uint32_t
     const struct job *job = trainer->node.job;
     struct ring *ring = state;
     ring->computation.trainer = trainer;
-    ring->waiting_since_ns = NEVER;
+    ring->waiting_since_ns = ring->ends_ns = NEVER;
     ring->layout = &job->layout;
     ring->place = trainer->index;
     /* Its parameters and its part of the sum are gone. */
     if (trainer->node.incarnation > 0 && !job->is_elastic) {
-        trainer_give_up(trainer, &(struct message){.from = neighbour(ring, 1),
+        trainer_give_up(trainer, &(struct message){.from = ring_left_neighbour(ring),
                                                    .kind = MESSAGE_JOIN,
                                                    .status = STATUS_FAILED});
         return;
@@ -329,6 +360,7 @@ static void stop(void *state)
 {
     struct ring *ring = state;
     ring_drop_sums(ring);
+    ring_drop_announcements(ring);
     layout_free(&ring->own_layout);
     payload_release(ring->members);
     for (size_t i = 0; i < ring->inbox.count; i++) payload_release(ring->inbox.items[i].payload);

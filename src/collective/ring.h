@@ -38,6 +38,10 @@ struct ring {
     bool has_gradient;        /* Computed, and not yet applied. */
     int64_t waiting_since_ns; /* NEVER unless a chunk is awaited. */
 
+    /* Only in closed form. */
+    int64_t ends_ns; /* When the step's last hop ends. NEVER until that is known. */
+    VECTOR(struct message) announced; /* At trainer:0: the requests of those that have begun. */
+
     /* Only in an elastic ring. */
     enum ring_stage stage;
     struct layout own_layout;
@@ -61,6 +65,13 @@ static inline bool ring_is_broken(const struct ring *ring)
 void ring_proceed(struct ring *ring);
 /* Forgets the sums of the step, and keeps its own gradient. */
 void ring_drop_sums(struct ring *ring);
+
+uint32_t ring_left_neighbour(const struct ring *ring);
+
+/* ring_closed_form.c: says that it has begun the step's hops. The answer sets `ends_ns`. */
+void ring_announce(struct ring *ring);
+void ring_take_announcement(struct ring *ring, const struct message *request);
+void ring_drop_announcements(struct ring *ring);
 
 /* ring_formation.c */
 void ring_join(struct ring *ring, enum join_reason reason);

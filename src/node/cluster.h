@@ -25,7 +25,8 @@ struct cluster {
 
 static inline uint32_t cluster_size(const struct cluster *cluster)
 {
-    return cluster->servers + cluster->trainers + cluster->heters + cluster->standbys + cluster->managers;
+    return cluster->servers + cluster->trainers + cluster->heters + cluster->standbys +
+           cluster->managers;
 }
 
 static inline enum role cluster_role(const struct cluster *cluster, uint32_t node)
@@ -77,7 +78,8 @@ static inline uint32_t cluster_shard(const struct cluster *cluster, uint32_t nod
 {
     if (node < cluster->servers) return node;
     const uint32_t standby = node - cluster_node(cluster, ROLE_STANDBY, 0);
-    return standby < cluster->standbys && cluster->servers > 0 ? standby % cluster->servers : NO_NODE;
+    return standby < cluster->standbys && cluster->servers > 0 ? standby % cluster->servers
+                                                               : NO_NODE;
 }
 
 /* Each shard has so many copies. Copy 0 is its server's. */

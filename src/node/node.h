@@ -14,7 +14,8 @@ struct node_type {
     void (*work_done)(struct node *node, uint32_t token, struct task *task);
     /* Ends its work early. Only for nodes that a `leave` fault may name. */
     void (*leave)(struct node *node);
-    /* Optional. Observes the parameters and gradients it holds, as the run ends or before it crashes. */
+    /* Optional. Observes the parameters and gradients it holds, as the run ends or before it
+     * crashes. */
     void (*dump_state)(struct node *node);
     void (*destroy)(struct node *node);
     /* Optional. What its system still does for it as it crashes, such as closing connections. */

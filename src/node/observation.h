@@ -28,7 +28,8 @@ enum observation_kind {
     OBS_WORKING, /* work; until_ns: when it should end; fault: what slows it */
     OBS_WAITING, /* For `peer`'s reply to `request`, in `step`; is_continued: that of another peer
                     has come */
-    OBS_BLOCKED, /* For `peer` to act: to send its chunk, or to take from a full queue. */
+    OBS_BLOCKED, /* For `peer` to act: to send its chunk, or to take from a full queue; until_ns:
+                    when that will be, or 0 if it is not known */
     OBS_IDLE,
 
     /* Gradients have serial numbers per trainer; `serial` is the last of `count`. */
@@ -99,13 +100,15 @@ _Static_assert(OBS_KINDS <= 64, "sets of kinds fit a word");
     (OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_PAUSED) | OBS_BIT(OBS_FINISHED) | OBS_BIT(OBS_REJOINING) | \
      OBS_BIT(OBS_GAVE_UP) | OBS_BIT(OBS_ABORTED) | OBS_BIT(OBS_DIVERGED) |                         \
      OBS_BIT(OBS_RECOVERING) | OBS_BIT(OBS_LOADED) | OBS_BIT(OBS_RECOVERED) |                      \
-     OBS_BIT(OBS_UNREACHABLE) | OBS_BIT(OBS_TRAINED) | OBS_BIT(OBS_SPENT) | OBS_BIT(OBS_TOOK_OVER) | OBS_BIT(OBS_CAUGHT_UP) | OBS_BIT(OBS_IN_SYNC))
+     OBS_BIT(OBS_UNREACHABLE) | OBS_BIT(OBS_TRAINED) | OBS_BIT(OBS_SPENT) |                        \
+     OBS_BIT(OBS_TOOK_OVER) | OBS_BIT(OBS_CAUGHT_UP) | OBS_BIT(OBS_IN_SYNC))
 
 /* These show no life beyond that of the event in which they were made. */
-#define ROUTINE_KINDS                                                                         \
-    (OBS_BIT(OBS_WORKING) | OBS_BIT(OBS_WAITING) | OBS_BIT(OBS_BLOCKED) | OBS_BIT(OBS_IDLE) | \
-     OBS_BIT(OBS_COMPUTED) | OBS_BIT(OBS_CANCELLED) | OBS_BIT(OBS_APPLIED) |                  \
-     OBS_BIT(OBS_DISCARDED) | OBS_BIT(OBS_UPDATED) | OBS_BIT(OBS_SAVED) | OBS_BIT(OBS_ARRIVED) | OBS_BIT(OBS_COMMITTED))
+#define ROUTINE_KINDS                                                                            \
+    (OBS_BIT(OBS_WORKING) | OBS_BIT(OBS_WAITING) | OBS_BIT(OBS_BLOCKED) | OBS_BIT(OBS_IDLE) |    \
+     OBS_BIT(OBS_COMPUTED) | OBS_BIT(OBS_CANCELLED) | OBS_BIT(OBS_APPLIED) |                     \
+     OBS_BIT(OBS_DISCARDED) | OBS_BIT(OBS_UPDATED) | OBS_BIT(OBS_SAVED) | OBS_BIT(OBS_ARRIVED) | \
+     OBS_BIT(OBS_COMMITTED))
 
 /* These own a payload. */
 #define PAYLOAD_KINDS (OBS_BIT(OBS_SNAPSHOT) | OBS_BIT(OBS_DEFINED))

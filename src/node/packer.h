@@ -31,6 +31,6 @@ struct payload *packer_finish(struct packer *packer);
 
 #define PACK(packer, object) packer_move((packer), &(object), sizeof(object))
 #define PACK_ARRAY(packer, items, count) packer_move((packer), (items), (count) * sizeof *(items))
-#define PACK_VECTOR(packer, vector)                                      \
+#define PACK_VECTOR(packer, vector)                                        \
     (PACK(packer, (vector).count), VECTOR_RESERVE(vector, (vector).count), \
      PACK_ARRAY(packer, (vector).items, (vector).count))

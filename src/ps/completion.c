@@ -39,8 +39,8 @@ struct ps_completion {
     uint32_t servers_returning;
     uint32_t servers_lost;
     struct copy_standings *shards; /* NULL without replicas. */
-    uint32_t spent;              /* Nodes that are. */
-    struct standing standings[]; /* Of the servers and the trainers. Heters decide nothing. */
+    uint32_t spent;                /* Nodes that are. */
+    struct standing standings[];   /* Of the servers and the trainers. Heters decide nothing. */
 };
 
 static void count(struct ps_completion *self, uint32_t node, uint32_t change)
@@ -157,7 +157,8 @@ static uint32_t follow_copy(struct ps_completion *self, const struct observation
     return observation->node == shard->primary ? number : NO_NODE;
 }
 
-static enum outcome follow_manager(struct ps_completion *self, const struct observation *observation)
+static enum outcome follow_manager(struct ps_completion *self,
+                                   const struct observation *observation)
 {
     if (observation->kind == OBS_IN_SYNC) {
         self->shards[observation->peer].in_sync = observation->copies;

@@ -14,7 +14,8 @@ static struct node *create_node(const struct workload *workload, struct node ide
         [ROLE_TRAINER] = trainer_create,
         [ROLE_HETER] = heter_create,
         [ROLE_STANDBY] = server_create,
-        [ROLE_MANAGER] = workload->job->is_elastic ? workload->job->mode->create_manager : failover_manager_create};
+        [ROLE_MANAGER] = workload->job->is_elastic ? workload->job->mode->create_manager
+                                                   : failover_manager_create};
     ASSERT_ROWS(constructors, ROLE_COUNT);
     return constructors[cluster_role(&workload->cluster, identity.id)](identity);
 }

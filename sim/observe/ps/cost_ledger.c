@@ -121,8 +121,8 @@ static void charge(struct cost_ledger *ledger, int64_t ns, bool has_settled)
 
 static void charge_until(struct cost_ledger *ledger, int64_t until_ns)
 {
-    const int64_t settles_ns =
-        time_add(MAX(ledger->moved_ns, ledger->links_free_ns), ledger->settling_ns);
+    const int64_t under_way_ns = MAX(ledger->links_free_ns, ledger->ring_ends_ns);
+    const int64_t settles_ns = time_add(MAX(ledger->moved_ns, under_way_ns), ledger->settling_ns);
     while (ledger->now_ns < until_ns) {
         const bool has_settled = ledger->now_ns >= settles_ns;
         int64_t end_ns = has_settled ? until_ns : MIN(until_ns, settles_ns);
@@ -561,6 +561,8 @@ void cost_ledger_observe(struct cost_ledger *ledger, const struct observation *o
                            activity->since_ns == ledger->now_ns && !observation->is_continued &&
                            activity->request != MESSAGE_COMMAND;
     ledger->moved_ns = ledger->now_ns;
+    if (observation->kind == OBS_BLOCKED)
+        ledger->ring_ends_ns = MAX(ledger->ring_ends_ns, observation->until_ns);
     if (observation->kind == OBS_FINISHED && role_of(ledger, node) == ROLE_TRAINER)
         ledger->last_at_work = node;
     const bool is_touched =

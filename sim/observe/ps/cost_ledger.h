@@ -92,7 +92,8 @@ struct cost_ledger {
     double undone_ns[ACCOUNTS];
 
     int64_t now_ns;
-    int64_t moved_ns; /* When a trainer last took up something else. */
+    int64_t ring_ends_ns; /* When the hops that are known to be under way will end. */
+    int64_t moved_ns;     /* When a trainer last took up something else. */
     int64_t links_free_ns;
     uint8_t *occupations; /* Per node. */
     uint32_t counts[OCCUPATIONS];

@@ -46,6 +46,7 @@ struct job {
     uint32_t staleness;
     uint32_t k_steps;
     uint32_t ring_rounds;
+    int64_t ring_latency_ns; /* Of a hop, if the ring is in closed form; otherwise 0. */
     uint32_t snapshot_every; /* Updates; 0 for the first and last alone. */
     struct period checkpoint_every;
     double update_rate; /* Like the next, bytes a second; 0 for no limit. */
@@ -98,7 +99,7 @@ struct job {
     struct layout whole;  /* One shard, for trainers that keep their own parameters. */
     struct batching batching;
     const uint32_t *steps; /* Per trainer. */
-    uint32_t most_steps; /* With `total_steps`: a trainer's share, if all are there. */
+    uint32_t most_steps;   /* With `total_steps`: a trainer's share, if all are there. */
     /* That each trainer pushes to. NULL if that is server:0 for all. */
     const uint32_t *first_servers;
     const int64_t *starts_ns; /* Each node's planned start. NULL if all start at 0. */
@@ -117,6 +118,11 @@ static inline bool job_has_bound(const struct job *job)
 static inline bool job_has_ring(const struct job *job)
 {
     return job->mode->coupling == COUPLING_RING;
+}
+
+static inline uint32_t job_ring_hops(const struct job *job, uint32_t members)
+{
+    return (job->ring_rounds > 1 ? job->ring_rounds : 1) * 2 * (members - 1);
 }
 
 static inline bool job_has_quorum(const struct job *job)
@@ -139,7 +145,8 @@ static inline uint32_t job_threads(const struct job *job)
 /* Whether a trainer that has ended is still waited for. */
 static inline bool job_awaits_finished(const struct job *job)
 {
-    return job_waits_for_trainers(job) && job->barrier.finished == FINISHED_MISSING && !job->is_elastic;
+    return job_waits_for_trainers(job) && job->barrier.finished == FINISHED_MISSING &&
+           !job->is_elastic;
 }
 
 /* Whether the job goes on without the trainer just now, since it is planned to come later. */

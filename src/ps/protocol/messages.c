@@ -17,6 +17,8 @@ static const struct message_spec SPECS[] = {
     [MESSAGE_REPLICATE] = {"replicate", "replicate.reply", .carries_values = true},
     [MESSAGE_VIEW] = {"view", .is_out_of_band = true},
     [MESSAGE_ROUTES] = {"routes", .is_out_of_band = true},
+    [MESSAGE_ALL_HOPS] = {"push", "push.reply", .carries_values = true, .is_senders_moment = true,
+                          .is_reply_from_all = true},
 };
 ASSERT_ROWS(SPECS, MESSAGE_KINDS);
 _Static_assert((int)MESSAGE_KINDS <= MESSAGE_KINDS_MAX, "a set of message types fits a word");

@@ -15,10 +15,11 @@ enum message_kind {
     MESSAGE_HETER,   /* `operation` is an enum heter_call, on `micro_batch`. */
     MESSAGE_COMMAND, /* `operation` is an enum command_id, on `table`. */
     MESSAGE_HEARTBEAT,
-    MESSAGE_CHUNK, /* To the neighbour in a ring, in `hop` of `step`: a sum of `gradients`. */
+    MESSAGE_CHUNK,     /* To the neighbour in a ring, in `hop` of `step`: a sum of `gradients`. */
     MESSAGE_REPLICATE, /* From a primary to a standby; see src/ps/server/replica.h. */
     MESSAGE_VIEW,      /* From the manager to the copies of a shard. */
     MESSAGE_ROUTES,    /* Those of `version`; or, to the manager, a question for newer ones. */
+    MESSAGE_ALL_HOPS,  /* A step of a ring in closed form; see src/collective/ring_closed_form.c. */
     MESSAGE_KINDS,
 };
 

@@ -225,8 +225,7 @@ static void admit_server(struct server *server, const struct message *join)
     if (recovery_would_begin(server, join)) {
         struct rollback *rollback = server->rollback;
         rollback->incarnations[shard] = join->version;
-        if (rollback->opener > 0 && rollback->opener != shard &&
-            server->state == SERVER_RECOVERING)
+        if (rollback->opener > 0 && rollback->opener != shard && server->state == SERVER_RECOVERING)
             rollback->has_more_joins = true;
         else
             open_generation(server, shard);
@@ -288,8 +287,8 @@ void recovery_after_restart(struct server *server)
         open_generation(server, 0);
     else
         rpc_call(&server->rpc, &server->node,
-                 &(struct message){.kind = MESSAGE_JOIN, .to = COORDINATOR, .version = life}, &server->node.job->rpc,
-                 join_ended, server);
+                 &(struct message){.kind = MESSAGE_JOIN, .to = COORDINATOR, .version = life},
+                 &server->node.job->rpc, join_ended, server);
 }
 
 bool recovery_concerns(const struct message *request)

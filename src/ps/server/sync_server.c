@@ -161,10 +161,11 @@ static void decided(struct server *server, struct payload *contributors)
     const uint32_t step = server->version + 1;
     const bool is_step = contributors->shape.ids > 0;
     const bool saves = is_step && recovery_checkpoint_is_due(server, step);
-    server_commit(server, &(struct message){.kind = MESSAGE_COMMAND,
-                                            .operation = saves ? COMMAND_APPLY_AND_SAVE : COMMAND_APPLY,
-                                            .step = step,
-                                            .payload = contributors});
+    server_commit(server,
+                  &(struct message){.kind = MESSAGE_COMMAND,
+                                    .operation = saves ? COMMAND_APPLY_AND_SAVE : COMMAND_APPLY,
+                                    .step = step,
+                                    .payload = contributors});
     payload_release(contributors);
 }
 

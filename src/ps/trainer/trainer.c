@@ -78,10 +78,11 @@ static void beat(struct trainer *trainer)
         trainer->status == TRAINER_JOINING || trainer->status == TRAINER_RUNNING;
     if (every_ns == NEVER || !is_at_work) return;
     if (host->now_ns >= trainer->next_beat_ns) {
-        host->send(host, &(struct message){.from = trainer->node.id,
-.to = (uint32_t)rpc_route_to(trainer->rpc.routes, COORDINATOR),
-                                           .kind = MESSAGE_HEARTBEAT,
-                                           .step = trainer->step});
+        host->send(host,
+                   &(struct message){.from = trainer->node.id,
+                                     .to = (uint32_t)rpc_route_to(trainer->rpc.routes, COORDINATOR),
+                                     .kind = MESSAGE_HEARTBEAT,
+                                     .step = trainer->step});
         trainer->next_beat_ns = time_add(host->now_ns, every_ns);
     }
     host->wake_by(host, trainer->next_beat_ns);
