@@ -198,6 +198,7 @@ static uint32_t default_snapshot_gap(const struct plan *plan)
 static void count_steps(struct plan *plan, struct problems *problems)
 {
     struct job *job = plan->job;
+    ASSERT(job->cluster.trainers > 0);
     uint32_t *steps = NEW_ARRAY(uint32_t, job->cluster.trainers);
     uint64_t most = 0;
     uint64_t pushes = 0;

@@ -109,8 +109,7 @@ static void begin(struct workload_run *run)
     self->standstill =
         standstill_make(&run->observer->activities, plan_endpoint_settings(&run->plan).resend_ns);
     self->witness = (struct checks){.kinds = OBS_BIT(OBS_SNAPSHOT) | OBS_BIT(OBS_COMPUTED) |
-                                             OBS_BIT(OBS_FAULT_BEGAN) | OBS_BIT(OBS_STANDING) |
-                                             STANDSTILL_KINDS,
+                                             OBS_BIT(OBS_STANDING) | STANDSTILL_KINDS,
                                     .observe = observe,
                                     .close = close_accounts,
                                     .finish = finish};

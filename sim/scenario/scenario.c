@@ -194,9 +194,8 @@ static void move_to_rack(const struct binder *binder, size_t index)
     else if (parse_count(entry->value, &rack, &why) && rack >= racks->count)
         problems_error(binder->problems, place,
                        "rack: they count from 0, and [network] racks is %u", racks->count);
-    else if (racks->of_node)
-        node_set_parse(name, &binder->scenario->job.cluster, &nodes, &why);
-    FOR_EACH_NODE (node, &nodes) racks->of_node[node] = (uint32_t)rack;
+    else if (racks->of_node && node_set_parse(name, &binder->scenario->job.cluster, &nodes, &why))
+        FOR_EACH_NODE (node, &nodes) racks->of_node[node] = (uint32_t)rack;
     node_set_free(&nodes);
     free(why.items);
 }

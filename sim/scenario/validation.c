@@ -385,26 +385,14 @@ static bool script_heeds(const struct key *key)
     return is_heeded && key->need != NEEDS_WALL_CLOCK;
 }
 
-const char *key_idle_because(const struct key *key, const struct scenario *scenario,
-                             const struct fault *fault)
+static const char *job_key_idle_because(enum need need, const struct scenario *scenario)
 {
-    if (fault) return fault_key_idle_because(key->need, fault);
-    if (key->need == NEEDS_RACKS || key->need == NEEDS_UPLINKS)
-        return scenario->racks.count < 2
-                   ? "there is one rack; set [network] racks"
-                   : unless(key->need == NEEDS_RACKS || scenario->racks.uplinks,
-                            "the nodes' bandwidth is unlimited");
-    if (scenario->workload == WORKLOAD_SCRIPT)
-        return unless(script_heeds(key) && key->type != VALUE_PATH, "the script decides that");
-    if (scenario->workload == WORKLOAD_CALLS)
-        return unless(script_heeds(key) && strcmp(key->section, "script") != 0,
-                      "the table of calls decides that");
     const struct job *job = &scenario->job;
     const struct mode *mode = job->mode;
     const bool has_policy = job_has_barrier(job) || job_has_bound(job) || job->is_elastic;
     const bool has_queues = job->communicator.enabled;
     const bool is_other_barrier = job_has_barrier(job) && job->barrier.type != &sound_barrier;
-    switch (key->need) {
+    switch (need) {
     case NEEDS_NOTHING: return NULL;
     case NEEDS_SCRIPT: return "it is for scripts, as in `psim SCENARIO -- train.py`";
     case NEEDS_WALL_CLOCK: return unless(scenario->clock == CLOCK_WALL, "it is for the wall clock");
@@ -420,7 +408,7 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
     case NEEDS_SYNC: return unless(job_has_barrier(job), "it is for sync mode");
     case NEEDS_FIXED_MEMBERS:
     case NEEDS_WAITING:
-        if (key->need == NEEDS_FIXED_MEMBERS && job->is_elastic)
+        if (need == NEEDS_FIXED_MEMBERS && job->is_elastic)
             return "in an elastic ring, a trainer that has ended stays until the job has";
         return unless(job_waits_for_trainers(job), "it is for sync, ssp and allreduce mode");
     case NEEDS_POLICY:
@@ -448,7 +436,7 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
                       "it is for async mode, with the communicator enabled");
     case NEEDS_EPOCHS:
     case NEEDS_OWN_STEPS:
-        if (key->need == NEEDS_EPOCHS && !scenario->model.type) return "the model is none";
+        if (need == NEEDS_EPOCHS && !scenario->model.type) return "the model is none";
         return unless(job->total_steps == 0, "'total_steps' takes its place");
     case NEEDS_HEARTBEAT:
         return unless(job->heartbeat.every_ns != NEVER, "there are no heartbeats");
@@ -466,6 +454,23 @@ const char *key_idle_because(const struct key *key, const struct scenario *scena
                       "no checkpoints are taken");
     case NEEDS_OTHER_BARRIER:
         return unless(is_other_barrier, "it is for paddle_monitor, paddle_table and plugins");
-    default: return model_key_idle_because(key->need, scenario);
+    default: return model_key_idle_because(need, scenario);
     }
+}
+
+const char *key_idle_because(const struct key *key, const struct scenario *scenario,
+                             const struct fault *fault)
+{
+    if (fault) return fault_key_idle_because(key->need, fault);
+    if (key->need == NEEDS_RACKS || key->need == NEEDS_UPLINKS)
+        return scenario->racks.count < 2
+                   ? "there is one rack; set [network] racks"
+                   : unless(key->need == NEEDS_RACKS || scenario->racks.uplinks,
+                            "the nodes' bandwidth is unlimited");
+    if (scenario->workload == WORKLOAD_SCRIPT)
+        return unless(script_heeds(key) && key->type != VALUE_PATH, "the script decides that");
+    if (scenario->workload == WORKLOAD_CALLS)
+        return unless(script_heeds(key) && strcmp(key->section, "script") != 0,
+                      "the table of calls decides that");
+    return job_key_idle_because(key->need, scenario);
 }

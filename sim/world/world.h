@@ -56,10 +56,11 @@ struct world {
     const struct distribution *random_latency; /* NULL if it is constant: the least. */
     int64_t least_latency_ns;
     int64_t lookahead_ns;
-    uint8_t vitality;       /* The most that the events made now can have. */
-    int64_t long_wait_ns;   /* Whatever lasts this long is progress, however often it comes. */
-    struct link *uplinks;   /* By rack, on the rank of SWITCH_NODE, if any is limited. */
-                            /* By pair of nodes, where messages could otherwise overtake. */
+    uint8_t vitality;     /* The most that the events made now can have. */
+    int64_t long_wait_ns; /* Whatever lasts this long is progress, however often it comes. */
+    struct link *uplinks; /* By rack, on the rank of SWITCH_NODE, if any is limited. */
+
+    /* When the last message passed, by pair of nodes, where messages could otherwise overtake. */
     int64_t **hub_passings; /* By hub and stage, each NULL until it is needed. */
     struct id_map last_passings;
 };

@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from probes import Bench, Failure, Sample, output_of
+from probes import RELEASE, Bench, Failure, Sample, output_of
 from rows import ROWS, Figure, Row
 
 HEADER = ["Row", "Work", "psim", "Against", "Its figure", "Ratio (spread)", "Target"]
@@ -80,6 +80,8 @@ def main() -> int:
     parser.add_argument("--pairs", type=int, help="how many for each row (1 to 15, by the row)")
     parser.add_argument("--torch-python", default=sys.executable,
                         help="the Python whose PyTorch is the peer (this one)")
+    parser.add_argument("--release", type=Path,
+                        help=f"psim as of {RELEASE} (by default, built from the git history)")
     arguments = parser.parse_args()
     for start in arguments.rows:
         if not any(row.name.startswith(start) for row in ROWS):
@@ -93,7 +95,8 @@ def main() -> int:
     print_line(HEADER)
     print_line(["---"] * len(HEADER))
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(arguments.psim.resolve(), Path(folder), arguments.torch_python)
+        bench = Bench(arguments.psim.resolve(), Path(folder), arguments.torch_python,
+                      arguments.release and arguments.release.resolve())
         for row in ROWS:
             if not row.name.startswith(tuple(arguments.rows or [""])):
                 continue

@@ -4,11 +4,12 @@ import os
 import shlex
 import subprocess
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Callable
 
 PEERS = Path(__file__).resolve().parent / "peers"
+RELEASE = "f1d5c37"
 
 # One machine needs no fast network, and not looking for one shortens mpirun's start.
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
@@ -33,6 +34,7 @@ class Bench:
     psim: Path
     folder: Path
     torch_python: str
+    release: Path | None = None
     facts: dict[str, str] = field(default_factory=dict)
 
     def run(self, command: list[str]) -> tuple[str, float, float]:
@@ -50,6 +52,15 @@ class Bench:
             output_of([compiler, "-O3", "-march=native", str(PEERS / source), "-o", str(program),
                        *flags])
         return str(program)
+
+    def build_release(self) -> Path:
+        """From the history of this checkout."""
+        source = self.folder / RELEASE
+        output_of(["git", "clone", "--quiet", str(PEERS.parents[2]), str(source)])
+        for command in (["git", "checkout", "--quiet", RELEASE], ["./autogen.sh"],
+                        ["./configure"], ["make", f"-j{len(os.sched_getaffinity(0))}"]):
+            output_of(command, source)
+        return source / "psim"
 
 
 Probe = Callable[[Bench], Sample]
@@ -91,6 +102,13 @@ def psim_run(settings: dict[str, Any], ranks: int = 0, counts: str = "trainer_st
     return probe
 
 
+def in_release(measured: Probe) -> Probe:
+    def probe(bench: Bench) -> Sample:
+        bench.release = bench.release or bench.build_release()
+        return measured(replace(bench, psim=bench.release))
+    return probe
+
+
 def psim_runs(verb: str, flag: str, runs: int, settings: dict[str, Any], ranks: int) -> Probe:
     """A command that makes many runs, timed whole."""
     def probe(bench: Bench) -> Sample:
@@ -100,12 +118,20 @@ def psim_runs(verb: str, flag: str, runs: int, settings: dict[str, Any], ranks: 
     return probe
 
 
-def side_by_side(settings: dict[str, Any], copies: int) -> Probe:
-    """Processes that share nothing: the most that the machine's cores can give."""
+def side_by_side(copies: int, verb: str, settings: dict[str, Any], work: int, *flags: str) -> Probe:
+    """Processes that share nothing, each with all of `work`: the most that the cores can give.
+
+    A run is timed by itself, like `psim_run`. Other commands are timed whole, and so under mpirun.
+    """
     def probe(bench: Bench) -> Sample:
-        command = shlex.join([*psim_command(bench, "run", settings), "-o", "none", "--quiet"])
-        _, elapsed, peak = bench.run(["sh", "-c", f"seq {copies} | xargs -P0 -I N {command}"])
-        return Sample(copies / elapsed, elapsed, peak)
+        command = shlex.join([*psim_command(bench, verb, settings), *flags])
+        if verb != "run":
+            _, elapsed, peak = bench.run([*launcher(copies), "env", "-i", "sh", "-c", command])
+            return Sample(copies * work / elapsed, elapsed, peak)
+        _, elapsed, peak = bench.run(["sh", "-c", f"for n in $(seq {copies}); do "
+                                      f"{command} --json -o $n.h5 >$n.json & done; wait"])
+        return Sample(sum(work / json.loads((bench.folder / f"{n + 1}.json").read_text())
+                          ["host"]["seconds"] for n in range(copies)), elapsed, peak)
     return probe
 
 

@@ -5,7 +5,7 @@ from typing import Any, Callable
 import dump_probes
 import probes
 import script_probes
-from probes import Probe, Sample, psim_run
+from probes import RELEASE, Probe, Sample, psim_run
 
 MIB = 1 << 20
 
@@ -65,18 +65,50 @@ SMALL_JOB = {"train.steps": 30, "data.rows": 1000}
 def simulation_rows() -> list[Row]:
     return [Row(f"{times}-{trainers}", f"sync, no model, {trainers:,} trainers, {times} times",
                 psim_run(timing(trainers, steps) | settings),
-                rate("trainer-steps/s", None if settings else target),
+                rate("trainer-steps/s", targets[times]),
                 "SimGrid, constant times", probes.simgrid(trainers, their_steps), pairs)
             for times, settings in TIMES.items()
-            for trainers, steps, their_steps, target, pairs in ((100, 5000, 200, 30, 11),
-                                                                (10_000, 50, 2, 60, 3))]
+            for trainers, steps, their_steps, targets, pairs in (
+                (100, 5000, 200, {"constant": 50, "random": 30}, 11),
+                (10_000, 50, 2, {"constant": 60, "random": 60}, 3))]
+
+
+def rank_rows() -> list[Row]:
+    """One run with little or no arithmetic, under mpirun."""
+    spread = {"train.compute": "lognormal(100ms, 0.3)",
+              "network.latency": "50us + exponential(50us)"}
+    small = spread | {"train.steps": 20_000, "network.latency": "exponential(100us)"}
+    sharded = spread | timing(200, 200) | {"cluster.servers": 20, "model.size": "50MB",
+                                           "network.bandwidth": "25Gbit/s",
+                                           "network.latency": "100us"}
+    rows = [Row("own-ranks", "4 nodes on 4 ranks, no lookahead", psim_run(small, 4),
+                rate("trainer-steps/s", 4), RELEASE, probes.in_release(psim_run(small, 4)), 3)]
+    for name, work, job, targets in (
+            ("3", "3 trainers, the default model, no lookahead", small, (1, None)),
+            ("100", "100 trainers, no model", spread | timing(100, 3000), (1, 0.8)),
+            ("sharded", "200 trainers, 20 servers, 50 MB", sharded, (1, 0.8)),
+            ("10000", "10,000 trainers", spread | timing(10_000, 20), (1.3, 0.8)),
+            ("constant", "10,000 trainers, constant times", timing(10_000, 50), (1.3, 0.8))):
+        rows += [Row(f"ranks{ranks}-{name}", f"{work}, {ranks} ranks", psim_run(job, ranks),
+                     rate("trainer-steps/s", target), "1 rank", psim_run(job, 1))
+                 for ranks, target in zip((2, 4), targets)]
+    return rows
+
+
+def ring_rows() -> list[Row]:
+    ring = {"train.mode": "allreduce"}
+    return [Row(f"ring-{times}", f"all-reduce, no model, 1,024 trainers, {times} times",
+                psim_run(ring | timing(1024, steps) | TIMES[times]),
+                rate("trainer-steps/s", target), RELEASE,
+                probes.in_release(psim_run(ring | timing(1024, 1) | TIMES[times])), 3)
+            for times, steps, target in (("constant", 200, 100), ("random", 1, None))]
 
 
 def wall_rows() -> list[Row]:
     rows = []
-    for name, floats, steps, torch_steps, target in (("56B", 14, 30_000, 2000, 10),
-                                                     ("1MiB", MIB // 4, 600, 200, 3),
-                                                     ("16MiB", 4 * MIB, 40, 20, 1.5)):
+    for name, floats, steps, torch_steps, target in (("56B", 14, 30_000, 2000, 15),
+                                                     ("1MiB", MIB // 4, 600, 200, 6),
+                                                     ("16MiB", 4 * MIB, 40, 20, 2)):
         ours = psim_run(timing(3, steps) | {"run.clock": "wall", "model.size": name,
                                             "train.compute": 0, "network.latency": 0}, 4, "updates")
         work = f"wall clock, 1 server + 3 trainers, {name}"
@@ -89,21 +121,26 @@ def wall_rows() -> list[Row]:
 
 def core_rows() -> list[Row]:
     job = MLP | {"cluster.trainers": 16, "train.steps": 100}
-    farms = [Row(f"ranks-{verb}", f"`psim {verb}`, {runs:,} runs, 2 ranks",
-                 probes.psim_runs(verb, flag, runs, settings, 2), rate("runs/s", 1.8),
-                 "1 rank", probes.psim_runs(verb, flag, runs, settings, 1), 3)
-             for verb, flag, runs, settings in (("explore", "--runs", 30_000, SMALL_JOB),
-                                                ("sweep", "--seeds", 1000, timing(100, 200)))]
+    farms = []
+    for verb, flag, runs, settings in (("explore", "--runs", 30_000, SMALL_JOB),
+                                       ("sweep", "--seeds", 1000, timing(100, 200))):
+        ours = probes.psim_runs(verb, flag, runs, settings, 2)
+        work = f"`psim {verb}`, {runs:,} runs, 2 ranks"
+        farms += [Row(f"cores-{verb}", work, ours, rate("runs/s"), "1 rank",
+                      probes.psim_runs(verb, flag, runs, settings, 1), 3),
+                  Row(f"limit-{verb}", work, ours, rate("runs/s", 0.95), "2 unrelated processes",
+                      probes.side_by_side(2, verb, settings, runs // 2, flag, str(runs // 2)), 3)]
     return [
         Row("gradient", "mlp 256-256-1, batch 256: a whole step",
             psim_run(MLP | ENDS_ONLY | {"cluster.trainers": 1, "train.steps": 1000}),
             rate("gradients/s", 1), "PyTorch, gradient alone",
             probes.torch("torch_gradient.py", 600)),
-        Row("ranks-mlp", "that model, 16 trainers, 2 ranks", psim_run(job, 2),
-            rate("trainer-steps/s", 1.6), "1 rank", psim_run(job, 1)),
-        *farms,
-        Row("ranks-limit", "that job in 2 unrelated processes", probes.side_by_side(job, 2),
-            rate("runs/s"), "1 process", probes.side_by_side(job, 1), 3)]
+        Row("cores-mlp", "that model, 16 trainers, 2 ranks", psim_run(job, 2),
+            rate("trainer-steps/s"), "1 rank", psim_run(job, 1)),
+        Row("limit-mlp", "that model, 16 trainers, 2 ranks", psim_run(job, 2),
+            rate("trainer-steps/s", 0.9), "2 unrelated processes",
+            probes.side_by_side(2, "run", job, 16 * 100)),
+        *farms]
 
 
 def cost_rows() -> list[Row]:
@@ -111,7 +148,7 @@ def cost_rows() -> list[Row]:
     per_run = Figure("ms per run", lambda sample: 1000 / sample.rate, at_most=1)
     return [
         Row("million", "1,000,000 trainers, 3 steps", psim_run(timing(1_000_000, 3)),
-            (seconds(), memory(1024)), pairs=1),
+            (seconds(), memory(600)), pairs=1),
         Row("start", "the empty scenario, without mpirun", psim_run({}), (milliseconds,), pairs=15),
         Row("watch", "a watched DDP job: 2 ranks, 100 ms steps",
             probes.launched_ddp("--hang_after=1min"),
@@ -164,6 +201,8 @@ def psim_sections(count: int) -> Probe:
 def growth_rows() -> list[Row]:
     wide = MLP | ENDS_ONLY | {"model.hidden": 1000, "train.batch": 24, "train.steps": 50}
     rows = [growth_row("trainers", timing(10_000, 5), "cluster.trainers", 10),
+            growth_row("ring", timing(10_000, 5) | {"train.mode": "allreduce"},
+                       "cluster.trainers", 10),
             growth_row("parameters", wide, "model.hidden", 10),
             growth_row("rows", {"data.rows": 200_000}, "data.rows", 10)]
     restart = timing(4, 5) | {"cluster.servers": 1000, "fault all.kind": "crash",
@@ -182,5 +221,5 @@ def growth_rows() -> list[Row]:
     return rows
 
 
-ROWS = (simulation_rows() + wall_rows() + core_rows() + cost_rows() + script_rows() +
-        diagnosis_rows() + growth_rows())
+ROWS = (simulation_rows() + rank_rows() + ring_rows() + wall_rows() + core_rows() + cost_rows() +
+        script_rows() + diagnosis_rows() + growth_rows())

@@ -3,7 +3,7 @@
 #include "sim/observe/ps/absences.h"
 #include "src/base/duration.h"
 
-/* By the pace that the job has had apart from faults; 0 if it has not got far enough to tell. */
+/* By the pace that the job has had apart from faults; 0 if that does not tell. */
 static int64_t undisturbed_end(const struct ps_waits *waits)
 {
     const struct cluster *cluster = &waits->job->cluster;
@@ -11,7 +11,7 @@ static int64_t undisturbed_end(const struct ps_waits *waits)
     double all_steps = 0;
     for (uint32_t t = 0; t < cluster->trainers; t++)
         all_steps += cost_ledger_steps(waits->ledger, cluster->servers + t);
-    if (all_steps == 0 || waits->job->total_steps > 0) return 0;
+    if (all_steps == 0 || !waits->job->steps || waits->job->total_steps > 0) return 0;
     const double mean_step_ns = cost_ledger_undisturbed_ns(waits->ledger) / all_steps;
 
     int64_t end_ns = 0;

@@ -98,7 +98,7 @@ struct job {
     struct layout layout; /* Over the servers, or over the ring. */
     struct layout whole;  /* One shard, for trainers that keep their own parameters. */
     struct batching batching;
-    const uint32_t *steps; /* Per trainer. */
+    const uint32_t *steps; /* Per trainer. NULL for a real job, which does not say. */
     uint32_t most_steps;   /* With `total_steps`: a trainer's share, if all are there. */
     /* That each trainer pushes to. NULL if that is server:0 for all. */
     const uint32_t *first_servers;

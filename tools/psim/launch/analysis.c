@@ -95,6 +95,7 @@ static void check_as_paddle(struct analysis *analysis, bool is_sync)
         .checkpoint_every.ns = NEVER,
         .barrier = {.type = &paddle_table_barrier, .timeout_ns = NEVER, .quorum = cluster.trainers},
         .heartbeat = {NEVER, NEVER},
+        .rpc = {NEVER},
         .model = &analysis->model,
         .layout = {&analysis->model, cluster.servers}};
     analysis->twin.is_sync = is_sync;
