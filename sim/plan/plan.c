@@ -282,7 +282,7 @@ static void build_job(struct plan *plan, struct problems *problems)
     const int64_t crossings = scenario->racks.uplinks ? 2 : 1;
     plan->least_latency_ns = MAX(crossings, distribution_least(&scenario->latency));
     plan->lookahead_ns = plan->least_latency_ns / crossings;
-    job->ring_latency_ns = ring_has_closed_form(plan) ? plan->least_latency_ns : 0;
+    job->ring_form = ring_form_choose(plan);
 }
 
 static int64_t *list_starts(const struct plan *plan)

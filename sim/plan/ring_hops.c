@@ -5,6 +5,16 @@
 /* The trace of a small ring is worth reading hop by hop. */
 enum { SMALL_RING = 32 };
 
+/* With a light tail, a ring's hops take less than this many mean latencies each. */
+static const double MEANS_PER_HOP = 4;
+
+/* Otherwise a few hops decide how long a ring takes, and a sample would lack them. */
+static bool has_light_tail(const struct distribution *latency)
+{
+    if (latency->kind == DISTRIBUTION_LOGNORMAL) return latency->second <= 0.5;
+    return latency->kind != DISTRIBUTION_PARETO && latency->kind != DISTRIBUTION_TRACE;
+}
+
 static bool strikes_between_rings(const struct fault *fault)
 {
     if (fault->kind == FAULT_SLOW) return true;
@@ -18,7 +28,7 @@ static bool hops_are_alike(const struct plan *plan)
 {
     const struct scenario *scenario = plan->scenario;
     bool are_alike = scenario->clock == CLOCK_VIRTUAL && !scenario->racks.of_node &&
-                     scenario->latency.kind == DISTRIBUTION_CONSTANT && !plan->model.type &&
+                     has_light_tail(&scenario->latency) && !plan->model.type &&
                      plan->job->layout.placement != PLACEMENT_WHOLE;
     for (size_t i = 0; i < scenario->overrides.count; i++)
         are_alike &= !scenario->overrides.items[i].has_bandwidth;
@@ -32,8 +42,10 @@ static bool ends_within_limits(const struct plan *plan)
 {
     const struct scenario *scenario = plan->scenario;
     const struct job *job = plan->job;
-    const double latency_ns =
-        (double)job_ring_hops(job, job->cluster.trainers) * (double)plan->least_latency_ns;
+    const double hop_ns = scenario->latency.kind == DISTRIBUTION_CONSTANT
+                              ? (double)plan->least_latency_ns
+                              : MEANS_PER_HOP * (double)distribution_mean(&scenario->latency, 0);
+    const double latency_ns = job_ring_hops(job, job->cluster.trainers) * hop_ns;
     const double bytes = 2 * (double)scenario->model.size;
     const double ring_ns =
         latency_ns + (scenario->bandwidth > 0 ? bytes / scenario->bandwidth * SECOND : 0);
@@ -41,10 +53,13 @@ static bool ends_within_limits(const struct plan *plan)
            2 * latency_ns < (double)scenario->stall_limit_ns;
 }
 
-bool ring_has_closed_form(const struct plan *plan)
+enum ring_form ring_form_choose(const struct plan *plan)
 {
     const struct job *job = plan->job;
-    return job_has_ring(job) && plan->scenario->ring_hops == RING_HOPS_FEWEST &&
-           job->cluster.trainers > SMALL_RING && !job->is_elastic && job->total_steps == 0 &&
-           hops_are_alike(plan) && ends_within_limits(plan);
+    const bool has_closed_form =
+        job_has_ring(job) && plan->scenario->ring_hops == RING_HOPS_FEWEST &&
+        job->cluster.trainers > SMALL_RING && !job->is_elastic && job->total_steps == 0 &&
+        hops_are_alike(plan) && ends_within_limits(plan);
+    if (!has_closed_form) return RING_HOP_BY_HOP;
+    return plan->scenario->latency.kind == DISTRIBUTION_CONSTANT ? RING_BY_FORMULA : RING_BY_SAMPLE;
 }

@@ -5,4 +5,4 @@
 
 /* True if the closed form gives the times that the hops would, and the ring is large enough to
  * need it. The plan's layout and least latency are set. */
-bool ring_has_closed_form(const struct plan *plan);
+enum ring_form ring_form_choose(const struct plan *plan);

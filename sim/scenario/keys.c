@@ -268,7 +268,7 @@ const struct key KEYS[] = {
      .meaning = "How often a step goes round the ring. Each round pays the latency, and the last "
                 "carries the values. Gloo takes two for each all-reduce."},
     {"collective", "hops", VALUE_WORD, AT(ring_hops), "fewest", .need = NEEDS_RING, WORDS("fewest", "all"),
- .meaning = "With all, every hop is simulated, even where a closed form gives the same times."},
+ .meaning = "With all, every hop is simulated, even in a large ring that has a closed form."},
  {"collective", "backend", VALUE_WORD, AT(script.backend), "asked", .need = NEEDS_SCRIPT,
      WORDS("asked", "gloo", "nccl"),
      .meaning = "With gloo, a dead peer fails its partners at once; with nccl, they wait for the "

@@ -133,6 +133,7 @@ void machine_shut_down(struct world *world, struct machine *machine);
 
 /* network.c */
 
+int64_t network_draw_latency(struct world *world, struct machine *machine);
 void network_send(struct world *world, struct machine *machine, const struct message *message);
 /* Takes a message through the receiver's link and faults. False if it is not to be delivered now;
  * the event is then no longer the caller's. */

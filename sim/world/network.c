@@ -81,7 +81,7 @@ static void set_off(struct world *world, struct event *event)
     post(world, event);
 }
 
-static int64_t draw_latency(struct world *world, struct machine *machine)
+int64_t network_draw_latency(struct world *world, struct machine *machine)
 {
     if (!world->random_latency) return world->least_latency_ns;
     struct random random = machine_random(world, machine, RANDOM_LATENCY, 0);
@@ -110,7 +110,7 @@ static void route(struct world *world, struct machine *machine, struct event *ev
         leaves_ns = link_occupy(world, machine, machine->link, DIRECTION_OUT,
                                 bytes_from_sender(world, &event->message));
     }
-    event->key.time_ns = time_add(leaves_ns, draw_latency(world, machine));
+    event->key.time_ns = time_add(leaves_ns, network_draw_latency(world, machine));
     if (machine->link)
         event->key.time_ns = time_add(event->key.time_ns, rack_skew_ns(world, &event->message));
     if (machine->link || world->random_latency) link_keep_order(world, event, STAGE_SENDER);

@@ -66,6 +66,11 @@ static int64_t draw(struct host *host, enum duration_kind kind)
     return kind == DURATION_WAKEUP ? ns : stretch(host, ns);
 }
 
+static int64_t draw_latency(struct host *host)
+{
+    return network_draw_latency(world_of(host), world_of(host)->current);
+}
+
 void machine_start_work(struct world *world, struct machine *machine, const struct work *work)
 {
     struct event *event = machine_event(world, machine, CLASS_WORK, EVENT_WORK,
@@ -165,6 +170,7 @@ void host_install(struct host *host)
     *host = (struct host){.send = send,
                           .wake_by = wake_by,
                           .draw = draw,
+                          .draw_latency = draw_latency,
                           .stretch = stretch,
                           .start_work = start_work,
                           .observe = observe,

@@ -37,7 +37,7 @@ uint32_t ring_left_neighbour(const struct ring *ring)
 
 static bool is_in_closed_form(const struct ring *ring)
 {
-    return ring_trainer(ring)->node.job->ring_latency_ns > 0;
+    return ring_trainer(ring)->node.job->ring_form != RING_HOP_BY_HOP;
 }
 
 /* Those that it makes one by one. */

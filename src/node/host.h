@@ -40,6 +40,8 @@ struct host {
     /* Asks for a `wake` no later than `at_ns`. A wake uses up all requests made before it. */
     void (*wake_by)(struct host *host, int64_t at_ns);
     int64_t (*draw)(struct host *host, enum duration_kind kind);
+    /* A latency like that of the node's messages. */
+    int64_t (*draw_latency)(struct host *host);
     /* How long work of that length takes this node just now. A draw has this in it already. */
     int64_t (*stretch)(struct host *host, int64_t ns);
     void (*start_work)(struct host *host, const struct work *work);

@@ -56,7 +56,7 @@ def test_the_hops_would_give_the_same(psim, seed):
 
 
 @pytest.mark.parametrize("more", [
-    "[network]\nlatency = exponential(100us)\n",
+    "[network]\nlatency = pareto(100us, 2)\n",
     "[network]\nracks = 2\n",
     "[node trainer:3]\nbandwidth = 1Gbit/s\n",
     "[barrier]\ntimeout = 5ms\n",
@@ -73,3 +73,16 @@ def test_ranks_change_nothing(psim, layout):
     psim.write("job.ini", random_ring(0))
     assert (summary(psim, "--set", f"run.layout={layout}", ranks=3)["digest"] ==
             summary(psim)["digest"])
+
+
+@pytest.mark.parametrize("trainers, steps", [(48, 20), (300, 2)])
+@pytest.mark.parametrize("more", [
+    "compute = 0\n[network]\nlatency = exponential(100us)\n",
+    "compute = lognormal(20ms, 0.3)\n[network]\nlatency = 50us + exponential(50us)\n",
+    "compute = 0\n[network]\nlatency = lognormal(100us, 0.5)\nbandwidth = 1GB/s\n"])
+def test_random_hops_would_take_as_long(psim, trainers, steps, more):
+    psim.write("job.ini", f"[cluster]\ntrainers = {trainers}\n[model]\nkind = none\nsize = 10MB\n"
+                          f"[train]\nmode = allreduce\nsteps = {steps}\n{more}")
+    sampled, hops = summary(psim), summary(psim, "--set", "collective.hops=all")
+    assert sampled["messages"] < hops["messages"] / 4
+    assert sampled["time"] == pytest.approx(hops["time"], rel=0.03)

@@ -98,10 +98,10 @@ def rank_rows() -> list[Row]:
 def ring_rows() -> list[Row]:
     ring = {"train.mode": "allreduce"}
     return [Row(f"ring-{times}", f"all-reduce, no model, 1,024 trainers, {times} times",
-                psim_run(ring | timing(1024, steps) | TIMES[times]),
-                rate("trainer-steps/s", target), RELEASE,
+                psim_run(ring | timing(1024, 200) | TIMES[times]),
+                rate("trainer-steps/s", 100), RELEASE,
                 probes.in_release(psim_run(ring | timing(1024, 1) | TIMES[times])), 3)
-            for times, steps, target in (("constant", 200, 100), ("random", 1, None))]
+            for times in TIMES]
 
 
 def wall_rows() -> list[Row]:
@@ -201,7 +201,7 @@ def psim_sections(count: int) -> Probe:
 def growth_rows() -> list[Row]:
     wide = MLP | ENDS_ONLY | {"model.hidden": 1000, "train.batch": 24, "train.steps": 50}
     rows = [growth_row("trainers", timing(10_000, 5), "cluster.trainers", 10),
-            growth_row("ring", timing(10_000, 5) | {"train.mode": "allreduce"},
+            growth_row("ring", timing(10_000, 5) | TIMES["random"] | {"train.mode": "allreduce"},
                        "cluster.trainers", 10),
             growth_row("parameters", wide, "model.hidden", 10),
             growth_row("rows", {"data.rows": 200_000}, "data.rows", 10)]

@@ -34,6 +34,9 @@ struct period {
     int64_t ns;
 };
 
+/* How a ring's hops get their times; see src/collective/ring_closed_form.c. */
+enum ring_form { RING_HOP_BY_HOP, RING_BY_FORMULA, RING_BY_SAMPLE };
+
 struct job {
     struct cluster cluster;
     enum runtime runtime;
@@ -46,7 +49,7 @@ struct job {
     uint32_t staleness;
     uint32_t k_steps;
     uint32_t ring_rounds;
-    int64_t ring_latency_ns; /* Of a hop, if the ring is in closed form; otherwise 0. */
+    enum ring_form ring_form;
     uint32_t snapshot_every; /* Updates; 0 for the first and last alone. */
     struct period checkpoint_every;
     double update_rate; /* Like the next, bytes a second; 0 for no limit. */

@@ -72,7 +72,7 @@ bool wait_meter_run(struct wait_meter *meter, const struct plan *plan)
         [COUPLING_BOUND] = {OBS_BIT(OBS_PARKED) | OBS_BIT(OBS_ADMITTED), watch_bound},
         [COUPLING_RING] = {OBS_BIT(OBS_SENT) | OBS_BIT(OBS_UPDATED), watch_ring}};
     meter->listener = listeners[plan->job->mode->coupling];
-    plan->job->ring_latency_ns = 0; /* The waits are those of single hops. */
+    plan->job->ring_form = RING_HOP_BY_HOP; /* The waits are those of single hops. */
     meter->trainers = plan->job->cluster.trainers;
     meter->waiters = NEW_ARRAY(struct waiter, meter->trainers);
     struct run *run =
