@@ -79,9 +79,8 @@ static void head_lost_time(struct text *text, const struct result *result)
     text_add(text, "lost time");
     for (size_t i = 0; cause && cause->fault && i < result->costs.count; i++) {
         const struct cost_entry *cost = &result->costs.items[i];
-        if (!cost->what || strncmp(cost->what, "fault ", 6) != 0 ||
-            strcmp(cost->what + 6, cause->fault) != 0)
-            continue;
+        const char *fault = cost_fault_name(cost->what);
+        if (!fault || strcmp(fault, cause->fault) != 0) continue;
         const int64_t unit_ns = duration_unit(result->time_ns);
         text_add(text, ": [%s] cost the trainers %s of their %s", cost->what,
                  label_duration_in(cost->lost_ns, unit_ns).text,

@@ -108,7 +108,7 @@ static void add_goodput(struct text *text, const struct result *result)
     for (size_t i = 0; i < MIN(result->costs.count, COSTS_SHOWN); i++) {
         const struct cost_entry *cost = &result->costs.items[i];
         if (cost->share < LEAST_SHARE_SHOWN || !cost->what) break;
-        const bool is_fault = strncmp(cost->what, "fault ", 6) == 0;
+        const bool is_fault = cost_fault_name(cost->what) != NULL;
         text_add(text, "%s%s%s%s %s", i == 0 ? "; lost to " : ", ", is_fault ? "[" : "", cost->what,
                  is_fault ? "]" : "", label_share(cost->share).text);
     }

@@ -1,5 +1,7 @@
 #include "sim/result/result.h"
 
+#include <string.h>
+
 struct result *result_new(void)
 {
     return FIELDS_NEW(struct result, RESULT_FIELDS);
@@ -29,4 +31,10 @@ struct result *result_from_json(const json_t *json, const struct cluster *cluste
     fields_from_json(RESULT_FIELDS, result, json, cluster);
     result->cluster = *cluster;
     return result;
+}
+
+const char *cost_fault_name(const char *what)
+{
+    static const char prefix[] = "fault ";
+    return what && strncmp(what, prefix, strlen(prefix)) == 0 ? what + strlen(prefix) : NULL;
 }

@@ -277,6 +277,9 @@ static inline const struct diagnosis_link *result_root_cause(const struct result
     return count > 0 ? &result->diagnosis.items[count - 1] : NULL;
 }
 
+/* The name of the fault whose cost it is, or NULL. */
+const char *cost_fault_name(const char *what);
+
 /* The length of a list, with the items that were cut from it. */
 #define RESULT_LENGTH(result, list)                                         \
     ((result)->cut && (result)->cut->list != NO_COUNT ? (result)->cut->list \

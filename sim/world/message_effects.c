@@ -5,18 +5,23 @@
 
 enum { COPIES_MAX = 16 };
 
+static struct event **hold_until(struct world *world, const struct machine *machine,
+                                 const struct node_fault *node_fault, struct event *event,
+                                 int64_t until_ns)
+{
+    event->key.time_ns = until_ns;
+    event->is_delayed = true;
+    network_observe(world, machine, &event->message,
+                    (struct observation){
+                        .kind = OBS_DELAYED, .fault = node_fault->number, .until_ns = until_ns});
+    return &event->next;
+}
+
 static struct event **delay(struct world *world, struct machine *machine,
                             struct node_fault *node_fault, struct event **link)
 {
-    struct event *event = *link;
-    event->key.time_ns =
-        time_add(event->key.time_ns, fault_schedule_draw_delay(&node_fault->schedule));
-    event->is_delayed = true;
-    network_observe(world, machine, &event->message,
-                    (struct observation){.kind = OBS_DELAYED,
-                                         .fault = node_fault->number,
-                                         .until_ns = event->key.time_ns});
-    return &event->next;
+    const int64_t delay_ns = fault_schedule_draw_delay(&node_fault->schedule);
+    return hold_until(world, machine, node_fault, *link, time_add((*link)->key.time_ns, delay_ns));
 }
 
 static struct event **drop(struct world *world, struct machine *machine,
@@ -49,14 +54,8 @@ static struct event **partition(struct world *world, struct machine *machine,
 {
     if (!world->workload->retransmits || node_fault->ends_ns == NEVER)
         return drop(world, machine, node_fault, link);
-    struct event *event = *link;
-    event->key.time_ns = time_add(node_fault->ends_ns, event->key.time_ns - world->now_ns);
-    event->is_delayed = true;
-    network_observe(world, machine, &event->message,
-                    (struct observation){.kind = OBS_DELAYED,
-                                         .fault = node_fault->number,
-                                         .until_ns = event->key.time_ns});
-    return &event->next;
+    const int64_t travel_ns = (*link)->key.time_ns - world->now_ns;
+    return hold_until(world, machine, node_fault, *link, time_add(node_fault->ends_ns, travel_ns));
 }
 
 /* The message becomes the news, for whoever made the call, that it has failed. */

@@ -75,9 +75,10 @@ static json_t *pick_incident(const struct result *result)
 
 static const char *kind_of_cost(const struct result *result, const char *what)
 {
-    for (size_t i = 0; strncmp(what, "fault ", 6) == 0 && i < result->faults.count; i++) {
+    const char *name = cost_fault_name(what);
+    for (size_t i = 0; name && i < result->faults.count; i++) {
         const struct fault_entry *fault = &result->faults.items[i];
-        if (fault->name && fault->kind != NO_WORD && strcmp(what + 6, fault->name) == 0)
+        if (fault->name && fault->kind != NO_WORD && strcmp(name, fault->name) == 0)
             return FAULT_NAMES[fault->kind];
     }
     return "";
