@@ -112,6 +112,13 @@ static void add_heading(struct text *text, const struct result *result)
     text_add(text, "\n");
 }
 
+static bool is_culprit(const struct result *result, uint32_t node)
+{
+    for (size_t i = 0; i < result->culprits.count; i++)
+        if (result->culprits.items[i] == node) return true;
+    return false;
+}
+
 static void add_message(struct text *text, const struct result *result,
                         const struct diagnosis_link *link)
 {
@@ -119,7 +126,9 @@ static void add_message(struct text *text, const struct result *result,
         text_add(text, " finished at %s, after step %" PRId64 ", but the",
                  label_time(link->since_ns).text, link->step);
     else
-        text_add(text, "%s: the", link->state == STATE_CUT_OFF ? " is cut off" : " is held up");
+        text_add(text, "%s: the",
+                 link->state == STATE_CUT_OFF && is_culprit(result, link->node) ? " is cut off"
+                                                                                : " is held up");
     text_add(text, " %s message", link->message);
     if (link->message_step > 0) text_add(text, " of step %" PRId64, link->message_step);
     text_add(text, " from %s to %s was %s at %s", NAME(link->message_from), NAME(link->message_to),
@@ -245,8 +254,8 @@ static void add_chain(struct text *text, const struct result *result)
     if (first >= count) return;
     for (size_t i = first; i < count; i++) {
         if (i + 1 == count && incident->links_skipped > 0)
-            text_add(text, "  because  %" PRId64 " more nodes each wait for the next\n",
-                     incident->links_skipped);
+            text_add(text, "  because  %" PRId64 " more %s for the next\n", incident->links_skipped,
+                     incident->links_skipped == 1 ? "node waits" : "nodes each wait");
         text_add(text, i + 1 < count ? "  because  " : "  cause    ");
         add_link(text, result, &links[i]);
     }

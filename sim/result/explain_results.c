@@ -133,7 +133,7 @@ static void add_bottleneck(struct text *text, const struct result *result)
         [BOTTLENECK_MESSAGES] = {NULL, "waiting for lost or delayed messages, which took"},
         [BOTTLENECK_CHECKPOINTS] = {NULL, "saving checkpoints, which took"},
         [BOTTLENECK_FAILURES] = {"'s absence, which took",
-                                 "failures: detecting, restarting and redoing took"},
+                                 "failures: waiting for nodes and recovering took"},
     };
     ASSERT_ROWS(phrases, BOTTLENECK_KINDS);
     const struct bottleneck *bottleneck = result->bottleneck;

@@ -292,8 +292,8 @@ const struct key KEYS[] = {
     {"network", "uplink", VALUE_RATE, AT(racks.uplink), "unlimited", .need = NEEDS_RACKS,
      .meaning = "A rack's link to the others, per direction. All its nodes share it."},
     {"network", "oversubscription", VALUE_NUMBER, AT(racks.oversubscription), "(none)",
-     .least = 1e-3, .most = 1e6, .need = NEEDS_UPLINKS,
-     .meaning = "In place of `uplink`: the total bandwidth of a rack's nodes, divided by this."},
+     .most = 1e6, .need = NEEDS_UPLINKS,
+     .meaning = "In place of `uplink`: the total bandwidth of a rack's nodes, divided by this. 0 is no limit."},
 
     {"node", "compute", VALUE_DISTRIBUTION, NODE(compute), "(as the role has it)",
      .meaning = "A trainer's time per step, a heter's per micro-batch, a server's per update."},

@@ -264,7 +264,7 @@ static void find_type(const struct binder *binder, const char *section, const ch
     struct text why = {0};
     if (!parse_word(name, names.items, &(int){0}, &why))
         problems_error(binder->problems, scenario_place(scenario, section, "kind"),
-                       "kind: %s (a plugin's %s needs --plugin FILE)", why.items, section);
+                       "kind: %s (no --plugin has given such a %s)", why.items, section);
     free(why.items);
     free(names.items);
 }

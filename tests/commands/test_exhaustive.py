@@ -156,3 +156,10 @@ def test_what_cannot_be_done_is_refused(psim, words, message):
     psim.write("job.ini", SMALL)
     done = psim("explore", "job.ini", *words.split(), status=2)
     assert message in done.stderr and not done.stdout
+
+
+@pytest.mark.parametrize("settings", ["cluster.replicas=1",
+                                      "train.mode=allreduce train.elastic=yes"])
+def test_a_job_with_a_manager_is_exhausted(psim, settings):
+    report = exhaust(psim, 1, *sets(settings))
+    assert (report["ended_by"], report["exhausted"]["astray"]) == ("exhausted", 0)

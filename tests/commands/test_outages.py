@@ -120,3 +120,12 @@ def test_a_faulty_fault_is_refused(psim, history, keys, message):
     psim.write("h", history)
     path = psim.write("s.ini", JOB.format(3, 5, "crash", "trainer:*") + keys)
     assert message in psim(path, status=2).stderr
+
+
+def test_the_node_that_a_history_slows_longest_is_named(psim):
+    psim.write("h.csv", "node,start,end\na,10,12\nb,20,\n")
+    psim.write("s.ini", JOB.format(4, 100, "slow", "trainer:*").replace("async", "sync") +
+               "factor = 3\nhistory = h.csv\nunit = s\n")
+    summary = psim.summary("s.ini")
+    assert summary["bottleneck"]["node"] == summary["diagnosis"][-1]["node"] == "trainer:1"
+    assert "never fired" in psim.summary("s.ini", "--set", "fault f.unit=d")["warnings"][0]

@@ -164,3 +164,13 @@ def slopes(parameters, inputs, labels):
     found = last_parameters(psim)
     assert len(found) == 32 and found["layer_14_bias"].ravel() == pytest.approx([29, 29])
     assert found["other_biases"].ravel()[::2] == pytest.approx([31, 33, 35, 37, 39])
+
+
+def test_a_loss_that_is_no_number_is_pointed_out(psim):
+    python = plugin(psim, """
+import numpy as np, psim
+@psim.numpy_model("huber", task="regression", start=lambda _: {"w": np.zeros(2)})
+def flat(parameters, inputs, labels):
+    return float("nan"), {"w": np.zeros(2)}
+""")
+    assert "not a finite number" in psim.summary("job.ini", *python)["warnings"][0]

@@ -46,8 +46,9 @@ def test_oversubscription_divides_the_racks_total(psim):
     assert divided["time"] > psim.summary("job.ini", "--set", "network.uplink=6Gbit/s")["time"]
 
 
-def test_why_tells_the_uplinks_from_the_nodes_links(psim):
-    psim.write("job.ini", JOB + "uplink = 2Gbit/s\n")
+@pytest.mark.parametrize("limit", ["uplink = 2Gbit/s", "oversubscription = 15"])
+def test_why_tells_the_uplinks_from_the_nodes_links(psim, limit):
+    psim.write("job.ini", JOB + limit)
     saves = {cost["what"]: cost["saves"] for cost in psim.summary("why", "job.ini")["costs"]}
     flat = psim.summary("job.ini", "--set", "network.uplink=1000Tbit/s")["time"]
     assert saves["uplink"] == pytest.approx(psim.summary("job.ini")["time"] - flat, rel=1e-4)
@@ -95,3 +96,12 @@ def test_a_collective_waits_for_the_uplink(psim, operation, seconds):
     psim.write("job.ini", "[cluster]\ntrainers = 4\n[collective]\ncalls = calls.csv\n"
                "[network]\nlatency = 1us\nracks = 2\nuplink = 1Gbit/s\n")
     assert psim.summary("job.ini")["time"] == pytest.approx(seconds, rel=1e-3)
+
+
+@pytest.mark.parametrize("mode", ["sync", "allreduce"])
+@pytest.mark.parametrize("nodes", ["trainer:4, trainer:5", "trainer:2, trainer:5"])
+def test_all_who_died_are_culprits(psim, mode, nodes):
+    psim.write("job.ini", f"[cluster]\ntrainers = 8\n[model]\nkind = none\n[train]\nmode = {mode}\n"
+                          f"[barrier]\ntimeout = 1s\n[fault f]\nkind = crash\nnode = {nodes}\n"
+                          "at = 55ms\n")
+    assert psim.summary("job.ini", status=1)["culprits"] == nodes.split(", ")

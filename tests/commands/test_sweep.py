@@ -70,6 +70,7 @@ def test_time_to_target_counts_the_runs_that_reach_it(psim, sweep):
     ("train.learning_rate=1e-3..1e-1:x10", "0.001|0.01|0.1"),
     ("barrier.timeout=500ms..1.5s:0.5s,never", "500ms|1000ms|1500ms|never"),
     ("barrier.timeout=1..3s", "1s|2s|3s"),
+    ("fault f.pick=5%..25%:10%", "5%|15%|25%"),
     ("model.size=500MB..1GB:250", "500MB|750MB|1000MB"),
     ("network.bandwidth=100Mbit/s..10Gbit/s:x10", "100Mbit/s|1000Mbit/s|10000Mbit/s"),
     ("train.compute=uniform(1ms, 2ms), 3ms", "uniform(1ms, 2ms)|3ms"),

@@ -124,3 +124,13 @@ def test_a_sweeps_rates_follow_the_other_columns(psim):
     rows = list(csv.DictReader(io.StringIO(done.stdout)))
     assert list(rows[0])[-9:-7] == ["updates_runs", "goodput"]
     assert [float(row["samples_per_second"]) for row in rows] == pytest.approx([72, 72], rel=0.01)
+
+
+@pytest.mark.parametrize("mode", ["sync", "allreduce"])
+def test_catching_up_after_a_pause_is_no_jitter(psim, mode):
+    psim.write("job.ini", f"[cluster]\ntrainers = 8\n{TIMED}mode = {mode}\n[fault gc]\nkind = pause\n"
+                          "node = trainer:*\nevery = exponential(20s)\nfor = 2s\n")
+    costs = {cost["what"]: cost["lost"] for cost in psim.summary("job.ini")["costs"]}
+    measured = psim.summary("why", "job.ini")["costs"][0]
+    assert "jitter" not in costs
+    assert costs[measured["what"]] == pytest.approx(measured["saves"], rel=0.02)

@@ -53,7 +53,8 @@ struct barrier_audit {
      OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_ABORTED) | OBS_BIT(OBS_MISUSE) | OBS_BIT(OBS_STEP) |       \
      OBS_BIT(OBS_CRASHED) | OBS_BIT(OBS_PAUSED) | OBS_BIT(OBS_RESUMED) | OBS_BIT(OBS_RECOVERING) | \
      OBS_BIT(OBS_RECOVERED) | OBS_BIT(OBS_GAVE_UP) | OBS_BIT(OBS_DIVERGED) |                       \
-     OBS_BIT(OBS_EXCUSED) | OBS_BIT(OBS_TOOK_OVER) | OBS_BIT(OBS_CAUGHT_UP))
+     OBS_BIT(OBS_EXCUSED) | OBS_BIT(OBS_TOOK_OVER) | OBS_BIT(OBS_CAUGHT_UP) |                      \
+     OBS_BIT(OBS_STEPPED_DOWN))
 
 struct barrier_audit barrier_audit_make(const struct job *job, bool is_real_time,
                                         struct violations *violations, struct listener *listeners);

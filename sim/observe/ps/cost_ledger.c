@@ -181,6 +181,7 @@ void cost_ledger_observe(struct cost_ledger *ledger, const struct observation *o
 {
     if (observation->kind == OBS_COMPUTED || observation->kind == OBS_CANCELLED) {
         ledger->computed_ns += (double)observation->duration_ns;
+        step_spread_add(&ledger->spread, observation->step, observation->duration_ns);
         ledger->steps_computed[observation->node - cluster_of(ledger)->servers]++;
         return;
     }

@@ -5,6 +5,7 @@
 
 #include "sim/observe/activity.h"
 #include "sim/observe/finding.h"
+#include "sim/observe/ps/step_spread.h"
 #include "sim/scenario/node_set.h"
 #include "src/ps/protocol/job.h"
 
@@ -49,8 +50,10 @@ struct fault_cost {
     double slowing_ns;     /* Beside its account: what it added to work, and to waits for that. */
     double undone_ns;      /* Beside its account: work that its rollbacks undid. */
     uint32_t holding;      /* Nodes that it holds up now. */
-    struct finding worst;  /* The longest that it held one up. */
+    struct finding worst;  /* The longest hold-up of the node that it has cost most. */
     int64_t worst_ns;
+    int64_t worst_node_ns;  /* All of that node's hold-ups, */
+    double held_ns;         /* and all of all nodes'. */
     struct node_list nodes; /* All that it has held up. */
 };
 
@@ -69,7 +72,8 @@ struct trouble {
     uint16_t main_fault, recent_fault;
     int64_t main_ns, recent_ns;
     uint32_t recent_step;
-    uint16_t listed_with;
+    uint16_t listed_with; /* The last fault that cost it anything, */
+    int64_t listed_ns;    /* and how much that has. */
 };
 
 struct cost_ledger {
@@ -90,6 +94,8 @@ struct cost_ledger {
     uint32_t last_at_work;    /* The trainer that finished last. */
     int64_t stalled_ns;       /* Of the run: the job stood still for a fault. */
     double undone_ns[ACCOUNTS];
+
+    struct step_spread spread;
 
     int64_t now_ns;
     int64_t ring_ends_ns; /* When the hops that are known to be under way will end. */

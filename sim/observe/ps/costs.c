@@ -36,7 +36,6 @@ static struct loads survey_loads(const struct cost_ledger *ledger, double run_ns
     uint32_t steppers = 0;
     for (uint32_t node = 0; node < cluster_size(cluster); node++) {
         const struct activity *activity = &ledger->activities->nodes[node];
-
         const double busy_ns = (double)activity->spent_ns[CATEGORY_COMPUTING];
         const enum role role = cluster_role(cluster, node);
         propose(&loads.link, node, carrying_ns(ledger, node) / run_ns);
@@ -168,6 +167,35 @@ static void settle_slowing(const struct cost_ledger *ledger, uint16_t fault, str
         MAX(0, accounts[ACCOUNT_COMPUTE].lost_ns - (cost->slowing_ns - taken_ns));
 }
 
+static bool can_delay_a_start(size_t account)
+{
+    return account >= ACCOUNTS || account == ACCOUNT_BANDWIDTH || account == ACCOUNT_LATENCY ||
+           account == ACCOUNT_SERVER || account == ACCOUNT_OTHER_WAITS;
+}
+
+/* A trainer that something has held up begins late, and the others wait while it computes. What the
+ * step times cannot explain of those waits goes to whatever holds trainers up. */
+static void settle_late_starts(const struct cost_ledger *ledger, struct cost *accounts)
+{
+    const struct job *job = ledger->job;
+    const bool are_steps_comparable = job_waits_for_trainers(job) && job->cluster.heters == 0 &&
+                                      !job_has_quorum(job) &&
+                                      (!job_has_bound(job) || job->staleness < SPREAD_STEPS - 1);
+    const double excess_ns = accounts[ACCOUNT_UNEVEN].lost_ns - step_spread_ns(&ledger->spread);
+    if (!are_steps_comparable || excess_ns <= 0) return;
+    const size_t count = ACCOUNTS + ledger->activities->description->fault_count;
+    double delays_ns = 0;
+    for (size_t a = 0; a < count; a++) delays_ns += can_delay_a_start(a) ? accounts[a].gain : 0;
+    if (delays_ns <= 0) return;
+    accounts[ACCOUNT_UNEVEN].lost_ns -= excess_ns;
+    accounts[ACCOUNT_UNEVEN].gain -= excess_ns;
+    for (size_t a = 0; a < count; a++) {
+        const double ns = can_delay_a_start(a) ? excess_ns * accounts[a].gain / delays_ns : 0;
+        accounts[a].lost_ns += ns;
+        accounts[a].gain += ns;
+    }
+}
+
 /* A trainer counts as computing while any of its threads is. The others wait for that one. */
 static void settle_threads(const struct cost_ledger *ledger, struct cost *accounts)
 {
@@ -209,13 +237,13 @@ struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns)
     settle_requests(ledger, &loads, accounts);
     for (uint16_t fault = 1; fault <= description->fault_count; fault++)
         settle_slowing(ledger, fault, accounts);
+    settle_late_starts(ledger, accounts);
     settle_threads(ledger, accounts);
     if (!job_has_barrier(ledger->job) && !job_has_ring(ledger->job))
         settle_tail(ledger, &loads, run_ns, accounts);
 
     /* A straggler's own longer steps are on the path too. */
     if (loads.slowest.share > STRAGGLER_RATIO * loads.step_ns) {
-
         const double excess_ns =
             MIN(accounts[ACCOUNT_UNEVEN].gain, (loads.slowest.share - loads.step_ns) *
                                                    cost_ledger_steps(ledger, loads.slowest.node));

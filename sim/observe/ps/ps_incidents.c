@@ -44,19 +44,37 @@ void ps_incidents_check_warning(struct ps_incidents *self, int64_t now_ns)
     incident_free(&warning);
 }
 
+/* A ring needs all its members, though a trainer waits only for its neighbour. */
+static struct node_set ring_suspects(const struct ps_waits *waits, uint32_t first)
+{
+    struct node_list suspects = {0};
+    VECTOR_PUSH(suspects, first);
+    for (size_t i = 0; i < waits->ledger->troubles.count; i++) {
+        const uint32_t node = waits->ledger->troubles.items[i].node;
+        if (waits->ledger->occupations[node] == OCCUPATION_TROUBLED &&
+            activity_is_down(&waits->activities->nodes[node]))
+            VECTOR_PUSH(suspects, node);
+    }
+    return node_set_from_list(&suspects);
+}
+
 static void consider_timeout(struct ps_incidents *self, bool is_final)
 {
     const struct incident *timeout = &self->latest_timeout;
     ps_waits_set_moment(&self->waits, timeout->time_ns, false);
+    if (timeout->point != AT_RING) {
+        consider(self, timeout, &timeout->missing, is_final);
+        return;
+    }
     /* A ring's waits lead round to whoever lacks a lost chunk, unless its sender has finished. */
+    const uint32_t neighbour = node_set_next(&timeout->missing, 0);
     const bool starts_at_waiter =
-        timeout->point == AT_RING &&
-        self->waits.activities->nodes[node_set_next(&timeout->missing, 0)].has_finished &&
+        self->waits.activities->nodes[neighbour].has_finished &&
         ps_waits_describe(&self->waits, timeout->node).message_fault.fault > 0;
-    struct node_set waiter = {0};
-    node_set_append(&waiter, timeout->node);
-    consider(self, timeout, starts_at_waiter ? &waiter : &timeout->missing, is_final);
-    node_set_free(&waiter);
+    struct node_set suspects =
+        ring_suspects(&self->waits, starts_at_waiter ? timeout->node : neighbour);
+    consider(self, timeout, &suspects, is_final);
+    node_set_free(&suspects);
 }
 
 static void time_out(struct ps_incidents *self, const struct observation *observation)
@@ -91,7 +109,10 @@ static void blame_wait(struct ps_incidents *self, struct incident *incident, uin
     struct node_set suspects = {0};
     const bool starts_here =
         finding.waits_for == NO_NODE || incident->report.status == STATUS_FAILED;
-    node_set_append(&suspects, starts_here ? node : peer);
+    if (job_has_ring(self->waits.job))
+        suspects = ring_suspects(&self->waits, starts_here ? node : peer);
+    else
+        node_set_append(&suspects, starts_here ? node : peer);
     node_set_append(&incident->missing, finding.state == STATE_CRASHED ? node : peer);
     consider(self, incident, &suspects, is_final);
     node_set_free(&suspects);

@@ -36,7 +36,13 @@ static void note_loss(struct cost_ledger *ledger, struct trouble *trouble,
         trouble->recent_fault = finding->fault;
         trouble->recent_step = step;
     }
-    if (ns > cost->worst_ns) cost->worst_ns = ns, cost->worst = *finding;
+    trouble->listed_ns = ns + (trouble->listed_with == finding->fault ? trouble->listed_ns : 0);
+    cost->held_ns += (double)ns;
+    if (trouble->listed_ns > cost->worst_node_ns) {
+        if (ns > cost->worst_ns || finding->node != cost->worst.node)
+            cost->worst_ns = ns, cost->worst = *finding;
+        cost->worst_node_ns = trouble->listed_ns;
+    }
     const uint32_t culprit =
         finding->message_fault.fault > 0 ? finding->message_fault.culprit : finding->node;
     if (trouble->listed_with != finding->fault) VECTOR_PUSH(cost->nodes, culprit);

@@ -8,6 +8,7 @@
  * with, and computing cannot. */
 static const double WORTH_NAMING = 0.2;
 static const double WORTH_LISTING = 0.001;
+static const double MOST_OF_IT = 0.75;
 enum { COSTS_LISTED = 20 };
 
 static const struct {
@@ -98,8 +99,9 @@ void result_add_costs(struct result *result, const struct ps_run *run)
         const struct cost *cost = &costs->accounts[fault_account(fault)];
         const enum bottleneck_kind kind =
             kind_of_fault(description, description_fault(description, fault), cost->node);
+        const struct fault_cost *held = &run->checks->ledger.faults[fault - 1];
         const bool is_one_node =
-            run->checks->ledger.faults[fault - 1].nodes.count == 1 && kind != BOTTLENECK_MESSAGES;
+            (double)held->worst_node_ns > MOST_OF_IT * held->held_ns && kind != BOTTLENECK_MESSAGES;
         const bool is_greatest = cost->gain > greatest[kind] || greatest[kind] == 0;
         greatest[kind] = MAX(greatest[kind], cost->gain);
         if (is_greatest)

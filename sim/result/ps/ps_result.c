@@ -18,6 +18,10 @@ static void add_learning(struct result *result, const struct ps_run *run)
     result->loss = figure_or_null(NAN);
     if (run->corpus && run->wants_loss) {
         add_score(run, &run->corpus->train, &result->loss, &result->accuracy);
+        if (!isfinite(result->loss) && result->outcome != OUTCOME_DIVERGED)
+            result_warn(
+                result,
+                text_copy("the model's loss is not a finite number, though its parameters are"));
         if (run->corpus->test.rows > 0)
             add_score(run, &run->corpus->test, &result->test_loss, &result->test_accuracy);
     }

@@ -67,6 +67,18 @@ static void warn_of_idle_slowness(struct result *result, const struct ps_run *ru
                                     scenario->faults.items[i].name));
 }
 
+static void warn_of_idle_histories(struct result *result, const struct ps_run *run)
+{
+    for (size_t i = 0; i < run->scenario->faults.count; i++) {
+        const struct fault *fault = &run->scenario->faults.items[i];
+        if (fault->history && !fault->has_probability &&
+            run->checks->observer->statistics.fired[i] == 0)
+            result_warn(result, text_format("[fault %s] never fired: no outage of its history "
+                                            "falls within the run; check its `unit`",
+                                            fault->name));
+    }
+}
+
 static void warn_of_shrinking_ring(struct result *result, const struct ps_run *run)
 {
     const struct job *job = run->checks->job;
@@ -110,6 +122,7 @@ void result_add_warnings(struct result *result, const struct ps_run *run)
         warn_of_idle_slowness(result, run);
         warn_of_shrinking_ring(result, run);
     }
+    warn_of_idle_histories(result, run);
     if (run->checks->observer->statistics.rollbacks_to_start > 0)
         result_warn(result,
                     text_copy("a server restarted with no checkpoint that all shards held, so "

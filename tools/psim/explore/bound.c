@@ -161,6 +161,9 @@ static void explain_outside(struct text *text, const struct placements *placemen
         "outside    more faults, nodes or steps; other lengths, timings, seeds and settings; ");
     add_kinds(text, kinds_left_out(placements));
     text_add(text, "\n");
+    if (placements->explorer->dimensions.scenario->job.cluster.managers > 0)
+        text_add(text,
+                 "           the manager, which never fails, and the messages that it sends\n");
     const uint64_t hung = coverage->outcomes[OUTCOME_HUNG];
     if (hung > 0 && !explorer_forbids_hangs(placements->explorer))
         text_add(text,

@@ -131,7 +131,8 @@ struct repertoire repertoire_make(const struct dimensions *dimensions, struct fa
     repertoire.has_crashes_for_good = is_allowed(&repertoire, FAULT_CRASH) &&
                                       (!can_restart || scenario->explore_longest_ns == NEVER);
     for (enum site_kind site = 0; site < SITE_KINDS; site++)
-        for (enum role role = 0; role < ROLE_COUNT; role++) fill(&repertoire, site, role, skips);
+        for (enum role role = 0; role < ROLE_COUNT; role++)
+            if (role != ROLE_MANAGER) fill(&repertoire, site, role, skips);
     return repertoire;
 }
 

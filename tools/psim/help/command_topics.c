@@ -1,5 +1,7 @@
 #include "tools/psim/help/topics.h"
 
+#include <string.h>
+
 static void list_commands(struct page *page)
 {
     static const char *const columns[] = {"Command", "What it does", NULL};
@@ -22,9 +24,17 @@ void describe_overview(struct page *page)
                      "failed.");
 }
 
-static void add_flags(struct page *page, const struct flag *flags)
+static bool has_flag(const struct flag *flags, const char *name)
+{
+    for (const struct flag *flag = flags; flag && flag->name; flag++)
+        if (strcmp(flag->name, name) == 0) return true;
+    return false;
+}
+
+static void add_flags(struct page *page, const struct flag *flags, const struct flag *listed)
 {
     for (const struct flag *flag = flags; flag && flag->name; flag++) {
+        if (has_flag(listed, flag->name)) continue;
         char *usage = text_format("%s %s", flag->name, flag->value ? flag->value : "");
         PAGE_ROW(page, text_trim(usage), flag->meaning);
         free(usage);
@@ -44,9 +54,9 @@ void describe_command(struct page *page, const struct command *command)
     page_prose(page, command->summary);
     if (command->details) page_prose(page, command->details);
     if (has_flags) page_table(page, columns);
-    add_flags(page, command->flags);
-    if (command->reads_scenarios) add_flags(page, SCENARIO_FLAGS);
-    if (command->runs_scripts) add_flags(page, SCRIPT_FLAGS);
+    add_flags(page, command->flags, NULL);
+    if (command->reads_scenarios) add_flags(page, SCENARIO_FLAGS, command->flags);
+    if (command->runs_scripts) add_flags(page, SCRIPT_FLAGS, command->flags);
 }
 
 void describe_all_commands(struct page *page)

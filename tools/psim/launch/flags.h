@@ -48,7 +48,7 @@
       "wait for nodes to come (300) or to answer (30)")                                            \
     X(LEGACY, "--legacy", "BOOL", NULL, "ps: the environment of Paddle's older launcher")          \
     X(GPU_LOG, "--enable_gpu_log", "BOOL", NULL, "no effect: no GPU log is kept")                  \
-    X(PYTHON, "--python", "PROGRAM", NULL, "what runs a .py program (python3)")                    \
+    X(PYTHON, "--python", "PROGRAM", NULL, "what runs a .py program or plugin (python3)")          \
     X(MODULE, "-m", NULL, NULL, "the program is a Python module")                                  \
     X(NO_PYTHON, "--no_python", NULL, NULL, "execute even a .py program directly")                 \
     X(STANDALONE, "--standalone", NULL, NULL, "torchrun: one node, on a free port")                \

@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* Three groups for the number, and one for its unit. */
-#define AMOUNT "(([0-9]*\\.)?[0-9]+(e[-+]?[0-9]+)?)([a-z/\u00b5\u03bc]*)"
+#define AMOUNT "(([0-9]*\\.)?[0-9]+(e[-+]?[0-9]+)?)([a-z%/\u00b5\u03bc]*)"
 #define RANGE AMOUNT "\\.\\." AMOUNT "(:(x?)" AMOUNT ")?"
 
 enum group { WHOLE, FIRST = 1, LAST = 5, STRIDE = 9, TIMES = 10, STEP = 11, GROUPS = 15 };

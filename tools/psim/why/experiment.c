@@ -6,6 +6,7 @@
 #include "tools/psim/cli/interrupt.h"
 #include "tools/psim/cli/progress.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* Sets of one size are all tried only if they are no more than this. */
@@ -41,6 +42,10 @@ static struct measurement measure(const struct experiment *experiment, const boo
             measurement = (struct measurement){(enum outcome)result->outcome, result->time_ns,
                                                result->goodput, result->samples_per_second};
         run_destroy(run);
+    } else {
+        char *reasons = problems_format(&problems);
+        fprintf(stderr, "psim: warning: a run is left out, since it was refused:\n%s", reasons);
+        free(reasons);
     }
     prepared_free(&prepared);
     problems_free(&problems);

@@ -50,6 +50,14 @@ static void lift_if_set(struct removal *removal, const struct plan *plan, const 
     if (scenario_sets(plan->scenario, section, key)) set(removal, section, key, "unlimited");
 }
 
+static void lift_uplinks(struct removal *removal, const struct plan *plan)
+{
+    if (plan->scenario->racks.oversubscription > 0)
+        set(removal, "network", "oversubscription", "0");
+    else
+        set(removal, "network", "uplink", "unlimited");
+}
+
 static void remove_bandwidth(struct removal *removal, const struct plan *plan)
 {
     struct node_list limited = {0};
@@ -60,15 +68,14 @@ static void remove_bandwidth(struct removal *removal, const struct plan *plan)
     }
     struct node_set nodes = node_set_from_list(&limited);
     lift_if_set(removal, plan, "network", "bandwidth");
-    if (plan->scenario->racks.uplinks) set(removal, "network", "uplink", "unlimited");
+    if (plan->scenario->racks.uplinks) lift_uplinks(removal, plan);
     set_on_nodes(removal, plan, &nodes, "bandwidth", "unlimited");
 }
 
 /* Where only the uplinks are limited, that is the same as without `bandwidth`. */
 static void remove_uplink(struct removal *removal, const struct plan *plan)
 {
-    if (plan->scenario->racks.uplinks && plan->scenario->bandwidth > 0)
-        set(removal, "network", "uplink", "unlimited");
+    if (plan->scenario->racks.uplinks && plan->scenario->bandwidth > 0) lift_uplinks(removal, plan);
 }
 
 static void remove_latency(struct removal *removal, const struct plan *plan)
