@@ -6,6 +6,11 @@
 /* More timers and openings than this at one instant mean that the barrier is going in circles. */
 enum { SPINS_MAX = 1000 };
 
+struct answer {
+    struct psim_arrival arrival;
+    enum psim_verdict verdict;
+};
+
 struct coordinator {
     struct psim_server api;
     struct server *server;
@@ -18,6 +23,10 @@ struct coordinator {
     uint32_t decided;      /* The last step whose contributors are fixed. */
     enum psim_phase phase;
     bool is_updating;
+    /* The standbys lack the last decision, so a successor may decide otherwise. Nobody may hear of
+     * it yet, not even that they are late for it. */
+    bool is_tentative;
+    VECTOR(struct answer) withheld;
     int64_t timer_ns;
     int64_t spinning_at_ns;
     uint32_t spins;
@@ -100,21 +109,31 @@ static void api_open(struct psim_server *api, enum psim_phase phase)
     struct payload *contributors = list_contributors(coordinator);
     coordinator->decided += contributors->shape.ids > 0;
     coordinator->is_updating = true;
+    coordinator->is_tentative = coordinator->server->replica != NULL;
     coordinator->on_decided(coordinator->server, contributors);
+}
+
+static void deliver(struct coordinator *coordinator, struct answer answer)
+{
+    static const enum status statuses[] = {
+        [PSIM_PASS] = STATUS_OK, [PSIM_LATE] = STATUS_LATE, [PSIM_INVALID] = STATUS_INVALID};
+    struct peer *peer = &coordinator->server->peers[answer.arrival.trainer];
+    if (!waits_at_barrier(peer) || peer->latest.step != answer.arrival.step ||
+        phase_of(&peer->latest) != answer.arrival.phase)
+        return;
+    host_reply(host_of(coordinator), &peer->latest, statuses[answer.verdict]);
+    server_unpark(coordinator->server, peer);
 }
 
 static void api_answer(struct psim_server *api, struct psim_arrival arrival,
                        enum psim_verdict verdict)
 {
-    static const enum status statuses[] = {
-        [PSIM_PASS] = STATUS_OK, [PSIM_LATE] = STATUS_LATE, [PSIM_INVALID] = STATUS_INVALID};
     struct coordinator *coordinator = from_api(api);
     if (!allowed(coordinator, arrival.trainer < api->config.trainers, MISUSE_NO_SUCH_TRAINER) ||
         !allowed(coordinator,
-                 (unsigned)verdict < COUNT_OF(statuses) && (unsigned)arrival.phase <= PSIM_FETCH,
+                 (unsigned)verdict <= PSIM_INVALID && (unsigned)arrival.phase <= PSIM_FETCH,
                  MISUSE_NO_SUCH_VALUE))
         return;
-    struct peer *peer = &coordinator->server->peers[arrival.trainer];
     if (verdict == PSIM_INVALID) {
         uint32_t *arrived_for = &coordinator->arrived_for[arrival.trainer];
         if (arrival.phase == PSIM_SEND && *arrived_for == arrival.step) *arrived_for = 0;
@@ -122,11 +141,11 @@ static void api_answer(struct psim_server *api, struct psim_arrival arrival,
                 .peer = server_trainer_node(coordinator->server, arrival.trainer),
                 .point = (uint8_t)arrival.phase);
     }
-    if (!waits_at_barrier(peer) || peer->latest.step != arrival.step ||
-        phase_of(&peer->latest) != arrival.phase)
-        return;
-    host_reply(host_of(coordinator), &peer->latest, statuses[verdict]);
-    server_unpark(coordinator->server, peer);
+    const struct answer answer = {arrival, verdict};
+    if (coordinator->is_tentative)
+        VECTOR_PUSH(coordinator->withheld, answer);
+    else
+        deliver(coordinator, answer);
 }
 
 static void api_set_timer(struct psim_server *api, int64_t at_ns)
@@ -215,6 +234,7 @@ void coordinator_destroy(struct coordinator *coordinator)
 {
     if (!coordinator) return;
     if (coordinator->barrier) coordinator->type->destroy(coordinator->barrier);
+    free(coordinator->withheld.items);
     free(coordinator->arrived_for);
     free(coordinator);
 }
@@ -242,6 +262,14 @@ void coordinator_membership_changed(struct coordinator *coordinator, uint32_t tr
         coordinator->server->peers[trainer].is_member ? type->join : type->leave;
     coordinator->arrived_for[trainer] = 0;
     if (tell) tell(coordinator->barrier, trainer);
+}
+
+void coordinator_committed(struct coordinator *coordinator)
+{
+    coordinator->is_tentative = false;
+    for (size_t i = 0; i < coordinator->withheld.count; i++)
+        deliver(coordinator, coordinator->withheld.items[i]);
+    coordinator->withheld.count = 0;
 }
 
 void coordinator_updated(struct coordinator *coordinator)

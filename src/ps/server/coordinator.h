@@ -15,6 +15,8 @@ void coordinator_destroy(struct coordinator *coordinator);
 void coordinator_arrive(struct coordinator *coordinator, uint32_t trainer,
                         const struct message *request);
 void coordinator_membership_changed(struct coordinator *coordinator, uint32_t trainer);
+/* Every standby in sync has the last decision. */
+void coordinator_committed(struct coordinator *coordinator);
 void coordinator_updated(struct coordinator *coordinator);
 void coordinator_wake(struct coordinator *coordinator);
 /* Observes every barrier request that has no answer yet. */

@@ -189,6 +189,7 @@ static void command(struct server *server, const struct message *request)
         announce(server, request);
     else
         host_reply(server->node.host, request, STATUS_OK);
+    if (sync->coordinator) coordinator_committed(sync->coordinator);
     if (request->step > sync->decided)
         begin_update(server, payload_retain(request->payload),
                      request->operation == COMMAND_APPLY_AND_SAVE);
