@@ -159,14 +159,19 @@ static void give_up(struct activities *activities, const struct observation *obs
         was_awaited ? activities_waiting_since(activities, observation->node) : 0;
     begin(activities, observation, DOING_GAVE_UP);
     activity->asked_ns = began_ns;
+    history_of(activities, observation->node)->was_reset = observation->status == STATUS_RESET;
 }
 
-/* Whether it takes every message to or from everybody, for a time that is known. */
+bool fault_takes_every_message(const struct fault *fault)
+{
+    return fault->probability == 1 && fault->count == COUNT_WORD && fault->peers.count == 0 &&
+           fault->lasts.steps == 0 && !fault->history;
+}
+
 static bool fault_cuts_off(const struct fault *fault)
 {
     return (fault->kind == FAULT_DROP || fault->kind == FAULT_PARTITION) &&
-           fault->probability == 1 && fault->count == COUNT_WORD && fault->peers.count == 0 &&
-           fault->messages == UINT64_MAX && fault->lasts.steps == 0 && !fault->history;
+           fault->messages == UINT64_MAX && fault_takes_every_message(fault);
 }
 
 static void note_transfer(struct activities *activities, const struct observation *carried)
@@ -190,7 +195,8 @@ static void note_parked(struct activities *activities, const struct observation 
 static void note_fault(struct activities *activities, const struct observation *began)
 {
     const struct fault *fault = description_fault(activities->description, began->fault);
-    if (fault->kind == FAULT_LEAVE) history_of(activities, began->node)->left_by = began->fault;
+    if (fault->kind == FAULT_LEAVE && activities_history(activities, began->node)->left_by == 0)
+        history_of(activities, began->node)->left_by = began->fault;
     if (!fault_cuts_off(fault)) return;
     struct history *history = history_of(activities, began->node);
     const int64_t until_ns = time_add(began->time_ns, fault->lasts.ns);

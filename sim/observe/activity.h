@@ -55,6 +55,7 @@ struct history {
     int64_t link_free_ns[2]; /* When it will have carried all that has queued for it. */
     uint16_t crashed_by;     /* Its last crash, even if it has restarted since. */
     uint16_t left_by;        /* The fault that had it end early. */
+    bool was_reset;          /* The request that it last gave up on. */
     uint32_t crashed_step;
     int64_t crashed_ns;
     struct spell cut_off;   /* A fault now takes all its messages, in at least one direction. */
@@ -91,6 +92,9 @@ void activities_close(struct activities *activities, int64_t end_ns);
 /* All zeros for a node that has had none. An uplink has one too, of which only the times of its
  * link are set. */
 const struct history *activities_history(const struct activities *activities, uint32_t node);
+
+/* Whether it takes all messages of its kinds, whoever the peer, for a time that is known. */
+bool fault_takes_every_message(const struct fault *fault);
 
 /* When the node's wait began, even if it has been paused since. */
 int64_t activities_waiting_since(const struct activities *activities, uint32_t node);

@@ -21,7 +21,8 @@ struct message_fault message_fault_of(const struct cluster *cluster,
         .culprit = only_peer_trains ? observation->peer : observation->node,
         .step = observation->step,
         .fault = observation->fault,
-        .type = observation->message_type};
+        .type = observation->message_type,
+        .is_duplicate = observation->kind == OBS_DUPLICATED};
 }
 
 void message_faults_note(struct message_faults *message_faults, struct message_fault message_fault)

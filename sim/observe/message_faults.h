@@ -17,6 +17,7 @@ struct message_fault {
     uint32_t step;
     uint16_t fault; /* 0 if there has been none. */
     uint8_t type;
+    bool is_duplicate;
 };
 
 struct request_faults {
@@ -31,7 +32,7 @@ struct message_faults {
     VECTOR(struct request_faults) list;
 };
 
-/* Of an OBS_DROPPED or OBS_DELAYED. */
+/* Of an OBS_DROPPED, OBS_DELAYED or OBS_DUPLICATED. */
 struct message_fault message_fault_of(const struct cluster *cluster,
                                       const struct observation *observation);
 void message_faults_note(struct message_faults *message_faults, struct message_fault message_fault);

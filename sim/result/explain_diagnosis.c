@@ -45,10 +45,14 @@ static void head_gave_up(struct text *text, const struct result *result)
     else if (incident->reason == REASON_INVALID)
         text_add(text, "out of retries at %s: %s's %s was answered \"invalid\" too often",
                  time.text, NAME(incident->node), request);
+    else if (incident->reason == REASON_RESET)
+        text_add(text, "connection reset at %s: %s ran out of attempts at its %s request to %s",
+                 time.text, NAME(incident->node), request, NAME(incident->peer));
     else if (result->cluster.servers == 0 && strcmp(request, "join") == 0)
-        text_add(text, "broken ring at %s: %s restarted, and %s", time.text, NAME(incident->node),
-                 result->cluster.managers > 0 ? "no trainer is left that holds the parameters"
-                                              : "a ring cannot take a trainer back");
+        text_add(text, "broken ring at %s: %s %s", time.text, NAME(incident->node),
+                 result->cluster.managers > 0
+                     ? "came to join, and no trainer is left that holds the parameters"
+                     : "restarted, and a ring cannot take a trainer back");
     else
         text_add(text, "refusal at %s: %s would not carry out %s's %s", time.text,
                  NAME(incident->peer), NAME(incident->node), request);
@@ -125,6 +129,8 @@ static void add_message(struct text *text, const struct result *result,
     if (link->state == STATE_FINISHED)
         text_add(text, " finished at %s, after step %" PRId64 ", but the",
                  label_time(link->since_ns).text, link->step);
+    else if (link->bearing == BEARING_MISCOUNTED)
+        text_add(text, " arrived twice: the");
     else
         text_add(text, "%s: the",
                  link->state == STATE_CUT_OFF && is_culprit(result, link->node) ? " is cut off"
@@ -132,7 +138,10 @@ static void add_message(struct text *text, const struct result *result,
     text_add(text, " %s message", link->message);
     if (link->message_step > 0) text_add(text, " of step %" PRId64, link->message_step);
     text_add(text, " from %s to %s was %s at %s", NAME(link->message_from), NAME(link->message_to),
-             link->until_ns != NEVER ? "delayed" : "lost", label_time(link->message_time_ns).text);
+             link->duplicated          ? "duplicated"
+             : link->until_ns != NEVER ? "delayed"
+                                       : "lost",
+             label_time(link->message_time_ns).text);
 }
 
 /* A trainer's first join and pull belong to no step. */
@@ -227,6 +236,8 @@ static void add_link(struct text *text, const struct result *result,
                  link->fault, result->scenario, link->line);
     explain_rack(text, link);
     if (link->bearing == BEARING_FATAL) text_add(text, "; the job could not have survived that");
+    if (link->bearing == BEARING_MISCOUNTED)
+        text_add(text, "; the barrier has been out of step since");
     if (link->bearing == BEARING_PROLONGED)
         text_add(text, "; but for that, the job would have ended first");
     text_add(text, "\n");

@@ -52,7 +52,7 @@ struct diagnosis_link {
     int64_t line, restarted_after_ns, held_up_ns;
     uint32_t waiting_for;
     char *request;
-    bool gave_up, in_transit;
+    bool gave_up, in_transit, duplicated;
     int bearing; /* enum bearing */
     uint32_t busy_link;
     int64_t busy_until_ns;
@@ -86,6 +86,7 @@ enum incident_reason {
     REASON_DEADLINE,
     REASON_INVALID,
     REASON_REFUSED,
+    REASON_RESET,
     INCIDENT_REASONS
 };
 

@@ -18,11 +18,10 @@ static const char *const STATE_NAMES[] = {
     [STATE_UNKNOWN] = "unknown",     NULL};
 ASSERT_ROWS(STATE_NAMES, NODE_STATES + 1);
 
-static const char *const BEARING_NAMES[] = {[BEARING_AWAITED] = "awaited",
-                                            [BEARING_FATAL] = "fatal",
-                                            [BEARING_PROLONGED] = "prolonged",
-                                            [BEARING_EARLIER] = "earlier",
-                                            NULL};
+static const char *const BEARING_NAMES[] = {
+    [BEARING_AWAITED] = "awaited",       [BEARING_FATAL] = "fatal",
+    [BEARING_PROLONGED] = "prolonged",   [BEARING_EARLIER] = "earlier",
+    [BEARING_MISCOUNTED] = "miscounted", NULL};
 ASSERT_ROWS(BEARING_NAMES, BEARINGS + 1);
 
 const char *const WORK_NAMES[] = {[DURATION_COMPUTE] = "compute",
@@ -49,9 +48,13 @@ const char *const INCIDENT_NAMES[] = {[INCIDENT_NONE] = "none",
                                       NULL};
 ASSERT_ROWS(INCIDENT_NAMES, INCIDENT_KINDS + 1);
 
-static const char *const REASON_NAMES[] = {
-    [REASON_SILENT] = "silent",   [REASON_STALLED] = "stalled", [REASON_DEADLINE] = "deadline",
-    [REASON_INVALID] = "invalid", [REASON_REFUSED] = "refused", NULL};
+static const char *const REASON_NAMES[] = {[REASON_SILENT] = "silent",
+                                           [REASON_STALLED] = "stalled",
+                                           [REASON_DEADLINE] = "deadline",
+                                           [REASON_INVALID] = "invalid",
+                                           [REASON_REFUSED] = "refused",
+                                           [REASON_RESET] = "reset",
+                                           NULL};
 ASSERT_ROWS(REASON_NAMES, INCIDENT_REASONS + 1);
 
 static const char *const BOTTLENECK_NAMES[] = {[BOTTLENECK_COMPUTE] = "compute",
@@ -255,14 +258,15 @@ const struct field LINK_FIELDS[] = {
                 OPTIONAL),
     PLAIN_FIELD(NODE, busy_link, "The node at whose link it queues, or the rack at whose uplink.", OPTIONAL),
     TIME_FIELD(busy_until, "When that link will be free.", OPTIONAL),
-    PLAIN_FIELD(TEXT, message, "The kind of message that was lost or delayed.", OPTIONAL),
+    PLAIN_FIELD(TEXT, message, "The kind of message that was lost, delayed or duplicated.", OPTIONAL),
+    PLAIN_FIELD(FLAG, duplicated, "It came twice.", OPTIONAL),
     PLAIN_FIELD(NODE, message_from, "Its sender.", OPTIONAL),
     PLAIN_FIELD(NODE, message_to, "Its receiver.", OPTIONAL),
     PLAIN_FIELD(COUNT, message_step, "Its step.", OPTIONAL),
     TIME_FIELD(message_time, "When it was hit.", OPTIONAL),
     PLAIN_FIELD(WORD, work, "What a busy node is doing.", OPTIONAL, .words = WORK_NAMES),
     PLAIN_FIELD(TEXT, rack, "The racks that its fault strikes whole. A lost message was lost on their uplinks.", OPTIONAL),
-PLAIN_FIELD(WORD, bearing, "Of a cause that the waits do not lead to: the job could not have survived its fault, would have been over but for it, or waited mostly for it.", OPTIONAL, .words = BEARING_NAMES),
+PLAIN_FIELD(WORD, bearing, "Of a cause that the waits do not lead to: the job could not have survived its fault, would have been over but for it, waited mostly for it, or had its barrier count a request twice.", OPTIONAL, .words = BEARING_NAMES),
  TIME_FIELD(held_up, "For how long that fault had held the node up in this step.", OPTIONAL),
     TIME_FIELD(until, "When the node would have gone on by itself.", OPTIONAL),
     TIME_FIELD(late_by, "How long after the incident that is.", OPTIONAL),

@@ -35,7 +35,7 @@ static char *name_nodes(const struct observer *observer, const struct node_set *
 static char *name_racks(const struct description *description, const struct fault *fault)
 {
     if (fault->picked < fault->nodes.count || fault->history || fault->nodes.count < 2 ||
-        fault->nodes.count == cluster_size(&description->cluster))
+        fault->nodes.count + description->cluster.managers >= cluster_size(&description->cluster))
         return NULL;
     struct node_set racks =
         racks_making_up(&description->racks, &description->cluster, &fault->nodes);
@@ -73,6 +73,7 @@ struct diagnosis_link result_link(const struct observer *observer, const struct 
     if (finding->has_request)
         link.request = name_type(observer, message_type_of(finding->request, false));
     if (finding->bearing != BEARING_AWAITED) link.bearing = (int)finding->bearing;
+    link.duplicated = finding->message_fault.is_duplicate;
     link.gave_up = finding->has_given_up;
     link.in_transit = finding->is_in_transit;
     link.busy_link = finding->busy_link;
@@ -131,6 +132,7 @@ static struct incident_report *describe_chief(const struct observer *observer)
         report->peer = chief->report.peer;
         report->reason = chief->report.status == STATUS_TIMED_OUT ? REASON_DEADLINE
                          : chief->report.status == STATUS_INVALID ? REASON_INVALID
+                         : chief->report.status == STATUS_RESET   ? REASON_RESET
                                                                   : REASON_REFUSED;
     }
     add_groups(report, observer);

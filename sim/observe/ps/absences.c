@@ -2,34 +2,6 @@
 
 #include "src/base/duration.h"
 
-static int64_t all_attempts_ns(int64_t each_ns, uint32_t retries)
-{
-    return each_ns == NEVER ? NEVER : time_from_double((double)each_ns * (retries + 1.0));
-}
-
-int64_t rpc_patience_ns(const struct job *job)
-{
-    return all_attempts_ns(job->rpc.deadline_ns, job->rpc.retries);
-}
-
-int64_t barrier_patience_ns(const struct job *job)
-{
-    const bool is_retried = job->barrier.on_timeout == PSIM_RETRY;
-    return all_attempts_ns(job->barrier.timeout_ns, is_retried ? job->barrier.retries : 0);
-}
-
-static const struct fault *fault_of(const struct failing_job *failure, uint16_t number)
-{
-    return description_fault(failure->waits->description, number);
-}
-
-/* Whether the fault is set for a time that the job, undisturbed, would not have reached. */
-static bool came_after_the_end(const struct failing_job *failure, uint16_t fault)
-{
-    const struct moment *at = &fault_of(failure, fault)->at;
-    return at->kind == MOMENT_TIME && failure->end_ns > 0 && failure->end_ns < at->time_ns;
-}
-
 /* ---- A node's absences ---- */
 
 static struct finding absence_in(const struct ps_waits *waits, uint32_t node, struct spell spell)
@@ -46,11 +18,21 @@ static struct finding absence_in(const struct ps_waits *waits, uint32_t node, st
                             .busy_link = NO_NODE};
 }
 
+static struct spell spell_of(const struct ps_waits *waits, uint32_t node)
+{
+    const struct activity *activity = &waits->activities->nodes[node];
+    if (activity->doing != DOING_FINISHED) return activity_spell(activity);
+    return (struct spell){activity->since_ns, NEVER,
+                          activities_history(waits->activities, node)->left_by, STATE_FINISHED};
+}
+
 /* A node that lacks a lost message does nothing until that is sent again. */
 static struct finding absence_for_message(const struct ps_waits *waits, uint32_t node)
 {
     const struct trouble *trouble = cost_ledger_trouble(waits->ledger, node);
-    if (!trouble || trouble->hit.until_ns != NEVER) return (struct finding){0};
+    if (!trouble || trouble->hit.until_ns != NEVER ||
+        cluster_role(&waits->job->cluster, node) != ROLE_TRAINER)
+        return (struct finding){0};
     const struct message_fault *hit = &trouble->hit;
     const int64_t resent_ns = time_add(hit->time_ns, waits->job->rpc.deadline_ns);
     const bool is_needed = hit->step >= waits->activities->nodes[node].step &&
@@ -59,6 +41,30 @@ static struct finding absence_for_message(const struct ps_waits *waits, uint32_t
     struct finding finding =
         absence_in(waits, node, (struct spell){hit->time_ns, resent_ns, hit->fault, STATE_CUT_OFF});
     finding.message_fault = *hit;
+    return finding;
+}
+
+/* A server that a fault keeps from one trainer, message after message, is kept from all. */
+static struct finding absence_of_server(const struct failing_job *failure, uint32_t trainer)
+{
+    const struct ps_waits *waits = failure->waits;
+    const struct cluster *cluster = &failure->job->cluster;
+    if (cluster_role(cluster, trainer) != ROLE_TRAINER) return (struct finding){0};
+    const struct message_fault hit = ps_waits_describe(waits, trainer).message_fault;
+    if (hit.fault == 0 || hit.until_ns != NEVER) return (struct finding){0};
+    const struct fault *fault = fault_of(failure, hit.fault);
+    const uint32_t server = hit.from == trainer ? hit.to : hit.from;
+    if (cluster_role(cluster, server) == ROLE_TRAINER || !node_set_has(&fault->nodes, server) ||
+        node_set_has(&fault->nodes, trainer) || !fault_takes_every_message(fault) ||
+        PS_PROTOCOL.messages[message_type_kind(hit.type)].is_out_of_band)
+        return (struct finding){0};
+    /* A caller whose connection is reset uses up its attempts at once, and all call before long. */
+    const int64_t step_ns = hit.time_ns / MAX(1, hit.step);
+    const bool resets_all = fault->kind == FAULT_RESET && fault->lasts.ns > 10 * step_ns;
+    const int64_t until_ns = resets_all ? NEVER : time_add(hit.time_ns, fault->lasts.ns);
+    struct finding finding =
+        absence_in(waits, server, (struct spell){hit.time_ns, until_ns, hit.fault, STATE_CUT_OFF});
+    finding.message_fault = hit;
     return finding;
 }
 
@@ -89,25 +95,36 @@ static bool stops_heartbeats(const struct failing_job *failure, const struct fin
 static bool is_silent_too_long(const struct failing_job *failure, const struct finding *absence)
 {
     return failure->is_by_silence && stops_heartbeats(failure, absence) &&
-           outlasts(absence, failure->waits->job->heartbeat.timeout_ns);
+           outlasts(absence, failure->job->heartbeat.timeout_ns);
 }
 
 static bool server_is_missed(const struct failing_job *failure, const struct finding *absence)
 {
-    if (absence->state == STATE_COMPUTING || absence->message_fault.fault > 0) return false;
+    if (absence->state == STATE_COMPUTING) return false;
+    /* A standby takes over only from one whose heartbeats stop. */
     if (!succession_has_only(failure->waits->activities->succession, absence->node)) return false;
     if (absence->node == ps_waits_coordinator(failure->waits) &&
         is_silent_too_long(failure, absence))
         return true;
     /* The first request that it misses may leave up to a step after it has gone. */
     const int64_t step_ns = absence->since_ns / MAX(1, absence->step);
-    return outlasts(absence, time_add(rpc_patience_ns(failure->waits->job), step_ns));
+    return outlasts(absence, time_add(rpc_patience_ns(&failure->job->rpc), step_ns));
+}
+
+/* Whether the job is lost with all trainers that the heter serves. */
+static bool heter_is_missed(const struct failing_job *failure, const struct finding *absence)
+{
+    const struct job *job = failure->job;
+    const bool takes_all = job->cluster.heters == 1 ||
+                           fault_of(failure, absence->fault)->nodes.count == job->cluster.heters;
+    return absence->state != STATE_COMPUTING && (takes_all || !job_outlives_a_trainer(job)) &&
+           outlasts(absence, rpc_patience_ns(&job->heter.rpc));
 }
 
 static bool strikes_every_trainer(const struct failing_job *failure, uint16_t number)
 {
     const struct fault *fault = fault_of(failure, number);
-    const struct job *job = failure->waits->job;
+    const struct job *job = failure->job;
     if (fault->probability < 1 || fault->picked < fault->nodes.count || fault->history ||
         fault->at.step > job->most_steps)
         return false;
@@ -122,7 +139,7 @@ static bool strikes_every_trainer(const struct failing_job *failure, uint16_t nu
 
 static bool keeps_barrier_shut(const struct failing_job *failure, const struct finding *absence)
 {
-    const struct job *job = failure->waits->job;
+    const struct job *job = failure->job;
     const bool is_evicted_first =
         job->heartbeat.timeout_ns < barrier_patience_ns(job) && job->heartbeat.every_ns != NEVER &&
         job->heartbeat.on_timeout == SILENCE_EVICT &&
@@ -131,20 +148,25 @@ static bool keeps_barrier_shut(const struct failing_job *failure, const struct f
     /* The barrier's clock runs only while some are there and others are not. */
     const bool is_with_all =
         absence->message_fault.fault == 0 && strikes_every_trainer(failure, absence->fault);
-    return failure->is_by_barrier && !job_has_quorum(job) && !is_evicted_first && !is_with_all &&
-           outlasts(absence, barrier_patience_ns(job));
+    if (job_has_quorum(job) || is_evicted_first || is_with_all) return false;
+    if (failure->is_by_barrier) return outlasts(absence, barrier_patience_ns(job));
+    /* The fault that has ended the job only got there first. */
+    return failure->root.fault > 0 && came_after_the_end(failure, failure->root.fault) &&
+           !job_outlives_a_trainer(job) && outlasts(absence, trainer_patience_ns(job));
 }
 
 static bool trainer_is_missed(const struct failing_job *failure, const struct finding *absence)
 {
-    const struct job *job = failure->waits->job;
+    const struct job *job = failure->job;
     const struct activity *activity = &failure->waits->activities->nodes[absence->node];
+    if (absence->state == STATE_FINISHED)
+        return job->total_steps > 0 && strikes_every_trainer(failure, absence->fault);
     if (activity->has_finished) return false;
     const bool breaks_ring = job_has_ring(job) && !job->is_elastic &&
                              absence->state == STATE_CRASHED && absence->step > 0;
     const bool is_needed_for_good =
         absence->until_ns == NEVER &&
-        (!job_is_tolerant(job) || strikes_every_trainer(failure, absence->fault));
+        (!job_outlives_a_trainer(job) || strikes_every_trainer(failure, absence->fault));
     /* A job ends without one that is gone, and so may never notice its silence. */
     const bool is_noticed = !activity_is_gone(activity) || failure->end_ns > failure->waits->now_ns;
     return breaks_ring || is_needed_for_good || keeps_barrier_shut(failure, absence) ||
@@ -159,16 +181,18 @@ static bool is_fatal(const struct failing_job *failure, const struct finding *ab
     if (absence->fault == 0 || was_gone || absence->until_ns < waits->now_ns ||
         came_after_the_end(failure, absence->fault))
         return false;
-    return cluster_shard(&waits->job->cluster, absence->node) != NO_NODE
-               ? server_is_missed(failure, absence)
-               : trainer_is_missed(failure, absence);
+    switch (cluster_role(&waits->job->cluster, absence->node)) {
+    case ROLE_TRAINER: return trainer_is_missed(failure, absence);
+    case ROLE_HETER: return heter_is_missed(failure, absence);
+    default: return server_is_missed(failure, absence);
+    }
 }
 
 /* A lasting fault that is set for a step ends the job in any case. One that is set for a time may
  * strike only because an earlier one has kept the job from its end. */
 static bool is_inevitable(const struct failing_job *failure, const struct finding *absence)
 {
-    const bool is_server = cluster_shard(&failure->waits->job->cluster, absence->node) != NO_NODE;
+    const bool is_server = cluster_shard(&failure->job->cluster, absence->node) != NO_NODE;
     return fault_of(failure, absence->fault)->at.kind != MOMENT_TIME &&
            absence->until_ns == NEVER && (is_server || !failure->is_by_silence);
 }
@@ -189,7 +213,7 @@ static bool comes_too_late(const struct failing_job *failure, const struct findi
                                 ? MIN(root->since_ns, root->message_fault.time_ns)
                                 : root->since_ns;
     return root->fault > 0 && root_ns < absence->since_ns &&
-           root->until_ns > failure->waits->now_ns && !job_is_tolerant(failure->waits->job) &&
+           root->until_ns > failure->waits->now_ns && !job_outlives_a_trainer(failure->job) &&
            !is_inevitable(failure, absence);
 }
 
@@ -199,12 +223,11 @@ struct finding absences_find_fatal(const struct failing_job *failure)
     const struct cluster *cluster = &waits->job->cluster;
     struct finding surest = {0};
     for (uint32_t node = 0; node < cluster_node(cluster, ROLE_MANAGER, 0); node++) {
-        if (cluster_role(cluster, node) == ROLE_HETER) continue;
+
         const struct finding absences[] = {
-            absence_in(waits, node, activity_spell(&waits->activities->nodes[node])),
-            absence_overtaken(failure, node),
+            absence_in(waits, node, spell_of(waits, node)), absence_overtaken(failure, node),
             absence_in(waits, node, activities_history(waits->activities, node)->cut_off),
-            absence_for_message(waits, node)};
+            absence_for_message(waits, node), absence_of_server(failure, node)};
         for (const struct finding *next = absences; next < absences + COUNT_OF(absences); next++)
             if (is_fatal(failure, next) && !comes_too_late(failure, next) &&
                 is_surer(failure, next, &surest))

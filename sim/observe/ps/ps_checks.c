@@ -138,6 +138,7 @@ struct ps_checks *ps_checks_create(struct observer *observer, struct ps_settings
                           .activities = &observer->activities,
                           .versions = &self->versions,
                           .ledger = &self->ledger,
+                          .violations = &observer->violations,
                           .least_latency_ns = MAX(1, distribution_least(settings.latency)),
                           .is_latency_constant = settings.latency->kind == DISTRIBUTION_CONSTANT};
     if (job_has_barrier(job)) {

@@ -158,6 +158,8 @@ static void give_up(struct ps_incidents *self, const struct observation *observa
 void ps_incidents_observe(struct ps_incidents *self, const struct observation *observation)
 {
     struct incident *timeout = &self->latest_timeout;
+    if (observation_is(observation, REPEAT_KINDS))
+        ps_waits_follow_repeats(&self->waits, observation);
     if (observation->kind == OBS_TIMED_OUT) time_out(self, observation);
     if (observation->kind == OBS_GAVE_UP) give_up(self, observation);
     if (observation->kind == OBS_DIVERGED)
@@ -227,8 +229,9 @@ static void blame_absentees(struct ps_incidents *self, struct incident *incident
             node_set_append(&incident->missing, node);
     }
     const bool servers_are_up = incident->missing.count == 0;
-    /* With `total_steps`, all may have ended early and left the work undone. */
-    const bool have_all_ended = incident->kind == INCIDENT_DESERTED && last == NO_NODE;
+    /* With `total_steps`, those that have ended early have left the work undone too. */
+    const bool have_all_ended = incident->kind == INCIDENT_DESERTED &&
+                                (last == NO_NODE || self->waits.job->total_steps > 0);
     for (uint32_t node = cluster->servers;
          servers_are_up && node < cluster->servers + cluster->trainers; node++)
         if (nodes[node].doing != DOING_FINISHED || have_all_ended)

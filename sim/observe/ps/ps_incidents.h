@@ -14,8 +14,9 @@ struct ps_incidents {
     struct incident latest_timeout;
 };
 
-#define PS_INCIDENT_KINDS \
-    (OBS_BIT(OBS_TIMED_OUT) | OBS_BIT(OBS_ABORTED) | OBS_BIT(OBS_GAVE_UP) | OBS_BIT(OBS_DIVERGED))
+#define PS_INCIDENT_KINDS                                                   \
+    (OBS_BIT(OBS_TIMED_OUT) | OBS_BIT(OBS_ABORTED) | OBS_BIT(OBS_GAVE_UP) | \
+     OBS_BIT(OBS_DIVERGED) | REPEAT_KINDS)
 
 void ps_incidents_free(struct ps_incidents *self);
 

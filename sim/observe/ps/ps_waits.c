@@ -20,6 +20,24 @@ void ps_waits_follow_rendezvous(struct ps_waits *waits, const struct observation
         attendances[t] = MIN(attendances[t], EXPECTED);
 }
 
+void ps_waits_follow_repeats(struct ps_waits *waits, const struct observation *observation)
+{
+    const struct message_fault hit = message_fault_of(&waits->job->cluster, observation);
+    /* A request whose reply is lost is sent again. */
+    const bool makes_a_repeat = hit.is_duplicate != message_fault_hit_reply(&hit);
+    if (!message_is_barrier(message_type_kind(hit.type)) || !makes_a_repeat ||
+        ps_waits_miscounted(waits))
+        return;
+    waits->repeat = hit;
+    waits->violations_before_repeat = waits->violations->count;
+}
+
+const struct message_fault *ps_waits_miscounted(const struct ps_waits *waits)
+{
+    const bool has_done_harm = waits->violations->count > waits->violations_before_repeat;
+    return waits->repeat.fault > 0 && has_done_harm ? &waits->repeat : NULL;
+}
+
 void ps_waits_awaited(const struct ps_waits *waits, struct node_set *awaited)
 {
     const uint32_t trainers = waits->job->cluster.trainers;
@@ -167,7 +185,9 @@ static void examine_request(const struct ps_waits *waits, const struct activity 
     const bool was_lost_first =
         finding->has_given_up && message_fault->time_ns < peer->since_ns &&
         time_add(message_fault->time_ns, waits->job->rpc.deadline_ns) >= activity->since_ns;
-    if ((activity_is_down(peer) && !was_lost_first) || has_got_through) return;
+    const bool was_reset =
+        finding->has_given_up && activities_history(waits->activities, finding->node)->was_reset;
+    if ((activity_is_down(peer) && !was_lost_first && !was_reset) || has_got_through) return;
     /* Of a step's micro-batches, any may be the one that it lacks. */
     const bool is_same_batch = activity->request == MESSAGE_HETER &&
                                message_fault->step + job_threads(waits->job) > activity->step;
@@ -356,7 +376,37 @@ struct finding ps_waits_describe(const struct ps_waits *waits, uint32_t node)
 
 /* ---- The graph ---- */
 
-enum { AT_COORDINATOR = 1 }; /* The one meeting: its barrier, or ssp's bound. */
+enum meeting {
+    AT_COORDINATOR = 1, /* Its barrier, or ssp's bound. */
+    AT_OTHER_SERVER,    /* In Paddle each has a barrier, which goes on waiting for those who go. */
+};
+
+static bool has_own_barrier(const struct ps_waits *waits, uint32_t node)
+{
+    return waits->job->runtime == RUNTIME_PADDLE2 && job_has_barrier(waits->job) &&
+           node != COORDINATOR && node < waits->job->cluster.servers;
+}
+
+static struct node_set trainers_away(const struct ps_waits *waits)
+{
+    const struct cluster *cluster = &waits->job->cluster;
+    struct node_set away = {0};
+    for (uint32_t node = cluster->servers; node < cluster->servers + cluster->trainers; node++)
+        if (is_down(waits, node) || waits->activities->nodes[node].doing == DOING_FINISHED)
+            node_set_append(&away, node);
+    return away;
+}
+
+static bool misses_trainers(const struct ps_waits *waits, const struct finding *server)
+{
+    if (!has_own_barrier(waits, server->node) || server->state != STATE_WAITING ||
+        server->fault > 0)
+        return false;
+    struct node_set away = trainers_away(waits);
+    const bool is_anyone_away = away.count > 0;
+    node_set_free(&away);
+    return is_anyone_away;
+}
 
 static bool is_idle(const struct finding *finding)
 {
@@ -370,6 +420,8 @@ static bool peer_explains(const struct ps_waits *waits, const struct finding *wa
 {
     const struct finding peer = ps_waits_describe(waits, waiter->waits_for);
     /* One that is making up for a crash is late for that, and not for a server that is well. */
+    const bool crashed_later = peer.restarted_by > 0 && peer.crashed_ns < waiter->crashed_ns;
+    if (crashed_later && !waiter->has_request && is_idle(&peer)) return false;
     const bool peer_is_well = finding_fault(&peer) == 0 && peer.state == STATE_WAITING &&
                               !is_down(waits, ps_waits_coordinator(waits));
     if (waiter->restarted_by > 0 && peer_is_well && waiter->has_request && !waiter->has_given_up &&
@@ -399,6 +451,8 @@ static struct finding examine(const struct wait_graph *graph, uint32_t node)
     struct finding finding = ps_waits_describe(waits, node);
     if (node == ps_waits_coordinator(waits) && is_idle(&finding) && waits->awaited.count > 0)
         finding.meeting = AT_COORDINATOR;
+    else if (misses_trainers(waits, &finding))
+        finding.meeting = AT_OTHER_SERVER;
     else if (finding.waits_for != NO_NODE)
         finding.is_root = !peer_explains(waits, &finding);
     /* What it gave up for may be long over. */
@@ -415,8 +469,9 @@ static struct finding examine(const struct wait_graph *graph, uint32_t node)
 
 static void list_absent(const struct wait_graph *graph, uint32_t meeting, struct node_set *absent)
 {
-    ASSERT(meeting == AT_COORDINATOR);
-    *absent = node_set_copy(&OWNER(graph, const struct ps_waits, graph)->awaited, UINT32_MAX);
+    const struct ps_waits *waits = OWNER(graph, const struct ps_waits, graph);
+    *absent = meeting == AT_COORDINATOR ? node_set_copy(&waits->awaited, UINT32_MAX)
+                                        : trainers_away(waits);
 }
 
 const struct wait_graph PS_WAIT_GRAPH = {examine, list_absent};

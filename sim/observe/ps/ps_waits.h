@@ -15,10 +15,15 @@ struct ps_waits {
     const struct barrier_audit *barrier; /* NULL if the mode has none. */
     const struct version_audit *versions;
     const struct cost_ledger *ledger;
+    const struct violations *violations;
     int64_t least_latency_ns;
     bool is_latency_constant;
 
     uint8_t *at_rendezvous; /* Per trainer of an elastic ring: its enum attendance. */
+
+    /* The last barrier request that a fault has repeated, until a violation follows one. */
+    struct message_fault repeat;
+    uint64_t violations_before_repeat;
 
     /* By node: the root of the wait that it gave up on, as it was then. */
     struct id_map root_numbers;
@@ -36,6 +41,12 @@ extern const struct wait_graph PS_WAIT_GRAPH;
     (OBS_BIT(OBS_JOINED) | OBS_BIT(OBS_ARRIVED) | OBS_BIT(OBS_EVICTED) | OBS_BIT(OBS_OPENED))
 
 void ps_waits_follow_rendezvous(struct ps_waits *waits, const struct observation *observation);
+
+#define REPEAT_KINDS (OBS_BIT(OBS_DROPPED) | OBS_BIT(OBS_DUPLICATED))
+
+void ps_waits_follow_repeats(struct ps_waits *waits, const struct observation *observation);
+/* The repeat that a violation has followed, or NULL. */
+const struct message_fault *ps_waits_miscounted(const struct ps_waits *waits);
 
 /* The node that serves as server:0 just now; for an elastic ring, the manager. */
 static inline uint32_t ps_waits_coordinator(const struct ps_waits *waits)

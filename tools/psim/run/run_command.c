@@ -38,6 +38,16 @@ static void add_gathered_ranks(struct text *text, const struct plan *plan, uint3
     text_add(text, "\n");
 }
 
+/* Where faults combine, the one that ended the job need not be the one to mend. */
+static void add_doubt(struct text *text, const struct result *result)
+{
+    size_t fired = 0;
+    for (size_t i = 0; i < result->faults.count; i++) fired += result->faults.items[i].fired > 0;
+    if (fired > 1 && (result->outcome == OUTCOME_ABORTED || result->outcome == OUTCOME_HUNG))
+        text_add(text, "  unproved %zu faults struck; `psim why` runs the job without each\n",
+                 fired);
+}
+
 static void print_summary(const struct workspace *workspace, const struct run *run,
                           const char *record_path)
 {
@@ -52,6 +62,7 @@ static void print_summary(const struct workspace *workspace, const struct run *r
         char *replay = workspace_replay_line(workspace, run->plan->scenario);
         text_add(&text, "\n");
         explain_diagnosis(&text, run->result);
+        add_doubt(&text, run->result);
         text_add(&text, "  replay   %s\n\n", replay);
         free(replay);
     }

@@ -1,0 +1,193 @@
+#include "sim/observe/ps/lost_trainers.h"
+
+#include "src/base/duration.h"
+
+/* How long a trainer can be down, and lose messages, before the job has lost it. */
+struct limits {
+    int64_t down_ns;
+    int64_t cut_off_ns;
+};
+
+static bool exceeds(const struct job *job, const struct fault *fault, struct limits limits)
+{
+    if (fault->kind == FAULT_CRASH) return fault->restart_after_ns >= limits.down_ns;
+    if (fault->kind == FAULT_PAUSE) return fault->lasts.ns >= limits.down_ns;
+    if (fault->kind == FAULT_LEAVE) return job_awaits_finished(job) || job->total_steps > 0;
+    if (fault->kind == FAULT_DELAY && distribution_mean(&fault->by, 0) < limits.cut_off_ns / 2)
+        return false;
+    return fault_acts_on_messages(fault) && fault->kind != FAULT_DUPLICATE &&
+           fault->lasts.ns >= limits.cut_off_ns;
+}
+
+/* Whether a fault besides `fault` takes the node too, now or later. */
+static bool is_lost_anyway(const struct ps_waits *waits, uint32_t node, uint16_t fault,
+                           struct limits limits)
+{
+    for (uint16_t number = 1; number <= waits->description->fault_count; number++) {
+        const struct fault *other = description_fault(waits->description, number);
+        if (number != fault && exceeds(waits->job, other, limits) &&
+            node_set_has(&other->nodes, node))
+            return true;
+    }
+    return false;
+}
+
+static struct finding reason_for_loss(const struct ps_waits *waits, const struct finding *trainer)
+{
+    const struct finding *gave_up_for = ps_waits_given_up_for(waits, trainer->node);
+    if (trainer->fault == 0 && gave_up_for) return *gave_up_for;
+    if (finding_fault(trainer) > 0 || trainer->waits_for == NO_NODE) return *trainer;
+    return ps_waits_describe(waits, trainer->waits_for);
+}
+
+/* A fault of a server or a heter would have taken the trainers that their own faults took first. */
+static bool is_shared(const struct failing_job *failure, const struct finding *reason)
+{
+    const struct cluster *cluster = &failure->job->cluster;
+    const struct node_set *nodes = &fault_of(failure, finding_fault(reason))->nodes;
+    /* One that is back has taken only the requests that came while it was away. */
+    if (reason->fault == 0) return false;
+    if (reason->message_fault.fault == 0)
+        return cluster_role(cluster, reason->node) != ROLE_TRAINER;
+    return node_set_next(nodes, 0) < cluster->servers ||
+           node_set_next(nodes, cluster->servers + cluster->trainers) != NO_NODE;
+}
+
+struct loss {
+    struct finding reason;
+    int64_t time_ns;
+    enum { LOST_ANYWAY, LOST, STILL_TRYING, SHARED } weight;
+    uint32_t alike; /* Trainers that the same fault has taken so far. */
+};
+
+static bool outweighs(const struct loss *a, const struct loss *b)
+{
+    if (a->weight != b->weight) return a->weight > b->weight;
+    if (a->weight == SHARED && a->reason.is_lasting != b->reason.is_lasting)
+        return a->reason.is_lasting;
+    return a->alike != b->alike ? a->alike > b->alike : a->time_ns > b->time_ns;
+}
+
+/* The job has outlived each loss but the last. So the cause is one that a single fault is to blame
+ * for: the one that took most, and else the last. */
+static struct finding decisive_loss(const struct failing_job *failure, const struct node_set *lost,
+                                    int64_t down_ns)
+{
+    const struct ps_waits *waits = failure->waits;
+    const struct job *job = failure->job;
+    const int64_t last_attempt_ns = rpc_patience_ns(&job->rpc) - job->rpc.deadline_ns;
+    const struct limits limits = {
+        down_ns, MIN(down_ns, job->rpc.deadline_ns == NEVER ? NEVER : last_attempt_ns)};
+    uint32_t *taken = NEW_ARRAY(uint32_t, waits->description->fault_count + 1);
+    struct loss decisive = {0};
+    FOR_EACH_NODE (node, lost) {
+        const struct finding trainer = ps_waits_describe(waits, node);
+        struct loss loss = {reason_for_loss(waits, &trainer), trainer.since_ns, LOST};
+        const uint16_t fault = finding_fault(&loss.reason);
+        if (fault == 0) continue;
+        loss.alike = ++taken[fault];
+        /* One that is cut off for good, and still tries, keeps even a quorum from its end. */
+        if (loss.reason.is_lasting && !loss.reason.has_given_up) loss.weight = STILL_TRYING;
+        if (is_lost_anyway(waits, node, fault, limits)) loss.weight = LOST_ANYWAY;
+        if (is_shared(failure, &loss.reason)) loss.weight = SHARED;
+        if (outweighs(&loss, &decisive)) decisive = loss;
+    }
+    free(taken);
+    return decisive.reason;
+}
+
+struct finding what_took_too_many(const struct failing_job *failure)
+{
+    const struct job *job = failure->job;
+    const struct incident *incident = failure->incident;
+    struct finding cause = {0};
+    if (incident->kind == INCIDENT_DESERTED && job_is_tolerant(job))
+        cause = decisive_loss(failure, &incident->missing, NEVER);
+    else if (job_has_quorum(job) && incident->has_point && !failure->is_by_silence)
+        cause = decisive_loss(failure, &incident->missing, barrier_patience_ns(job));
+    cause.bearing = BEARING_EARLIER;
+    return cause;
+}
+
+/* ---- A job that should have been over ---- */
+
+static struct finding longest_hold_up(const struct ps_waits *waits)
+{
+    struct finding longest = {0};
+    int64_t longest_ns = 0;
+    for (size_t i = 0; i < waits->ledger->troubles.count; i++) {
+        const struct trouble *trouble = &waits->ledger->troubles.items[i];
+        const struct activity *activity = &waits->activities->nodes[trouble->node];
+        const bool is_held = trouble->fault > 0 || trouble->slowed_by > 0;
+        const int64_t held_ns = is_held ? waits->now_ns - trouble->finding.since_ns : 0;
+        if (activity->has_finished || activity_is_gone(activity) ||
+            MAX(held_ns, trouble->main_ns) <= longest_ns)
+            continue;
+        longest_ns = MAX(held_ns, trouble->main_ns);
+        longest = held_ns >= trouble->main_ns
+                      ? trouble->finding
+                      : waits->ledger->faults[trouble->main_fault - 1].worst;
+    }
+    return longest;
+}
+
+/* When the job would have ended with the hold-up, and nothing else. */
+static int64_t held_up_end_ns(const struct failing_job *failure, const struct finding *hold_up)
+{
+    const struct job *job = failure->job;
+    const struct message_fault *hit = &hold_up->message_fault;
+    int64_t until_ns = hold_up->until_ns;
+    if (hit->fault > 0 && until_ns == NEVER && !hold_up->is_lasting)
+        until_ns = time_add(hit->time_ns, message_type_kind(hit->type) == MESSAGE_HETER
+                                              ? job->heter.rpc.deadline_ns
+                                              : job->rpc.deadline_ns);
+    if (job->replicas > 0 && cluster_shard(&job->cluster, hold_up->node) != NO_NODE)
+        until_ns = MIN(until_ns, time_add(hold_up->since_ns, job->manager.failover_ns));
+    return until_ns == NEVER ? NEVER : time_add(failure->end_ns, until_ns - hold_up->since_ns);
+}
+
+/* Whether the job would have missed some trainer's heartbeats even without the root's fault. */
+static bool has_other_silence(const struct failing_job *failure, int64_t end_ns)
+{
+    const struct ps_waits *waits = failure->waits;
+    const struct cluster *cluster = &failure->job->cluster;
+    /* A silence is counted from the beat before it began. */
+    const int64_t ns = failure->job->heartbeat.timeout_ns - failure->job->heartbeat.every_ns;
+    for (uint32_t node = cluster->servers; node < cluster->servers + cluster->trainers; node++) {
+        const struct activity *activity = &waits->activities->nodes[node];
+        const struct finding trainer = ps_waits_describe(waits, node);
+        const bool is_another = finding_fault(&trainer) != finding_fault(&failure->root);
+        if (activity->has_finished) continue;
+        if (node_set_has(&failure->incident->missing, node) && !activity_is_down(activity))
+            continue;
+        if (is_another && activity_is_gone(activity)) {
+            if (time_add(activity->since_ns, ns) < end_ns) return true;
+        } else if (trainer.fault > 0 && waits->now_ns < end_ns &&
+                   is_lost_anyway(waits, node, failure->root.fault, (struct limits){ns, ns})) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Where the silent trainer is the only one lost, its loss is still the plainer answer. */
+struct finding what_outlasted_a_silence(const struct failing_job *failure)
+{
+    const struct ps_waits *waits = failure->waits;
+    const bool is_overdue = failure->end_ns > 0 && failure->end_ns < waits->now_ns;
+    if (!failure->is_by_silence || !job_is_tolerant(failure->job) || !is_overdue)
+        return (struct finding){0};
+    struct finding cause =
+        job_has_barrier(failure->job) && waits->awaited.count > 1
+            ? decisive_loss(failure, &waits->awaited, barrier_patience_ns(failure->job))
+            : longest_hold_up(waits);
+    cause.bearing = BEARING_PROLONGED;
+    const struct activity *silent =
+        &waits->activities->nodes[node_set_next(&failure->incident->missing, 0)];
+    const bool has_merely_ended = silent->has_finished && failure->root.fault == 0;
+    if (has_merely_ended) return cause;
+    const bool is_lost = activity_is_gone(silent) || silent->has_finished;
+    return is_lost && has_other_silence(failure, held_up_end_ns(failure, &cause))
+               ? cause
+               : (struct finding){0};
+}
