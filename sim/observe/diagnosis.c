@@ -114,7 +114,9 @@ struct diagnosis diagnose(const struct wait_graph *graph, const struct node_set 
 
     if (diagnosis.group_count > 0) trace_chain(&search, diagnosis.groups[0].first.node, &diagnosis);
     if (is_beyond) add_link(&diagnosis, graph->cause);
-    diagnosis.culprits = list_culprits(&search, is_beyond ? &graph->cause : NULL);
+    /* To repeat a request is no wrong, and to count it twice is. */
+    const bool is_culprit = is_beyond && graph->cause.bearing != BEARING_MISCOUNTED;
+    diagnosis.culprits = list_culprits(&search, is_culprit ? &graph->cause : NULL);
 
     FOR_EACH_NODE (node, missing) {
         if (diagnosis.other_count == OTHERS_MAX) break;
