@@ -4,7 +4,6 @@
 #include "src/base/fatal.h"
 #include "src/base/fifo.h"
 #include "src/ps/server/recovery.h"
-#include "src/ps/server/replica.h"
 #include "src/ps/server/ssp_gate.h"
 
 /* One trainer's pushes of one variable, which come one at a time. */
@@ -219,8 +218,7 @@ static bool may_pull(struct server *server, uint32_t trainer, const struct messa
 static bool locate(struct server *server, uint32_t trainer, struct message *join_reply)
 {
     join_reply->step = server->progress[trainer];
-    return ((struct async_state *)server->strategy)->queued[trainer] == 0 &&
-           !(server->replica && replica_holds_push(server, trainer));
+    return ((struct async_state *)server->strategy)->queued[trainer] == 0;
 }
 
 static void membership_changed(struct server *server, uint32_t trainer, bool was_member)

@@ -67,7 +67,7 @@ static uint32_t step_of(const struct coordinator *coordinator, enum psim_phase p
 
 static bool waits_at_barrier(const struct peer *peer)
 {
-    return peer->is_parked && peer->latest.kind != MESSAGE_PULL;
+    return peer->is_parked && message_is_barrier(peer->latest.kind);
 }
 
 static enum psim_phase phase_of(const struct message *request)

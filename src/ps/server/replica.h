@@ -93,7 +93,7 @@ void replica_drop(struct follower *follower);
 
 /* replica_log.c */
 void replica_append(struct server *server, const struct message *record);
-bool replica_holds_push(const struct server *server, uint32_t trainer);
+bool replica_holds_record_of(const struct server *server, uint32_t trainer);
 /* Forgets the records after `last`. */
 void replica_truncate(struct replica *replica, uint32_t last);
 /* False unless all standbys have the next record. */

@@ -17,15 +17,16 @@ static bool holds(const struct replica *replica, const struct message *request,
     return false;
 }
 
-static bool is_push_of(const struct message *record, const struct message *request)
+static bool is_record_of(const struct message *record, const struct message *request)
 {
-    return record->kind == MESSAGE_PUSH && record->from == request->from;
+    return (record->kind == MESSAGE_PUSH || record->kind == MESSAGE_JOIN) &&
+           record->from == request->from;
 }
 
-bool replica_holds_push(const struct server *server, uint32_t trainer)
+bool replica_holds_record_of(const struct server *server, uint32_t trainer)
 {
     return holds(server->replica, &(struct message){.from = server_trainer_node(server, trainer)},
-                 is_push_of);
+                 is_record_of);
 }
 
 void replica_append(struct server *server, const struct message *record)

@@ -97,7 +97,9 @@ void server_act(struct server *server, const struct message *record)
         server_serve_parked_join(server, trainer);
     } else if (record->kind == MESSAGE_COMPLETE) {
         host_reply(server->node.host, record, STATUS_OK);
-    } else if (!server_decides(server)) {
+    } else if (server_decides(server)) {
+        server_serve_parked_join(server, trainer);
+    } else {
         server->peers[trainer].is_member = is_member;
         server->progress[trainer] = MAX(server->progress[trainer], record->step);
     }
@@ -122,6 +124,8 @@ void server_evict(struct server *server, uint32_t trainer, enum wait_point misse
 
 static bool answer_join(struct server *server, uint32_t trainer, const struct message *join)
 {
+    /* Until a standby has taken the join, this may be a replaced primary that knows old steps. */
+    if (server->replica && replica_holds_record_of(server, trainer)) return false;
     struct message reply = message_reply(join, STATUS_OK);
     reply.generation = server->generation;
     if (!server->mode->locate(server, trainer, &reply)) return false;
