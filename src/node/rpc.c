@@ -63,13 +63,18 @@ static struct call *find_from(const struct rpc *rpc, uint32_t sequence)
     return low < rpc->count ? &rpc->calls[low] : NULL;
 }
 
-static void finish(struct rpc *rpc, struct call *call, const struct message *reply)
+static void close_call(struct rpc *rpc, struct call *call)
 {
-    reply_handler *handler = call->handler;
     call->handler = NULL;
     payload_release(call->request.payload);
     if (--rpc->open_count == 0) rpc->count = rpc->first_open = 0;
     while (rpc->open_count > 0 && !rpc->calls[rpc->first_open].handler) rpc->first_open++;
+}
+
+static void finish(struct rpc *rpc, struct call *call, const struct message *reply)
+{
+    reply_handler *handler = call->handler;
+    close_call(rpc, call);
     handler(call->context, reply);
 }
 
@@ -143,6 +148,12 @@ const struct message *rpc_oldest(const struct rpc *rpc, const void *context)
         if (rpc->calls[i].handler && rpc->calls[i].context == context)
             return &rpc->calls[i].request;
     return NULL;
+}
+
+void rpc_cancel(struct rpc *rpc, uint32_t sequence)
+{
+    struct call *call = find_from(rpc, sequence);
+    if (call && call->request.sequence == sequence && call->handler) close_call(rpc, call);
 }
 
 void rpc_cancel_all(struct rpc *rpc)

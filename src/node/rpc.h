@@ -59,6 +59,7 @@ void rpc_reroute(struct rpc *rpc, struct node *node, struct payload *routes, uin
 /* The oldest request still open with this context, or NULL. */
 const struct message *rpc_oldest(const struct rpc *rpc, const void *context);
 
-/* Ends every call without calling its handler. */
+/* These end a call, if it is open, or all of them, without calling a handler. */
+void rpc_cancel(struct rpc *rpc, uint32_t sequence);
 void rpc_cancel_all(struct rpc *rpc);
 void rpc_free(struct rpc *rpc);

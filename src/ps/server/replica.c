@@ -62,6 +62,7 @@ void replica_drop(struct follower *follower)
 {
     struct replica *replica = follower->server->replica;
     follower->stage = FOLLOWER_OUT;
+    rpc_cancel(&follower->server->rpc, follower->call);
     follower->call = 0;
     replica_propose(replica,
                     replica->proposed & ~copy_bit((uint32_t)(follower - replica->followers)));

@@ -41,6 +41,8 @@ struct follower {
     uint32_t sent;         /* The last that it will have once `call` is answered. */
     uint32_t call;         /* The sequence number of the one that is open, or 0. */
     uint64_t bytes_left;   /* Of the shard, while it is copied. */
+    uint64_t piece_bytes;
+    struct rpc_policy piece_policy;
 };
 
 struct replica {
@@ -99,7 +101,8 @@ void replica_truncate(struct replica *replica, uint32_t last);
 /* False unless all standbys have the next record. */
 bool replica_act_on_next(struct server *server);
 void replica_ship(struct follower *follower);
-void replica_call(struct follower *follower, struct message request, reply_handler *handler);
+void replica_call(struct follower *follower, struct message request,
+                  const struct rpc_policy *policy, reply_handler *handler);
 /* False if the reply is out of date, or a failure, for which it drops the follower. */
 bool replica_accepts(struct follower *follower, const struct message *reply);
 bool replica_take_records(struct server *server, const struct payload *records);

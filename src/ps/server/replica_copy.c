@@ -1,5 +1,6 @@
 /* The shard goes to a new standby in pieces, one at a time, which share the link with the job's own
  * traffic. They only take the time: what the standby gets is the state after the last of them. */
+#include "src/base/duration.h"
 #include "src/ps/server/recovery.h"
 #include "src/ps/server/replica.h"
 
@@ -50,29 +51,39 @@ void replica_send_state(struct follower *follower)
                  (struct message){.operation = REPLICATE_STATE,
                                   .table = follower->incarnation,
                                   .payload = packer_finish(&packer)},
-                 state_taken);
+                 &follower->server->node.job->rpc, state_taken);
 }
 
 static void send_piece(struct follower *follower);
 
+/* The deadline is meant for the job's requests. Held to it, the resent copies of a piece that takes
+ * longer would fill the link for good. */
+static void back_off(struct follower *follower)
+{
+    struct rpc_policy *policy = &follower->piece_policy;
+    policy->deadline_ns = time_add(policy->deadline_ns, policy->deadline_ns);
+    send_piece(follower);
+}
+
 static void piece_taken(void *context, const struct message *reply)
 {
     struct follower *follower = context;
-    if (!replica_accepts(follower, reply)) return;
-    if (follower->bytes_left > 0)
-        send_piece(follower);
-    else
-        follower->stage = FOLLOWER_COPIED;
+    if (reply->status == STATUS_TIMED_OUT) {
+        back_off(follower);
+    } else if (replica_accepts(follower, reply)) {
+        follower->bytes_left -= MIN(follower->bytes_left, follower->piece_bytes);
+        if (follower->bytes_left > 0)
+            send_piece(follower);
+        else
+            follower->stage = FOLLOWER_COPIED;
+    }
 }
 
 static void send_piece(struct follower *follower)
 {
-    const struct server *server = follower->server;
-    const uint64_t usual = server_checkpoint_bytes(server, server->shard) / PIECES_MOST;
-    const uint64_t bytes = MIN(follower->bytes_left, MAX(usual, PIECE_BYTES_LEAST));
-    follower->bytes_left -= bytes;
+    const uint64_t bytes = MIN(follower->bytes_left, follower->piece_bytes);
     replica_call(follower, (struct message){.operation = REPLICATE_PIECE, .wire_bytes = bytes},
-                 piece_taken);
+                 &follower->piece_policy, piece_taken);
 }
 
 void replica_begin_copy(struct follower *follower)
@@ -83,5 +94,8 @@ void replica_begin_copy(struct follower *follower)
             .peer = cluster_copy(&server->node.job->cluster, server->index, copy));
     follower->stage = FOLLOWER_COPYING;
     follower->bytes_left = server_checkpoint_bytes(server, server->shard);
+    follower->piece_bytes = MAX(follower->bytes_left / PIECES_MOST, PIECE_BYTES_LEAST);
+    follower->piece_policy = server->node.job->rpc;
+    follower->piece_policy.retries = 0;
     send_piece(follower);
 }

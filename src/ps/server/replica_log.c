@@ -74,7 +74,8 @@ bool replica_act_on_next(struct server *server)
     return true;
 }
 
-void replica_call(struct follower *follower, struct message request, reply_handler *handler)
+void replica_call(struct follower *follower, struct message request,
+                  const struct rpc_policy *policy, reply_handler *handler)
 {
     struct server *server = follower->server;
     const struct job *job = server->node.job;
@@ -84,7 +85,7 @@ void replica_call(struct follower *follower, struct message request, reply_handl
     request.version = server->replica->epoch;
     request.step = server->version + 1;
     request.is_direct = true;
-    rpc_call(&server->rpc, &server->node, &request, &job->rpc, handler, follower);
+    rpc_call(&server->rpc, &server->node, &request, policy, handler, follower);
     follower->call = server->rpc.sequence;
 }
 
@@ -121,7 +122,7 @@ void replica_ship(struct follower *follower)
         packer_move_message(&packer, record);
     }
     request.payload = packer_finish(&packer);
-    replica_call(follower, request, shipped);
+    replica_call(follower, request, &server->node.job->rpc, shipped);
 }
 
 /* ---- A standby ---- */
