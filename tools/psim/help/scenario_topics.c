@@ -34,7 +34,8 @@ static void add_messages_row(struct page *page)
                                ((UINT64_C(1) << message_type_of(kind, false)) - 1);
         if (!is_listed) text_add(&text, "%s`%s`", kind > 0 ? ", " : "", name);
     }
-    text_add(&text, ". The answer to `push` is `push.reply`, and so on.");
+    text_add(&text, ". The answer to `push` is `push.reply`, and so on. A script has the names of "
+                    "its calls, such as `all_reduce`.");
     PAGE_ROW(page, "messages", text.items);
     free(text.items);
 }
