@@ -275,7 +275,8 @@ static void read_entry(struct dump *dump, struct datum entry, size_t index, bool
         .sequence = is_pair ? (uint32_t)index : (uint32_t)counters[0] - group->pairs,
         .peer = is_pair ? facts.peer : NO_RANK,
         .entry = (index + 1) & 0xffffff,
-        .state = read_state(entry, facts) & 3};
+        .state = read_state(entry, facts) & 3,
+        .is_gloo = facts.is_gloo};
     if (!join_batch(dump, group, counters, facts, &call)) return;
     group->pairs += has_one_counter && is_pair && !call.is_batched;
     const bool is_first_open = call.state == CALL_UNFINISHED && !dump->has_open_call;
@@ -370,7 +371,8 @@ char *dump_read(struct evidence *evidence, const char *file, uint32_t rank, stru
     const struct datum entries = DATUM_GET(top, "entries");
     const size_t count = datum_count(entries);
     if (rank == NO_RANK)
-        return text_copy("a dump's name must end in its rank, which is below 262,144");
+        return text_copy("a dump's name must give its rank, below 262,144, as `rank3` or by the "
+                         "digits that end it");
     if (count > ENTRIES_MAX) return text_copy("a dump is limited to 10,000,000 entries");
     for (size_t i = 0; i < count; i++)
         if (DATUM_GET(datum_item(entries, i), "profiling_name").type != DATUM_STRING)

@@ -37,9 +37,10 @@ struct recorded_call {
     int64_t ended_ns; /* When it was seen to be complete; 0 if that is unknown. */
     uint32_t operation;
     uint32_t sequence;
-    uint32_t peer;           /* A place in the group until settled, and then a rank; or NO_RANK. */
-    uint32_t entry : 24;     /* Its place in the dump, from 1; 0 if it is inferred. */
-    uint32_t state : 2;      /* enum recorded_state */
+    uint32_t peer;       /* A place in the group until settled, and then a rank; or NO_RANK. */
+    uint32_t entry : 24; /* Its place in the dump, from 1; 0 if it is inferred. */
+    uint32_t state : 2;  /* enum recorded_state */
+    uint32_t is_gloo : 1;
     uint32_t is_batched : 1; /* It runs together with the call before it. */
 };
 

@@ -13,7 +13,15 @@
 
 enum { HEAD_BYTES = 4096, PICKLE_BYTES_MAX = 500 * 1000 * 1000, PICKLE_START = 0x80 };
 
-enum file_naming { NAMED_AS_DUMP, NAMED_AS_TRACE, NAMED_AS_LOG, NAMED_AS_RECORDER, NAMINGS };
+enum file_naming {
+    NAMED_AS_DUMP,
+    NAMED_AS_TRACE,
+    NAMED_AS_LOG,
+    NAMED_AS_RECORDER,
+    NAMED_FOR_RANK,
+    IN_RANKS_FOLDER,
+    NAMINGS
+};
 
 /* The rank is in the second group. A number in a name is as often a job's, a host's or a day's, so
  * only a dump's is taken without a word to vouch for it. */
@@ -23,8 +31,10 @@ static const char *const NAME_SHAPES[NAMINGS] = {
     [NAMED_AS_LOG] = "(rank[-_.]?|worker[-_.]?|trainer[-_.]?|(^|/"
                      ")(log|std(err|out))[-_.]?|workerlog\\.|/)([0-9]{1,4})"
                      "([-_.](log|txt|err|out|stderr|stdout|gz)|/std(err|out))*$",
-    [NAMED_AS_RECORDER] = "(trace_(rank_)?|dump_|(^|/)rank_)([0-9]+)(\\.(json|pkl|pickle|gz))*$"};
-static const size_t RANK_GROUPS[NAMINGS] = {2, 2, 5, 4};
+    [NAMED_AS_RECORDER] = "(trace_(rank_)?|dump_|(^|/)rank_)([0-9]+)(\\.(json|pkl|pickle|gz))*$",
+    [NAMED_FOR_RANK] = "(^|[^a-z])rank[-_.]?([0-9]+)[^/]*$",
+    [IN_RANKS_FOLDER] = "(^|/)rank[-_.]?([0-9]+)/[^/]*$"};
+static const size_t RANK_GROUPS[NAMINGS] = {2, 2, 5, 4, 2, 2};
 
 struct file_reading {
     struct evidence *evidence;
@@ -57,6 +67,22 @@ static uint32_t rank_in_name(enum file_naming naming, const char *name)
     return rank < EVIDENCE_RANKS_MAX ? (uint32_t)rank : NO_RANK;
 }
 
+static uint32_t rank_of_dump(const char *file)
+{
+    static const enum file_naming surest_first[] = {NAMED_FOR_RANK, IN_RANKS_FOLDER, NAMED_AS_DUMP};
+    uint32_t rank = NO_RANK;
+    for (size_t i = 0; i < COUNT_OF(surest_first) && rank == NO_RANK; i++)
+        rank = rank_in_name(surest_first[i], file);
+    return rank;
+}
+
+static bool is_archive(const struct file_reading *reading)
+{
+    enum { TAR_MAGIC_AT = 257 };
+    return reading->bytes.count > TAR_MAGIC_AT &&
+           strncmp(reading->bytes.items + TAR_MAGIC_AT, "ustar", 5) == 0;
+}
+
 static bool head_holds(const struct file_reading *reading, const char *const *words)
 {
     const size_t size = MIN(reading->bytes.count, HEAD_BYTES);
@@ -83,7 +109,7 @@ static char *parse_pickle(struct file_reading *reading, struct byte_stream *stre
 
 static void note_unusable(struct file_reading *reading, const char *file, char *why, bool is_dump)
 {
-    const uint32_t rank = is_dump ? rank_in_name(NAMED_AS_DUMP, file) : NO_RANK;
+    const uint32_t rank = is_dump ? rank_of_dump(file) : NO_RANK;
     if (rank != NO_RANK) evidence_rank(reading->evidence, rank)->is_damaged = true;
     VECTOR_PUSH(reading->evidence->unusable, (struct unusable_file){file, why});
 }
@@ -130,7 +156,7 @@ static bool read_data(struct file_reading *reading, struct byte_stream *stream, 
         free(why);
         why = text_copy(problems->list.items[0].message);
     } else if (!why && datum_is_dump(top)) {
-        why = dump_read(reading->evidence, file, rank_in_name(NAMED_AS_DUMP, file), top);
+        why = dump_read(reading->evidence, file, rank_of_dump(file), top);
     } else if (!why && datum_is_trace(top)) {
         why = profile_read(reading->evidence, file, rank_in_name(NAMED_AS_TRACE, file), top);
     } else if (!why) {
@@ -151,6 +177,8 @@ static void read_file(struct file_reading *reading, const char *path, const char
     if (problems.error_count > 0) {
         note_unusable(reading, file, text_copy(problems.list.items[0].message),
                       rank_in_name(NAMED_AS_RECORDER, file) != NO_RANK);
+    } else if (is_archive(reading)) {
+        note_unusable(reading, file, text_copy("it is a tar archive; unpack it first"), false);
     } else if (!read_data(reading, stream, file, &problems)) {
         char *why = log_read(reading->evidence, path, file, rank_in_name(NAMED_AS_LOG, file));
         if (why) note_unusable(reading, file, why, false);

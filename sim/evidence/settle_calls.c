@@ -203,7 +203,8 @@ static void tally_groups(struct call_tally *tally)
 }
 
 /* Gloo's recorder shows a call that failed like one that completed. So a rank's last call is taken
- * to have failed if a member left no dump, unless the logs show that all was well. */
+ * to have failed if nobody got further and a member left no dump, unless the logs show that all was
+ * well. */
 static void settle_retired(struct call_tally *tally)
 {
     struct evidence *evidence = tally->evidence;
@@ -218,7 +219,8 @@ static void settle_retired(struct call_tally *tally)
         const struct group_tally *group = group_of(tally, call);
         const bool is_last = call == &rank->calls.items[rank->calls.count - 1];
         const bool has_failed = group && call->sequence >= group->first_failed;
-        const bool may_have_failed = group && is_last && group->has_absentee && !logs_are_clean;
+        const bool may_have_failed = group && is_last && call->sequence == group->last &&
+                                     group->has_absentee && !logs_are_clean;
         has_assumed |= may_have_failed && !has_failed && !evidence->has_trouble;
         call->state = has_failed || may_have_failed ? CALL_UNFINISHED : CALL_COMPLETED;
         has_retired = true;
@@ -233,6 +235,32 @@ static void settle_retired(struct call_tally *tally)
         evidence_warn(evidence,
                       "Gloo's recorder marks a failed call as done, so that the job failed at all "
                       "rests on a missing dump; add the logs to be sure");
+}
+
+/* Gloo retires a call a moment after it has returned, so a dump that follows at once shows it open.
+ * One that all have entered, and some have left, was about to end. */
+static void settle_just_ended(struct call_tally *tally)
+{
+    struct evidence *evidence = tally->evidence;
+    bool has_ended_somewhere = false;
+    FOR_EACH_RANK(rank, evidence)
+    FOR_EACH_CALL(call, rank)
+    {
+        const struct group_tally *group = group_of(tally, call);
+        has_ended_somewhere |=
+            call->state == CALL_RETIRED && group && call->sequence >= group->first_failed;
+        if (call->state != CALL_UNFINISHED && (!group || call->sequence < group->first_failed))
+            continue;
+        if (!call->is_gloo || !group || group->has_absentee || call->sequence > group->reached ||
+            is_too_late(tally, call))
+            return;
+    }
+    if (!has_ended_somewhere || evidence->has_trouble) return;
+    FOR_EACH_RANK(rank, evidence)
+    FOR_EACH_CALL(call, rank) call->state = CALL_COMPLETED;
+    evidence_warn(evidence,
+                  "the last call had ended on some ranks and not yet on others, as when a job "
+                  "dumps right after it; if it failed instead, only the logs would show that");
 }
 
 /* What it did once the others had given up is no part of the hang. */
@@ -271,6 +299,7 @@ void settle_calls(struct evidence *evidence)
     measure_groups(&tally);
     const int64_t origin_ns = align_clocks(&tally);
     tally_groups(&tally);
+    settle_just_ended(&tally);
     settle_retired(&tally);
     FOR_EACH_RANK(rank, evidence)
     {

@@ -153,6 +153,16 @@ static void resume(struct script_node *self)
     }
 }
 
+/* It is excused if it may only have missed what a queue would have brought it from the ranks. */
+static void note_parents_error(struct script_job *job, const json_t *ending)
+{
+    char *error = text_format("the code after spawn() raised %s", frame_text(ending, "error"));
+    if (frame_flag(ending, "is_excused"))
+        VECTOR_PUSH(job->notes, error);
+    else
+        job->parents_error = error;
+}
+
 /* What follows spawn() is the parent's code, which runs in no simulated time. */
 static void run_parents_rest(struct script_node *self)
 {
@@ -161,8 +171,7 @@ static void run_parents_rest(struct script_node *self)
     if (rank_watch(self->process, &self->job->limits) != RANK_SPEAKS)
         VECTOR_PUSH(self->job->notes, text_copy("the code after spawn() did not end"));
     else if (read_request(self, &last) && *frame_text(last.fields, "error"))
-        VECTOR_PUSH(self->job->notes, text_format("the code after spawn() raised %s",
-                                                  frame_text(last.fields, "error")));
+        note_parents_error(self->job, last.fields);
     free_request(&last);
     fork_server_end(server_of(self), &self->process, false);
     self->state = SCRIPT_OVER;

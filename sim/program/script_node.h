@@ -41,7 +41,8 @@ struct script_node {
     uint32_t updates;
     int64_t unslowed_ns; /* This step's compute. */
     VECTOR(struct script_group) groups;
-    struct id_map group_numbers; /* From 1, by the adapter's own. */
+    struct id_map group_numbers;     /* From 1, by the adapter's own. */
+    struct script_group store_group; /* Its id is 0 until it is needed. */
 };
 
 /* script_requests.c. True if the request has no reply, so that the process is still running. */

@@ -78,12 +78,23 @@ static void join_group(struct script_node *self, struct script_request *request)
     free(nodes);
 }
 
-/* A call on the store counts as one on the first group, if there is any yet. */
-static struct script_group group_named(const struct script_node *self, const json_t *fields)
+static struct script_group all_ranks(const struct script_node *self)
+{
+    const uint32_t size = scenario_of(self)->job.cluster.trainers;
+    uint64_t *nodes = NEW_UNSET(uint64_t, size);
+    for (uint32_t i = 0; i < size; i++) nodes[i] = i;
+    const uint64_t id = endpoint_join(self->endpoint, &(struct group){"store", "", size, nodes});
+    free(nodes);
+    return (struct script_group){id, true};
+}
+
+/* A call on the store counts as one on the first group, or before that on one of all ranks. */
+static struct script_group group_named(struct script_node *self, const json_t *fields)
 {
     const int64_t number = id_map_get(&self->group_numbers, frame_count(fields, "group"));
-    if (self->groups.count == 0) return (struct script_group){0, true};
-    return self->groups.items[MAX(number, 1) - 1];
+    if (self->groups.count > 0) return self->groups.items[MAX(number, 1) - 1];
+    if (self->store_group.id == 0) self->store_group = all_ranks(self);
+    return self->store_group;
 }
 
 static unsigned index_of(const char *name, const char *const *names, unsigned count)
@@ -197,7 +208,9 @@ static void report_replicas(struct script_node *self, struct script_request *req
 {
     const json_t *names = json_object_get(request->fields, "names");
     const json_t *hashes = json_object_get(request->fields, "hashes");
-    struct operation replica = {.group = group_named(self, request->fields).id, .kind = OP_REPLICA};
+    struct operation replica = {.group = group_named(self, request->fields).id,
+                                .kind = OP_REPLICA,
+                                .tag = (uint32_t)frame_count(request->fields, "joins")};
     for (size_t i = 0; i < json_array_size(names); i++) {
         replica.detail = json_string_value(json_array_get(names, i));
         OBSERVE(self->base.host, OBS_REPLICA,

@@ -17,6 +17,7 @@ struct script_job {
     bool traces_steps;         /* They count as operations that both must make. */
 
     VECTOR(char *) notes; /* trainer:0's, for the summary. The caller frees them. */
+    char *parents_error;  /* What the code after spawn() raised, or NULL. The same. */
 };
 
 struct workload script_workload(struct script_job *job);

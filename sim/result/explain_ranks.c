@@ -37,7 +37,9 @@ static void add_call(struct text *text, const struct result *result,
     const bool is_world = description && strcmp(description, "default_pg") == 0;
     if (is_brief || is_world || is_operation(link, "new_group")) return;
     if (link->group) text_add(text, " of group %s", link->group);
-    if (description) text_add(text, link->group ? " [%s]" : " of %s", description);
+    /* PyTorch's word for a group that was given none. */
+    if (description && strcmp(description, "undefined") != 0)
+        text_add(text, link->group ? " [%s]" : " of %s", description);
 }
 
 static void add_terms(struct text *text, const struct diagnosis_link *link)

@@ -84,6 +84,9 @@ static uint64_t finish(struct checks *checks)
                        "trainer:%u %s outside psim; if it is only slow, raise [script] %s",
                        stuck->node, is_blocked ? "blocks" : "spins",
                        is_blocked ? "blocked_after" : "spinning_after");
+    if (self->job.parents_error)
+        violations_add(&self->observer->violations, "parent_failed",
+                       self->observer->verdict.time_ns, "%s", self->job.parents_error);
     return self->final_hash;
 }
 
@@ -176,6 +179,7 @@ static void end(struct workload_run *run)
     fork_server_clear(&run->plan.script->server);
     for (size_t i = 0; i < self->job.notes.count; i++) free(self->job.notes.items[i]);
     free(self->job.notes.items);
+    free(self->job.parents_error);
     standstill_free(&self->standstill);
     free(self->struck);
     free(self);

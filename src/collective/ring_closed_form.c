@@ -42,6 +42,7 @@ void ring_announce(struct ring *ring)
 static void end_by_formula(const struct node *node, const int64_t *began_ns, int64_t *ends_ns)
 {
     const uint32_t size = node->job->cluster.trainers;
+    ASSERT(size > 1);
     const uint32_t hops = job_ring_hops(node->job, size);
     const int64_t latency_ns = node->host->draw_latency(node->host);
     for (uint32_t i = 0; i < size; i++)

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from evidence import GLOO, LOGS, job, raised, trace
+from evidence import GLOO, LOGS, Recorder, job, raised, trace
 
 NCCL_HANGS = {"gpu_error_1st": (12, 14), "gpu_error_2nd": (9, 14), "lock_gil_1st": (9, 14),
               "lock_gil_2nd": (10, 15)}
@@ -188,6 +188,47 @@ def test_dumps_of_a_moving_job_accuse_nobody(psim):
     recorders[0].call("0", "all_reduce", 5, done=False)
     save(psim, recorders)
     assert "different moments" in psim("diagnose", "in").stdout
+
+
+def gloo_job(calls):
+    """As PyTorch 2.13 records it: every call stays scheduled, and is retired however it ends."""
+    recorders = [Recorder(rank, {"0": [0, 1, 2]}, "gloo") for rank in range(3)]
+    for recorder, count in zip(recorders, calls):
+        for number in range(count):
+            recorder.call("0", "all_reduce", number, done=False)["retired"] = True
+    return recorders
+
+
+def test_a_gloo_call_that_another_rank_has_gone_beyond_did_not_fail(psim):
+    save(psim, gloo_job([6, 5, 6])[1:])
+    psim.write("in/log0.txt", GLOO)
+    assert diagnosed(psim)["culprits"] == trainers(1)
+
+
+def test_a_dump_right_after_the_last_gloo_call_shows_no_hang(psim):
+    recorders = gloo_job([5, 5, 5])
+    for recorder in recorders[1:]:
+        recorder.entries[-1]["retired"] = False
+    save(psim, recorders)
+    assert "not yet on others" in diagnosed(psim, status=0)["warnings"][0]
+    recorders[0].entries[-1]["retired"] = False
+    save(psim, recorders)
+    assert diagnosed(psim)["outcome"] == "hung"
+
+
+@pytest.mark.parametrize("name", ["rank{}_1231.pkl", "rank{}/trace.pkl", "job7/rank_{}/fr_1231"])
+def test_a_word_for_the_rank_outweighs_the_last_digits_of_a_name(psim, name):
+    for recorder in one_absent():
+        path = psim.folder / "in" / name.format(recorder.rank)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(recorder.encode())
+    assert diagnosed(psim)["culprits"] == trainers(2)
+
+
+def test_an_archive_is_to_be_unpacked(psim):
+    save(psim, one_absent())
+    archive = shutil.make_archive(psim.folder / "dumps", "gztar", psim.folder / "in")
+    assert "unpack it" in psim("diagnose", archive, status=2).stderr
 
 
 def test_a_straggler_in_dumps(psim):

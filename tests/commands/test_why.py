@@ -134,3 +134,11 @@ def test_catching_up_after_a_pause_is_no_jitter(psim, mode):
     measured = psim.summary("why", "job.ini")["costs"][0]
     assert "jitter" not in costs
     assert costs[measured["what"]] == pytest.approx(measured["saves"], rel=0.02)
+
+
+def test_a_straggler_is_set_to_the_median_where_every_trainer_has_its_own_time(psim):
+    psim.write("own.ini", "[model]\nkind = none\n[train]\nsteps = 10\n[network]\nlatency = 0\n" +
+               "".join(f"[node trainer:{t}]\ncompute = {ms}ms\n" for t, ms in enumerate((45, 37, 160))))
+    [straggler] = [cost for cost in psim.summary("why", "own.ini")["costs"]
+                   if cost["what"] == "straggler"]
+    assert straggler["time"] == pytest.approx(10 * 0.045, abs=1e-6)

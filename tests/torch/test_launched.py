@@ -34,6 +34,11 @@ def test_the_rank_that_ended_is_named_whoever_exits_first(psim, bug):
     assert bug != "raises" or summary["diagnosis"][-1]["source"] == line("real_hangs.py", "raises")
 
 
+def test_a_rank_that_gloo_aborts_for_anothers_size_is_not_alone_to_blame(psim):
+    summary = launch(psim, "--hang_after=1min", SCRIPTS / "real_hangs.py", "size", size=3, status=None)
+    assert summary["incident"]["kind"] == "mismatch" and "trainer:1" in summary["culprits"]
+
+
 def test_a_fault_comes_at_its_step_and_ddps_own_calls_are_seen(psim):
     psim.write("s.ini", "[fault f]\nkind = pause\nnode = trainer:1\nat = step 5\n")
     summary = launch(psim, "--scenario=s.ini", "--hang_after=10s", "-o", "run.h5", DDP, "20", "0",

@@ -37,6 +37,32 @@ def test_ranks_may_be_started_as_processes(psim, script):
     assert "--set cluster.trainers=2" in found["diagnosis"][-1]["detail"]
 
 
+def test_spawned_ranks_get_one_parents_arguments(script):
+    assert script("parents.py shares", size=2)["warnings"] == []
+
+
+def test_a_parent_that_raises_fails_unless_it_lacks_a_queue(script):
+    [violation] = script("parents.py raises", size=2, status=1)["violations"]
+    assert violation["invariant"] == "parent_failed" and "never-written" in violation["message"]
+    given, raised = script("parents.py queue", size=2)["warnings"]
+    assert "Queue" in given and "Empty" in raised
+
+
+def test_replicas_are_compared_again_after_a_join(script):
+    assert script("habits.py uneven_epochs", size=3)["violations"] == []
+    found = script("habits.py uneven_epochs nudged", size=3, status=1)
+    assert (found["incident"]["kind"], found["culprits"]) == ("drift", trainers(1))
+
+
+def test_batch_norm_is_synchronized_on_the_cpu(script):
+    assert script("habits.py batch_norm", size=2)["outcome"] == "completed"
+
+
+def test_a_hang_is_not_shown_in_a_call_that_is_about_to_end(script):
+    found = script("habits.py leaves_between_calls", size=3, status=1)
+    assert (found["incident"]["call"]["operation"], found["culprits"]) == ("barrier", trainers(1))
+
+
 def test_what_a_script_leaves_for_its_exit_is_done(psim, script):
     script("habits.py farewells", size=2)
     assert (psim.folder / "1.logged").read_text() == "held back\n"

@@ -32,7 +32,8 @@ struct attendance *attendances_add(struct attendances *attendances,
     const uint32_t sequence = is_replica ? observation->step : observation->sequence;
     const char *parameter = known->operation.detail;
     uint64_t key = (uint64_t)known->group->number << 32 | sequence;
-    if (is_replica) key = XXH3_64bits_withSeed(parameter, strlen(parameter), key);
+    if (is_replica)
+        key = XXH3_64bits_withSeed(parameter, strlen(parameter), key) + known->operation.tag;
 
     int64_t *number = id_map_at(&attendances->slot_numbers, key);
     if (*number == 0)
@@ -83,6 +84,18 @@ void attendances_free(struct attendances *attendances)
 static bool entries_agree(const struct arrival_entry *a, const struct arrival_entry *b)
 {
     return a->hash == b->hash && operations_agree(&a->known->operation, &b->known->operation);
+}
+
+bool attendance_disagreed_by(const struct attendance *attendance, int64_t time_ns)
+{
+    const struct arrival_entry *first = NULL;
+    for (size_t i = 0; i < attendance->entries.count; i++) {
+        const struct arrival_entry *entry = &attendance->entries.items[i];
+        if (entry->time_ns > time_ns || entry->known->operation.kind == OP_UNKNOWN) continue;
+        if (!first) first = entry;
+        if (!entries_agree(first, entry)) return true;
+    }
+    return false;
 }
 
 struct node_set attendance_dissenters(const struct attendance *attendance)

@@ -38,3 +38,5 @@ void attendances_free(struct attendances *attendances);
 
 /* Those who differ from the majority; all, if they differ and there is none. */
 struct node_set attendance_dissenters(const struct attendance *attendance);
+/* Whether those who had come by then disagreed. */
+bool attendance_disagreed_by(const struct attendance *attendance, int64_t time_ns);

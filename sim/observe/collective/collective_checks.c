@@ -26,8 +26,8 @@ static void add_violation(struct collective_checks *self, int64_t time_ns)
     if (blame->doubt != DOUBT_NONE || (self->disturbed_ns < time_ns && !blame->kind)) return;
     char *names = rank_names(&blame->nodes, cluster);
     if (blame->kind == INCIDENT_MISMATCH)
-        violations_add(violations, "mismatch", time_ns, "%s did not make the same call as the rest",
-                       names);
+        violations_add(violations, "mismatch", time_ns, "%s did not make the same call%s", names,
+                       blame->nodes.count < self->ledger.nodes ? " as the rest" : "");
     else if (blame->kind == INCIDENT_DEADLOCK)
         violations_add(violations, "deadlock", time_ns, "%s wait for each other", names);
     else if (blame->kind == INCIDENT_DRIFT)
@@ -95,11 +95,12 @@ static int64_t last_arrival_ns(const struct attendance *attendance)
     return attendance->entries.items[attendance->entries.count - 1].time_ns;
 }
 
-/* Ranks that go on after another's crash are out of step for that reason. */
 static bool judge_attendance(struct collective_checks *self, const struct attendance *attendance,
                              int64_t now_ns)
 {
-    if (last_arrival_ns(attendance) > self->disturbed_ns) return false;
+    if (last_arrival_ns(attendance) > self->out_of_step_ns &&
+        !attendance_disagreed_by(attendance, self->out_of_step_ns))
+        return false;
     struct node_set dissenters = attendance_dissenters(attendance);
     if (dissenters.count == 0) return false;
     const struct incident incident = {.node = node_set_next(&dissenters, 0), .time_ns = now_ns};
@@ -199,8 +200,11 @@ static void judge_standstill(struct collective_checks *self, int64_t now_ns)
     struct node_set waiters = list_waiters(self, now_ns, &incident.node);
     struct blame blame =
         blame_waits(&self->waits, &waiters, (struct wait_rules){now_ns, .is_running = true});
+    /* One whose call is about to end has yet to reach the call in which it will hang. */
+    bool are_all_held = true;
+    FOR_EACH_NODE (node, &waiters) are_all_held &= self->waits.stands[node].finding.meeting > 0;
     node_set_free(&waiters);
-    const bool is_final = blame.kind || early_leaver(self, &blame) != NO_NODE;
+    const bool is_final = blame.kind || (are_all_held && early_leaver(self, &blame) != NO_NODE);
     if (is_final && !judge_unfilled(self, now_ns))
         report(self, incident, blame);
     else
@@ -220,7 +224,10 @@ static void observe(struct checks *checks, const struct observation *observation
     if (self->scenes || self->observer->is_closed) return;
 
     const enum observation_kind kind = observation->kind;
-    if (kind == OBS_CRASHED || (kind == OBS_STANDING && observation->standing == STANDING_RAISED))
+    const bool has_raised = kind == OBS_STANDING && observation->standing == STANDING_RAISED;
+    if (has_raised || (kind == OBS_STARTED && self->disturbed_ns != NEVER))
+        self->out_of_step_ns = MIN(self->out_of_step_ns, observation->time_ns);
+    if (has_raised || kind == OBS_CRASHED)
         self->disturbed_ns = MIN(self->disturbed_ns, observation->time_ns);
     self->finished_count += kind == OBS_FINISHED;
     if (kind == OBS_ENTERED || kind == OBS_REPLICA) gather(self, observation);
@@ -309,7 +316,7 @@ struct collective_checks *collective_checks_create(struct observer *observer,
     struct collective_checks *self = NEW(struct collective_checks);
     *self = (struct collective_checks){
         .base = {.kinds = CALL_LEDGER_KINDS | OBS_BIT(OBS_REPLICA) | OBS_BIT(OBS_CRASHED) |
-                          OBS_BIT(OBS_FINISHED) | OBS_BIT(OBS_SNAPSHOT) |
+                          OBS_BIT(OBS_STARTED) | OBS_BIT(OBS_FINISHED) | OBS_BIT(OBS_SNAPSHOT) |
                           (settings.snapshots ? settings.snapshots->kinds : 0),
                  .observe = observe,
                  .close = close_accounts,
@@ -320,6 +327,7 @@ struct collective_checks *collective_checks_create(struct observer *observer,
         .settings = settings,
         .ledger = call_ledger_make(&observer->activities),
         .disturbed_ns = NEVER,
+        .out_of_step_ns = NEVER,
         .witness = NO_NODE};
     self->lateness = lateness_make(self->ledger.nodes);
     self->waits = collective_waits_make(&self->ledger, settings.history);

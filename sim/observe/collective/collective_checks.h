@@ -33,7 +33,8 @@ struct collective_checks {
     struct lateness lateness;
     struct collective_waits waits;
     uint32_t finished_count;
-    int64_t disturbed_ns; /* The first crash or error, or NEVER. */
+    int64_t disturbed_ns;   /* The first crash or error, or NEVER. */
+    int64_t out_of_step_ns; /* The first exception or restart, after which calls may differ. */
 
     /* Of the incident; `scenes` is NULL until there is one. */
     struct blame blame;

@@ -96,6 +96,42 @@ def attention():
         torch.testing.assert_close(found.grad.full_tensor(), expected.grad)
 
 
+def uneven_epochs():
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(4, 1))
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    for epoch in range(3):
+        with model.join():
+            for _ in range(3 + rank):
+                optimizer.zero_grad()
+                model(torch.randn(2, 4)).sum().backward()
+                optimizer.step()
+        if "nudged" in sys.argv and (rank, epoch) == (1, 1):
+            model.module.bias.data += 1
+
+
+def batch_norm():
+    """Each rank's rows are treated as they are in the whole batch on one machine."""
+    torch.manual_seed(0)
+    whole, weights = torch.randn(5, 3, 4, requires_grad=True), torch.randn(5, 3, 4)
+    rows = slice(0, 2) if rank == 0 else slice(2, 5)
+    own = whole.detach()[rows].requires_grad_()
+    plain, synced = torch.nn.BatchNorm1d(3), torch.nn.SyncBatchNorm(3)
+    replica = torch.nn.parallel.DistributedDataParallel(synced)
+    expected, found = plain(whole), replica(own)
+    (expected * weights).sum().backward()
+    (found * weights[rows]).sum().backward()
+    torch.testing.assert_close(
+        (found, own.grad, 2 * synced.weight.grad, synced.running_mean, synced.running_var),
+        (expected[rows], whole.grad[rows], plain.weight.grad, plain.running_mean,
+         plain.running_var))
+
+
+def leaves_between_calls():
+    dist.all_reduce(torch.ones(1))
+    if rank != 1:
+        dist.barrier()
+
+
 def rpc():
     torch.distributed.rpc.init_rpc(f"worker{rank}")
 

@@ -3,6 +3,7 @@ import os
 import queue
 import signal
 import sys
+import time
 
 import torch
 import torch.distributed as dist
@@ -23,6 +24,9 @@ for step in range(1, 10 if (bug, rank) == ("uneven", 1) else 11):
         sys.exit()
     if (bug, rank, step) == ("nan", 1, 5):
         continue
+    if (bug, step) == ("size", 5):
+        time.sleep(rank == 2)  # It comes once Gloo has aborted another.
+        dist.all_reduce(torch.ones(3000 if rank == 1 else 30))
     optimizer.zero_grad()
     model(torch.rand(24, 13)).square().mean().backward()
     for parameter in model.parameters():

@@ -118,7 +118,7 @@ static int compare_times(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-/* The stragglers compute as [train] says; or where a trace sets them apart, as the median does. */
+/* The stragglers compute as [train] says; or where no trainer does, as the median does. */
 static void remove_stragglers(struct removal *removal, const struct plan *plan)
 {
     const struct cluster *cluster = &plan->job->cluster;
@@ -131,7 +131,9 @@ static void remove_stragglers(struct removal *removal, const struct plan *plan)
     qsort(sorted_ns, cluster->trainers, sizeof *sorted_ns, compare_times);
     const int64_t median_ns = sorted_ns[(cluster->trainers - 1) / 2];
     const int64_t shared_ns = has_workers ? NEVER : distribution_mean(shared, 0);
-    const bool is_shared_usual = (double)shared_ns <= STRAGGLER_RATIO * (double)median_ns;
+    /* If it is faster than every trainer, all have times of their own. */
+    const bool is_shared_usual =
+        shared_ns >= sorted_ns[0] && (double)shared_ns <= STRAGGLER_RATIO * (double)median_ns;
     const int64_t usual_ns = is_shared_usual ? shared_ns : median_ns;
 
     struct node_set stragglers = {0};

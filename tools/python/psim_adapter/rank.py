@@ -18,7 +18,7 @@ from typing import IO, Any, NoReturn
 
 import torch
 
-from . import clocks, cuda, frames, lines, patches, spawning, steps
+from . import batch_norm, clocks, cuda, frames, lines, patches, spawning, steps
 from .channel import Fields
 from .session import Session
 
@@ -28,6 +28,7 @@ def install() -> None:
     torch.set_num_threads(1)
     patches.install()
     cuda.install()
+    batch_norm.install()
     steps.install()
     spawning.install()
     spawning.before_parents_rest.append(linger)
@@ -143,5 +144,5 @@ def run(connection: socket.socket, setup: Fields, command: list[str], dumps: IO[
         flush_files()
     if os.getpid() == pid:
         session.is_open = True
-        session.ask("exit", **ending)
+        session.ask("exit", is_excused=bool(spawning.unshared), **ending)
     os._exit(ending["status"])

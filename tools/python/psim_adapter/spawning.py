@@ -1,9 +1,12 @@
 """Scripts that start their own ranks. Each of psim's runs the parent's code, and then its part."""
 from __future__ import annotations
 
+import contextlib
+import io
+import pickle
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from multiprocessing.process import BaseProcess
 from typing import Any
 
@@ -11,10 +14,14 @@ import torch
 
 from . import frames, patches
 from .patches import wrap
+from .store import Store
+
+Arguments = tuple[object, ...]
 
 STARTERS = {"init_process_group", "init_device_mesh"}
 
 held_back: list[BaseProcess] = []  # Those that the script has started as its ranks.
+unshared: list[str] = []  # The types of the arguments that trainer:0 could not pass on.
 # Called on trainer:0 as its part ends, and returns when all have ended.
 before_parents_rest: list[Callable[[], None]] = []
 
@@ -23,20 +30,59 @@ class Spawned(BaseException):
     """A rank's part has ended, and the rest of the script is the parent's."""
 
 
-def spawn(fn: Callable[..., object], args: tuple[object, ...] = (), nprocs: int = 1,
-          join: bool = True, *_: object, **__: object) -> Any:
+class Sharer(pickle.Pickler):
+    def reducer_override(self, thing: object) -> Any:
+        module = type(thing).__module__
+        if module.startswith("multiprocessing.") and module != "multiprocessing.managers":
+            raise pickle.PicklingError("it is tied to the process that made it")
+        return NotImplemented
+
+
+def pickled(argument: object) -> bytes | None:
+    with contextlib.suppress(Exception), io.BytesIO() as file:
+        Sharer(file).dump(argument)
+        return file.getvalue()
+    return None
+
+
+def first_ranks_arguments(own: Sequence[Arguments]) -> Arguments:
+    """A real parent runs once, so all ranks get one temporary folder, port or untrained model.
+    `own` has each rank's arguments, or just those of all."""
+    session = patches.current()
+    mine = own[session.rank % len(own)]
+    if not mine:
+        return mine
+    store = Store(session, "spawn")
+    patches.KEPT.append(store)
+    if session.rank > 0:
+        given = pickle.loads(store.get("arguments"))[session.rank % len(own)]
+        return tuple(each if data is None else pickle.loads(data) for each, data in zip(mine, given))
+    shared = [[pickled(each) for each in arguments] for arguments in own]
+    store.set("arguments", pickle.dumps(shared))
+    unshared.extend(type(each).__name__ for each, data in zip(mine, shared[0]) if data is None)
+    for name in unshared:
+        session.note(f"the ranks are given a {name}, and under psim each has one of its own")
+    return mine
+
+
+def spawn(fn: Callable[..., object], args: Arguments = (), nprocs: int = 1, join: bool = True,
+          *_: object, **__: object) -> Any:
+    run_as_rank(nprocs, lambda rank: fn(rank, *first_ranks_arguments([args])))
+    return None if join else types.SimpleNamespace(join=lambda *_, **__: True)
+
+
+def run_as_rank(nprocs: int, part: Callable[[int], object]) -> None:
     session = patches.current()
     if not session.is_open:
         raise RuntimeError("psim runs one job, so a script can start its ranks only once")
     if nprocs != session.size:
         raise RuntimeError(f"the script starts {nprocs} ranks, and psim runs {session.size}; "
                            f"add --set cluster.trainers={nprocs}")
-    fn(session.rank, *args)
+    part(session.rank)
     if session.rank > 0:
         raise Spawned
     for action in before_parents_rest:
         action()
-    return None if join else types.SimpleNamespace(join=lambda *_, **__: True)
 
 
 def joins_job(function: object, seen: set[object]) -> bool:
@@ -53,8 +99,14 @@ def joins_job(function: object, seen: set[object]) -> bool:
 def run_held_back(*_: object) -> int:
     """Returns a process's exit status."""
     processes, held_back[:] = held_back[:], []
+
+    def run(rank: int) -> None:
+        process: Any = processes[rank]
+        process._args = first_ranks_arguments([getattr(each, "_args") for each in processes])
+        process.run()
+
     if processes:
-        spawn(lambda rank: processes[rank].run(), nprocs=len(processes))
+        run_as_rank(len(processes), run)
     return 0
 
 

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 import torch
+from torch.distributed.algorithms.join import Join
 from torch.optim import optimizer as optimizers
 
 from . import frames, groups
@@ -38,6 +39,7 @@ class Steps:
         self.replicated: dict[int, tuple[Group | None, Tensor]] = {}
         self.reduced: dict[int, tuple[Group, Tensor]] = {}  # By address, in this step.
         self.steps_of: Counter[int] = Counter()  # By the id of an optimizer's first parameter.
+        self.joins = 0  # Ranks leave a Join alike, though after different numbers of steps.
         self.snapshots = 0
         self.snapshot_due = 0
 
@@ -112,7 +114,7 @@ class Steps:
             names = [self.trained[id(parameter)][0] for parameter in members]
             hashes = [zlib.crc32(bytes_of(local(each).contiguous())) for each in members]
             self.session.tell("replicas", group=number, names=names, hashes=hashes,
-                              step=self.steps_of[id(parameters[0])])
+                              step=self.steps_of[id(parameters[0])], joins=self.joins)
 
     def snapshot(self, is_last: bool = False) -> None:
         setup = self.session.setup
@@ -179,6 +181,12 @@ def install() -> None:
         for name, parameter in model.module.named_parameters():
             if name not in model.parameters_to_ignore and isinstance(model.process_group, Group):
                 STEPS[0].replicated[id(parameter)] = (model.process_group, parameter)
+
+    @wrap(Join, "__exit__")
+    def _(original: Any, *args: Any) -> Any:
+        STEPS[0].joins += 1
+        STEPS[0].steps_of.clear()
+        return original(*args)
 
     @wrap(wrapper, "register_comm_hook")
     def _(original: Any, model: Any, state: object, hook: Any) -> None:
