@@ -28,9 +28,9 @@ enum file_naming {
 static const char *const NAME_SHAPES[NAMINGS] = {
     [NAMED_AS_DUMP] = "(^|[^0-9])([0-9]+)(\\.(json|pkl|pickle|bin|dump|gz))*$",
     [NAMED_AS_TRACE] = "(rank|worker|trainer)[-_.]?([0-9]+)[^/]*$",
-    [NAMED_AS_LOG] = "(rank[-_.]?|worker[-_.]?|trainer[-_.]?|(^|/"
-                     ")(log|std(err|out))[-_.]?|workerlog\\.|/)([0-9]{1,4})"
-                     "([-_.](log|txt|err|out|stderr|stdout|gz)|/std(err|out))*$",
+    [NAMED_AS_LOG] = ("(rank[-_.]?|worker[-_.]?|trainer[-_.]?|(^|/)(log|std(err|out))[-_.]?|"
+                      "workerlog\\.|/)([0-9]{1,4})"
+                      "([-_.](log|txt|err|out|stderr|stdout|gz)|/std(err|out))*$"),
     [NAMED_AS_RECORDER] = "(trace_(rank_)?|dump_|(^|/)rank_)([0-9]+)(\\.(json|pkl|pickle|gz))*$",
     [NAMED_FOR_RANK] = "(^|[^a-z])rank[-_.]?([0-9]+)[^/]*$",
     [IN_RANKS_FOLDER] = "(^|/)rank[-_.]?([0-9]+)/[^/]*$"};
@@ -38,7 +38,6 @@ static const size_t RANK_GROUPS[NAMINGS] = {2, 2, 5, 4, 2, 2};
 
 struct file_reading {
     struct evidence *evidence;
-
     struct datum_arena arena;
     VECTOR(char) bytes;
 };
