@@ -273,7 +273,11 @@ char *log_read(struct evidence *evidence, const char *path, const char *file, ui
     evidence->passed_over += !has_notes;
     evidence->quiet_logs += !has_notes && is_ranks_own;
     char *why = NULL;
-    if (problems.error_count > 0 && (has_notes || (rank != NO_RANK && scan.line > 0)))
+    regmatch_t groups[SHAPE_GROUPS_MAX];
+    const bool is_meant_as_log =
+        has_notes || (rank != NO_RANK && scan.line > 0) ||
+        shape_matches("\\.(log|out|err)(\\.gz)?$", REG_ICASE, file, groups);
+    if (problems.error_count > 0 && is_meant_as_log)
         why = text_format("after line %llu: %s", (unsigned long long)scan.line,
                           problems.list.items[0].message);
     if (text) text_file_close(text);

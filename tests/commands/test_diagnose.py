@@ -225,6 +225,11 @@ def test_a_word_for_the_rank_outweighs_the_last_digits_of_a_name(psim, name):
     assert diagnosed(psim)["culprits"] == trainers(2)
 
 
+def test_a_log_that_a_crash_has_left_zeros_in_is_named(psim):
+    psim.write("in/job.log", "\0" * 100 + GLOO)
+    assert "zero byte" in psim("diagnose", "in", status=2).stderr
+
+
 def test_an_archive_is_to_be_unpacked(psim):
     save(psim, one_absent())
     archive = shutil.make_archive(psim.folder / "dumps", "gztar", psim.folder / "in")
