@@ -41,6 +41,17 @@ def test_what_cannot_be_fitted_is_refused(psim, text, message):
     assert message in psim("calibrate", psim.write("log", text), status=2).stderr
 
 
+@pytest.mark.parametrize("second, message", [
+    (nccl_output(ranks=8), "a run of 8 ranks starts here, after one of 4"),
+    (nccl_output(passes=1), "by its bus bandwidth, the run that starts here is another test")],
+    ids=["size", "test"])
+def test_only_runs_of_one_kind_are_fitted_together(psim, second, message):
+    first = nccl_output()
+    assert psim.summary("calibrate", psim.write("log", first + first))["ranks"] == 4
+    refusal = psim("calibrate", psim.write("log", first + second), status=2).stderr
+    assert f"log:{len(first.splitlines()) + 1}: {message}" in refusal
+
+
 def test_one_large_size_gives_a_bandwidth_and_says_what_it_cannot_show(psim):
     path = psim.write("log", nccl_output(sizes=[33]))
     assert psim.summary("calibrate", path)["bandwidth"] == pytest.approx(25e9, rel=1e-3)

@@ -8,11 +8,21 @@
 #include <math.h>
 #include <string.h>
 
+/* A file may hold several runs, one after another. */
+struct nccl_run {
+    uint64_t line;
+    uint32_t ranks; /* 0 if it lists none. */
+    struct nccl_time largest;
+    double bus_ratio;
+};
+
 struct nccl_reader {
     struct nccl_log *log;
     struct notation notation;
-    struct id_map listed_ranks;
-    uint32_t gpus; /* Of one process, by the first line. */
+    struct id_map listed_ranks; /* Of the current run. */
+    struct nccl_run run, first_run;
+    struct nccl_run odd_run; /* The first that is unlike `first_run`; its line is 0 if none is. */
+    uint32_t gpus;           /* Of one process, by the first line. */
     uint32_t threads;
     bool has_reduction; /* A row names one. */
     bool has_root;
@@ -73,14 +83,70 @@ static void read_row(struct nccl_reader *reader, char *const *words, size_t coun
     reader->has_root |= has_root_column && is_whole(words[time - 1]);
     reader->has_no_in_place |= time + RESULT_COLUMNS <= count && is_whole(words[time + 3]) &&
                                text_equal(words[time + 7], "N/A");
+    if (row.bytes >= reader->run.largest.bytes) {
+        reader->run.largest = row;
+        reader->run.bus_ratio = results[2] / results[1];
+    }
     if (row.bytes < reader->largest.bytes) return;
     reader->largest = row;
     reader->values_sent = strtoull(words[type - 1], NULL, 10) * type_bytes(words[type]);
     reader->bus_ratio = results[2] / results[1];
 }
 
-static void read_line(struct nccl_reader *reader, char *line, struct cells *cells)
+/* Both bandwidths are printed with two decimals. */
+static double ratio_slack(struct nccl_time row)
 {
+    return 0.002 + 0.02 / ((double)row.bytes / row.seconds * 1e-9);
+}
+
+static bool ranks_differ(const struct nccl_run *a, const struct nccl_run *b)
+{
+    return a->ranks > 0 && b->ranks > 0 && a->ranks != b->ranks;
+}
+
+static void end_run(struct nccl_reader *reader)
+{
+    struct nccl_run *run = &reader->run;
+    struct nccl_run *first = &reader->first_run;
+    if (run->largest.bytes == 0) return;
+    run->ranks = (uint32_t)reader->listed_ranks.count;
+    if (first->line == 0) *first = *run;
+    const double slack = ratio_slack(run->largest) + ratio_slack(first->largest);
+    if (reader->odd_run.line == 0 &&
+        (ranks_differ(run, first) || fabs(run->bus_ratio - first->bus_ratio) > slack))
+        reader->odd_run = *run;
+    if (first->ranks == 0) first->ranks = run->ranks;
+    id_map_free(&reader->listed_ranks);
+    reader->listed_ranks = (struct id_map){0};
+    *run = (struct nccl_run){0};
+}
+
+static void refuse_odd_run(const struct nccl_reader *reader, const char *path,
+                           struct problems *problems)
+{
+    const struct nccl_run *odd = &reader->odd_run;
+    const struct place place = {path, odd->line};
+    if (ranks_differ(odd, &reader->first_run))
+        problems_error(
+            problems, place,
+            "a run of %u ranks starts here, after one of %u; give each a file of its own",
+            odd->ranks, reader->first_run.ranks);
+    else
+        problems_error(problems, place,
+                       "by its bus bandwidth, the run that starts here is another test than the "
+                       "first, or has another number of ranks; give each a file of its own");
+}
+
+static bool is_heading(const char *line)
+{
+    return strstr(line, "test starting:") || strstr(line, " nGpus ") || strstr(line, " busbw ") ||
+           (strstr(line, " Rank ") && strstr(line, " Pid "));
+}
+
+static void read_line(struct nccl_reader *reader, char *line, uint64_t number, struct cells *cells)
+{
+    if (is_heading(line)) end_run(reader);
+    if (reader->run.line == 0) reader->run.line = number;
     static const char starting[] = "Collective test starting:";
     const char *program = strstr(line, starting);
     if (program && !reader->program) reader->program = text_copy(program + strlen(starting));
@@ -112,10 +178,7 @@ static const char *settle_operation(const struct nccl_reader *reader)
         return "only all_reduce_perf, all_gather_perf and reduce_scatter_perf go round a ring, and "
                "this is another test";
     const double expected = log->passes * (log->ranks - 1.0) / log->ranks;
-    /* Both are printed with two decimals. */
-    const double slack =
-        0.002 + 0.02 / ((double)reader->largest.bytes / reader->largest.seconds * 1e-9);
-    return fabs(reader->bus_ratio - expected) > slack
+    return fabs(reader->bus_ratio - expected) > ratio_slack(reader->largest)
                ? "its bus bandwidth is not that of a ring of so many ranks; give their number with "
                  "--ranks, or the output of all_reduce_perf"
                : NULL;
@@ -128,10 +191,13 @@ bool nccl_log_read(const char *path, uint32_t ranks, struct nccl_log *log,
     struct nccl_reader reader = {log, {.stated = DECIMAL_POINT}};
     struct cells cells = {0};
     struct text_file *file = text_file_open(path, problems);
-    for (char *line; file && (line = text_file_next(file));) read_line(&reader, line, &cells);
+    for (char *line; file && (line = text_file_next(file));)
+        read_line(&reader, line, text_file_place(file).line, &cells);
     if (file) text_file_close(file);
+    end_run(&reader);
+    if (reader.odd_run.line > 0) refuse_odd_run(&reader, path, problems);
 
-    log->ranks = ranks > 0 ? ranks : (uint32_t)reader.listed_ranks.count;
+    log->ranks = ranks > 0 ? ranks : reader.first_run.ranks;
     if (log->ranks == 0) log->ranks = reader.gpus * reader.threads;
     const char *wrong =
         log->times.count == 0 ? "it has no row of times, as nccl-tests print them"
