@@ -9,6 +9,7 @@ bool table_open(struct table *table, struct source *source, struct dialect_hints
     if (!dialect_detect(source, hints, dialect)) return false;
     for (size_t line = 0; line < dialect->first_row; line++) {
         const char *text = source_next(source);
+        table->part = source->place.file;
         if (line == dialect->header)
             cells_split_copy(&table->names, dialect_uncomment(text), dialect->separator,
                              &table->header);
@@ -64,6 +65,32 @@ static bool check_width(struct table *table)
                                          row->count, width));
 }
 
+/* A part's first line is a header if most of its cells are the names of columns. */
+static bool has_most_names(const struct table *table)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < table->row.filled; i++) {
+        const char *cell = table->row.items[i];
+        count += *cell && !numeral_survey(cell, &(struct notation){0}) &&
+                 table_named(table, cell) != NO_COLUMN;
+    }
+    return count > 0 && 2 * count >= table->row.filled;
+}
+
+static bool check_part_header(const struct table *table)
+{
+    for (size_t i = 0; i < MAX(table->row.filled, table->names.filled); i++) {
+        const char *name = i < table->row.filled ? table->row.items[i] : "";
+        if (!text_alike(name, table_name(table, i)))
+            return source_refuse(table->source,
+                                 "column %zu: this file's header has '%.60s' where the first "
+                                 "file's has '%.60s'; give every part the same columns, in the "
+                                 "same order",
+                                 i + 1, name, table_name(table, i));
+    }
+    return true;
+}
+
 bool table_next(struct table *table)
 {
     struct source *source = table->source;
@@ -74,6 +101,13 @@ bool table_next(struct table *table)
         cells_split(&table->row, line, table->dialect.separator);
         if (is_comment || (has_hash && table->row.count < table->dialect.width) ||
             table_is_header(table, &table->row) || is_total(table)) {
+            source_skip(source);
+            continue;
+        }
+        const bool starts_part = table->part && source->place.file != table->part;
+        table->part = source->place.file;
+        if (starts_part && has_most_names(table)) {
+            if (!check_part_header(table)) return false;
             source_skip(source);
             continue;
         }

@@ -12,6 +12,7 @@ struct table {
     struct cells names; /* None without a header. */
     struct text header;
     struct cells row;       /* At least the dialect's width. */
+    const char *part;       /* The path of the file that the last row was in. */
     uint64_t rows;          /* So far. */
     bool starts_with_class; /* Then "Total" in the first column is one. Set by the caller. */
 };

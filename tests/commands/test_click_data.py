@@ -291,3 +291,11 @@ def test_a_rare_slot_that_only_the_test_file_has_is_left_out(psim):
         psim, psim.write("rows", LIBFFM), "test_file = test", status=0).stderr
     summary = ctr(psim, "rows", "test_file = test")
     assert summary["test_loss"] == summary["loss"]
+
+
+def test_a_part_with_another_header_is_refused(psim):
+    psim.write("parts/0.csv", "label,a,b\n1,2,x\n0,3,y\n")
+    psim.write("parts/1.csv", "label,b,a\n1,x,2\n0,y,3\n")
+    path = psim.write("parts.ini", "[data]\nfile = parts\n[model]\nkind = ctr\n")
+    assert ("1.csv:1: column 2: this file's header has 'b' where the first file's has 'a'"
+            in psim(path, "-o", "none", status=2).stderr)
