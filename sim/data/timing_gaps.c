@@ -62,12 +62,51 @@ static double gap_ns(const struct timings *timings, const struct timing *from,
     return is_time_since_start(timings->name) ? (to->amount - from->amount) * SECOND : (double)NAN;
 }
 
+struct longest_gap {
+    double ns, steps;
+    struct place place;
+};
+
+static int compare_amounts(const void *left, const void *right)
+{
+    const double *a = left;
+    const double *b = right;
+    return (*a > *b) - (*a < *b);
+}
+
+static double median_amount(const struct timings *timings)
+{
+    const size_t count = timings->list.count;
+    double *amounts = NEW_UNSET(double, count);
+    for (size_t i = 0; i < count; i++) amounts[i] = timings->list.items[i].amount;
+    qsort(amounts, count, sizeof *amounts, compare_amounts);
+    const double median = amounts[(count - 1) / 2];
+    free(amounts);
+    return median;
+}
+
+/* A job that resumes where it stopped leaves no mark in the steps' numbers. */
+static void warn_of_outage(const struct timings *timings, struct longest_gap gap)
+{
+    enum { TIMES_USUAL = 5, EXCESS_SECONDS = 300 };
+    const double usual_ns = median_amount(timings) * gap.steps;
+    if (gap.ns < TIMES_USUAL * usual_ns || gap.ns - usual_ns < (double)EXCESS_SECONDS * SECOND ||
+        gap.ns > (double)TIME_MAX)
+        return;
+    problems_warning(timings->problems, gap.place,
+                     "the gap before this moment is %s where %s is usual, and is replayed as "
+                     "computing; if the job was down, keep only the lines before or from here",
+                     label_duration(time_from_double(gap.ns)).text,
+                     label_duration(time_from_double(usual_ns)).text);
+}
+
 bool timings_take_gaps(struct timings *timings, const struct parts *parts)
 {
     struct timing *previous = NEW_ARRAY(struct timing, timings->workers.words.count);
     bool *has_previous = NEW_ARRAY(bool, timings->workers.words.count);
     size_t count = 0;
     bool is_sound = true;
+    struct longest_gap longest = {0};
     for (size_t i = 0; i < timings->list.count && is_sound; i++) {
         const struct timing to = timings->list.items[i];
         const struct timing from = previous[to.worker];
@@ -84,9 +123,11 @@ bool timings_take_gaps(struct timings *timings, const struct parts *parts)
         *kept = to;
         kept->amount = isnan(gap) ? 0 : gap / steps;
         kept->unit_ns = !isnan(gap);
+        const struct place place = {parts->items[to.part].path, to.line};
+        if (gap > longest.ns) longest = (struct longest_gap){gap, steps, place};
         is_sound = !(gap < 0);
         if (!is_sound)
-            problems_error(timings->problems, (struct place){parts->items[to.part].path, to.line},
+            problems_error(timings->problems, place,
                            "this moment in %s is earlier than the one before; sort the rows by "
                            "time, or tell runs apart by a column named worker",
                            timings->origin);
@@ -94,6 +135,7 @@ bool timings_take_gaps(struct timings *timings, const struct parts *parts)
     free(previous);
     free(has_previous);
     timings->list.count = count;
+    if (is_sound && count > 0) warn_of_outage(timings, longest);
     if (is_sound && count == 0)
         problems_error(timings->problems, timings->place,
                        "trace: %s of %s holds moments, and a step's time takes two of them",

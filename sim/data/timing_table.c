@@ -9,6 +9,7 @@
 struct timing_columns {
     size_t time, worker, step;
     int64_t unit_ns; /* 0 if each cell must bring its own. */
+    struct rate rate;
 };
 
 static bool read_time(struct timings *timings, struct table *table, size_t column,
@@ -44,6 +45,11 @@ static void read_row(struct timings *timings, struct table *table, struct timing
         numeral_read(cells[columns.step], &notation, &timing.step);
     }
     if (!read_time(timings, table, columns.time, &timing)) return;
+    char *wrong = timings_apply_rate(timings, columns.rate, &timing);
+    if (wrong) {
+        table_refuse_cell(table, columns.time, wrong);
+        return;
+    }
     const char *worker = columns.worker == NO_COLUMN ? NULL : cells[columns.worker];
     if (worker && numeral_is_missing(worker)) {
         table_refuse_cell(table, columns.worker, numeral_complaint(worker, NUMERAL_NONE));
@@ -66,6 +72,30 @@ static bool is_exported_run(const char *name)
     return strstr(name, " - ") != NULL;
 }
 
+/* Lightning logs validation in rows of their own, which fill columns that no timed row does.
+ * `is_timed` marks the columns that timed rows have filled so far. */
+static bool is_other_kind_of_row(const struct table *table, struct timing_columns columns,
+                                 bool *is_timed)
+{
+    const bool has_time = *table->row.items[columns.time];
+    const bool can_tell = is_timed[columns.time] ||
+                          (columns.step != NO_COLUMN && table_named(table, "epoch") != NO_COLUMN);
+    bool has_other = false;
+    for (size_t i = 0; i < table->dialect.width; i++) {
+        if (!*table->row.items[i]) continue;
+        is_timed[i] |= has_time;
+        has_other |= !is_timed[i];
+    }
+    return can_tell && has_other;
+}
+
+static size_t find_named(const struct table *table, const char *const *names)
+{
+    size_t column = NO_COLUMN;
+    for (; *names && column == NO_COLUMN; names++) column = table_named(table, *names);
+    return column;
+}
+
 static enum table_finding read_rows(struct timings *timings, struct table *table)
 {
     struct timing_columns columns = {table_find(table, timings->column, "trace", timings->place),
@@ -73,15 +103,19 @@ static enum table_finding read_rows(struct timings *timings, struct table *table
     if (columns.time == NO_COLUMN) return TABLE_LACKS_COLUMN;
     const char *name = table_name(table, columns.time);
     if (columns.unit_ns == 0) columns.unit_ns = timings_unit_in_name(name);
-    for (const char *const *step = STEP_NAMES; *step && columns.step == NO_COLUMN; step++)
-        columns.step = table_named(table, *step);
+    if (columns.worker == NO_COLUMN) columns.worker = find_named(table, RANK_NAMES);
+    columns.step = find_named(table, STEP_NAMES);
+    columns.rate = timings_rate_in_name(name);
 
+    bool *is_timed = NEW_ARRAY(bool, table->dialect.width);
     while (table_next(table)) {
-        if (is_exported_run(name) && !*table->row.items[columns.time])
+        if (is_other_kind_of_row(table, columns, is_timed) ||
+            (is_exported_run(name) && !*table->row.items[columns.time]))
             source_skip(table->source);
         else
             read_row(timings, table, columns);
     }
+    free(is_timed);
     /* The words of a log can pass for a header, but then no numbers stand below them. */
     if (source_failed(table->source))
         return table->dialect.kinds[columns.time] == COLUMN_NUMBERS &&

@@ -15,6 +15,9 @@ const char *const STEP_NAMES[] = {"trainer/global_step",
                                   "_step",
                                   NULL};
 
+const char *const RANK_NAMES[] = {"global_rank", "world_rank", "rank",
+                                  "rank_id",     "worker_id",  NULL};
+
 bool timings_add(struct timings *timings, struct timing timing, const char *worker)
 {
     const struct place place = {timings->part->path, timing.line};

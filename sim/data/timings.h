@@ -30,8 +30,9 @@ struct timings {
     struct vocabulary workers;
     bool are_moments;
     bool has_worker_column;
-    char *name;   /* Of the column, as the file spells it. */
-    char *origin; /* In words: "column step_ms". */
+    bool has_rates; /* Of steps, which have been turned into times. */
+    char *name;     /* Of the column, as the file spells it. */
+    char *origin;   /* In words: "column step_ms". */
     struct skipped_lines skipped;
     struct text skipped_words;
 };
@@ -56,6 +57,25 @@ bool timings_parse_date(const char *text, double *seconds);
 
 /* What frameworks call the number of a step, the likeliest first. Ends with NULL. */
 extern const char *const STEP_NAMES[];
+/* Likewise, the number of a worker. */
+extern const char *const RANK_NAMES[];
+
+/* timing_rates.c */
+enum rate_kind { RATE_NONE, RATE_OF_STEPS, RATE_OF_OTHERS, RATE_DOUBTFUL };
+
+struct rate {
+    enum rate_kind kind;
+    int64_t unit_ns; /* What it counts per. */
+};
+
+struct rate timings_rate_in_name(const char *name);
+bool timings_name_is_of_time(const char *name);
+/* Moves past "it/s" or "tokens per second", if the text starts so. */
+struct rate timings_take_rate(const char **text);
+/* Whether the text starts with a time per step, or steps per time: "ms/step", "it/s". */
+bool timings_is_pace(const char *text);
+/* Turns a rate of steps into a time. Of any other rate, says what is wrong, in a new string. */
+char *timings_apply_rate(struct timings *timings, struct rate rate, struct timing *timing);
 
 /* timing_gaps.c */
 /* Whether the amounts are moments, by their name or their size. Warns if they may be. */

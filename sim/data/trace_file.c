@@ -26,6 +26,7 @@ static void read_part(struct timings *timings)
     struct problems *problems = timings->problems;
     const size_t errors = problems->error_count;
     const size_t count = timings->list.count;
+    const bool had_rates = timings->has_rates;
     struct problems as_table = {0};
     timings->problems = &as_table;
     const enum table_finding finding = timings_read_table(timings);
@@ -34,6 +35,7 @@ static void read_part(struct timings *timings)
         finding == TABLE_LACKS_COLUMN && timings->column[strspn(timings->column, "0123456789")];
     if (may_be_log) {
         forget_from(timings, count);
+        timings->has_rates = had_rates;
         timings_read_log(timings);
     }
     const bool is_log =
@@ -92,7 +94,9 @@ static struct trace_facts describe(struct timings *timings, const struct trace_f
     const uint32_t workers = file->trace.workers;
     struct text words = {0};
     text_add(&words, "%zu time%s from %s%s", count, plural(count),
-             timings->are_moments ? "the gaps, per step, between the moments in " : "",
+             timings->are_moments ? "the gaps, per step, between the moments in "
+             : timings->has_rates ? "the reciprocals of the rates in "
+                                  : "",
              timings->origin);
     if (workers > 1 || timings->has_worker_column)
         text_add(&words, ", of %u worker%s", workers, plural(workers));

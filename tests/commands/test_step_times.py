@@ -1,5 +1,6 @@
 """trace(...) replays the times in a log, in a profiler's trace and between timestamps."""
 import gzip
+import itertools
 import json
 import re
 
@@ -66,10 +67,52 @@ def check_replay(psim, trace, times_ms):
     ("# Monday, run 7, step_ms, by hand\nstep,loss,step_ms\n1,0.9,10\n2,0.8,12\n", "step_ms",
      [10, 12]),
     ("step,loss,step_ms\n# a, step_ms, b\n1,0.9,10\n2,0.8,12\n", "3", [10, 12]),
-], ids=range(23))
+    *((f"step,{name}\n0,4\n1,2\n", name, [250, 500])
+      for name in ["steps_per_sec", "Throughput (it/s)", "iter_per_s", "StepsPerSec"]),
+    *((f"step,{name}\n0,4\n1,2\n", name, [4000, 2000]) for name in ["time/s", "step_time/s"]),
+    ("step,fwd/ms\n0,4\n", "fwd/ms", [4]),
+    ("step,fwd/s\n0,4\n", "fwd/s, s", [4000]),
+    ("step,stats/sec_per_step\n0,4\n", "stats/sec_per_step, s", [4000]),
+    ("{'runtime': 8.0, 'train_steps_per_second': 0.5}\n", "train_steps_per_second", [2000]),
+    ("a speed: 4.00 it/s | 9\nb speed: 2 steps per second\n", "speed, s", [250, 500]),
+    ("a time 1.5 tokens/s 500\nb time 2 it/s=4\n", "time, s", [1500, 2000]),
+    ('{"step": 0, "ts": "2025-03-01T10:00:00Z"}\n{"step": 10, "ts": "2025-03-01T11:00:13+01:00"}\n',
+     "ts, s", [1300]),
+    ("a took 1min 10s\nb took 1 min 11 s x\nc took 1m10.5s\nd took 1h2m3s\n"
+     "e took 1 minute, 2 seconds\nf took 12s 120ms/step\ng took 5 s, 20 ms idle\n", "took, s",
+     [70000, 71000, 70500, 3723000, 62000, 12000, 5000]),
+    ("\r| 0/9 [00:00<?, ?it/s]\r| 1/9 [00:01<02:10,  1.20s/it]\r| 1/9 [00:01<02:10,  1.30s/it]"
+     "\r| 2/9 [00:02<02:10,  4.00it/s, loss=3]\n", "s/it", [1300, 250]),
+    ("| 1/9 [00:01<02:10, dt=2]\n| 1/9 [00:01<02:10, dt=2]\n| 2/9 [00:01<02:10, dt=3]\n", "dt, s",
+     [2000, 3000]),
+    ("| 0/3 [00:01<?, step=1, dt=2]\n| 0/3 [00:02<?, step=2, dt=3]\n", "dt, s", [2000, 3000]),
+    ("Epoch 1/2\n9/9 [==] - 1s 120ms/step - loss: 1\nEpoch 2/2\n9/9 [==] - 18s 2s/step - loss: 1\n",
+     "ms/step", [120, 2000]),
+    ("1: dt=2ms\n2: dt=3ms\n3: dt=4ms\n", "dt", [2, 3, 4]),
+    ("a dt=2ms slowest rank: 1\nb dt=3ms slowest rank: 0\n", "dt", [2, 3]),
+], ids=itertools.count())
 def test_the_times_are_found(psim, text, column, times_ms):
     psim.write("times", text)
     assert check_replay(psim, f"times, {column}", times_ms)["rows"] == len(times_ms)
+
+
+@pytest.mark.parametrize("header, line", [
+    ("step,rank,dt_ms\n", "{step},{rank},{ms}"), ("", "[INFO] [Rank {rank}] dt_ms={ms}"),
+    ("", " {rank}: step {step} dt_ms={ms}"), ("", "[1,{rank}]<stdout>: dt_ms={ms}"),
+    ("", '{{"dt_ms": {ms}, "rank": {rank}}}')])
+def test_ranks_are_told_apart(psim, header, line):
+    rows = [(0, 0, 2), (0, 1, 9), (1, 0, 8), (1, 1, 3)]
+    psim.write("log", header + "".join(line.format(step=step, rank=rank, ms=ms) + "\n"
+                                       for step, rank, ms in rows))
+    assert check_replay(psim, "log, dt_ms", [9, 8])["workers"] == 2
+
+
+@pytest.mark.parametrize("text, skipped", [
+    ("a dt_ms: 2\nb dt_ms: nan\nc dt_ms: 3\n", [2]),
+    ("epoch,step,dt_ms,val_loss\n0,0,,0.9\n0,0,2,\n0,0,,0.5\n0,1,3,\n", [2, 4])])
+def test_lines_without_a_time_are_counted(psim, text, skipped):
+    psim.write("log", text)
+    assert check_replay(psim, "log, dt_ms", [2, 3])["skipped_lines"] == skipped
 
 
 def test_each_rank_of_a_log_or_file_of_a_folder_is_a_worker(psim):
@@ -94,7 +137,25 @@ def test_each_rank_of_a_log_or_file_of_a_folder_is_a_worker(psim):
     ("t\n1700000000\n", "t, s", 2, "a step's time takes two of them"),
     ("t\n1700000009\n1700000002\n", "t, s", 2, "times:3: this moment in column t is earlier"),
     ("t_s\n" + "".join(f"{t}\n" for t in range(1, 13)), "t_s", 0, "write trace(FILE, gaps(t_s))"),
-], ids=range(12))
+    *((f"step,{name}\n0,4\n", f"{name}, s", 2,
+       f"times:2: column 2 ({name}): 4 is a rate, not a time")
+      for name in ["tokens/s", "samples_per_second", "TFLOP/s/GPU"]),
+    ("step,fwd/s\n0,4\n", "fwd/s", 2, "could be that of a rate or of a time"),
+    ("a speed: 512 samples/s\n", "speed, s", 2, "times:1: 512 is a rate, not a time"),
+    ("a speed: 0.00 it/s\n", "speed", 2, "times:1: a rate of 0 gives no time"),
+    ("a at: 2025/03/01 10:00:00\n", "at, s", 2, "'2025/03/01 10:00:00' is not a date and time"),
+    ("a time: 1\na time: 2025-03-01 10:00:00\n", "time, s", 2,
+     "times:2: 'time' stands before dates"),
+    ("a took 2m\n", "took, s", 2, "the unit after 2 is unclear"),
+    ("a took 1min10\n", "took, s", 2, "the unit after 1 is unclear"),
+    ("0: dt=1ms\n1: dt=2ms\n0: dt=1ms\n", "dt", 0, "if the number that begins them is a rank"),
+    ("t\n1700000000\n1700000001\n1700007201\n1700007202\n", "t", 0,
+     "the gap before this moment is 2h where 1s is usual"),
+    ("| 1/9 [00:01<02:10, 1.2s/it]\n| 1/4 [00:01<02:10, 9it/s]\n", "it/s", 2,
+     "times:2: this progress bar counts to 4 and an earlier one to 9"),
+    ("epoch,step,t_s\n0,0,1\n0,1,\n0,2,1\n", "t_s", 2,
+     "times:3: column 3 (t_s): the value is missing"),
+], ids=itertools.count())
 def test_a_doubt_about_times_is_voiced(psim, text, column, status, message):
     psim.write("times", text)
     assert message in psim(scenario(psim, f"times, {column}"), "-o", "none", status=status).stderr
