@@ -134,7 +134,9 @@ static void pause_node(struct activities *activities, const struct observation *
         activity->fault = observation->fault;
         return;
     }
+    const int64_t since_ns = activities_waiting_since(activities, observation->node);
     history_of(activities, observation->node)->before_pause = *activity;
+    history_of(activities, observation->node)->before_pause.since_ns = since_ns;
     begin(activities, observation, DOING_PAUSED);
 }
 

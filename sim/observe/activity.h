@@ -96,7 +96,7 @@ const struct history *activities_history(const struct activities *activities, ui
 /* Whether it takes all messages of its kinds, whoever the peer, for a time that is known. */
 bool fault_takes_every_message(const struct fault *fault);
 
-/* When the node's wait began, even if it has been paused since. */
+/* When the node's wait or work began, even if it has been paused since. */
 int64_t activities_waiting_since(const struct activities *activities, uint32_t node);
 
 /* Its fault is 0 unless one has crashed, paused or slowed the node. */

@@ -25,6 +25,18 @@ struct message_fault message_fault_of(const struct cluster *cluster,
         .is_duplicate = observation->kind == OBS_DUPLICATED};
 }
 
+int64_t message_fault_added_ns(const struct message_fault *message_fault,
+                               const struct description *description)
+{
+    enum { MEANS_AT_MOST = 20 };
+    if (message_fault->until_ns == NEVER) return NEVER;
+    const int64_t way_ns = message_fault->until_ns - message_fault->time_ns;
+    const struct fault *fault = description_fault(description, message_fault->fault);
+    if (fault->kind != FAULT_DELAY) return way_ns;
+    const double means = fault->by.kind == DISTRIBUTION_CONSTANT ? 1 : MEANS_AT_MOST;
+    return MIN(way_ns, time_from_double(means * (double)distribution_mean(&fault->by, 0)));
+}
+
 void message_faults_note(struct message_faults *message_faults, struct message_fault message_fault)
 {
     const unsigned kind = message_type_kind(message_fault.type);

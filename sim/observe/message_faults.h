@@ -2,6 +2,7 @@
  * to its reply. */
 #pragma once
 
+#include "sim/description/description.h"
 #include "src/base/id_map.h"
 #include "src/base/memory.h"
 #include "src/node/cluster.h"
@@ -35,6 +36,9 @@ struct message_faults {
 /* Of an OBS_DROPPED, OBS_DELAYED or OBS_DUPLICATED. */
 struct message_fault message_fault_of(const struct cluster *cluster,
                                       const struct observation *observation);
+/* The most that the fault has added to the message's way; NEVER for a lost one. */
+int64_t message_fault_added_ns(const struct message_fault *message_fault,
+                               const struct description *description);
 void message_faults_note(struct message_faults *message_faults, struct message_fault message_fault);
 const struct request_faults *message_faults_find(const struct message_faults *message_faults,
                                                  uint32_t requester, uint32_t answerer,

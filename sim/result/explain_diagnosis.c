@@ -65,7 +65,10 @@ static void head_hang(struct text *text, const struct result *result)
 {
     const struct incident_report *incident = result->incident;
     text_add(text, "hang at %s: ", label_time(incident->time_ns).text);
-    if (incident->phase != NO_WORD) {
+    if (result->rollbacks > 2 && incident->reason == REASON_STALLED &&
+        result->updates_rolled_back > result->updates) {
+        text_add(text, "there have been %" PRId64 " rollbacks, and ", result->rollbacks);
+    } else if (incident->phase != NO_WORD) {
         text_add(text, "server:0 waits ");
         add_wait_point(text, incident);
         text_add(text, ", and ");
@@ -154,7 +157,14 @@ static void add_request(struct text *text, const struct diagnosis_link *link)
 static void add_transit(struct text *text, const struct result *result,
                         const struct diagnosis_link *link)
 {
-    text_add(text, link->busy_link != NO_NODE ? "'s " : " was late: its ");
+    if (text_equal(link->request, "heartbeat")) {
+        text_add(text, " is up, but its heartbeat is late in the network");
+        return;
+    }
+    if (link->gave_up)
+        text_add(text, " ran out of attempts: its ");
+    else
+        text_add(text, link->busy_link != NO_NODE ? "'s " : " was late: its ");
     add_request(text, link);
     if (link->busy_link != NO_NODE)
         text_add(text, " is held up by %s's %slink, which is busy until %s", NAME(link->busy_link),

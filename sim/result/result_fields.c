@@ -172,7 +172,7 @@ const struct field BOTTLENECK_FIELDS[] = {
 static const struct field COST_FIELDS[] = {
     PLAIN_FIELD(TEXT, what,
                 "`fault NAME`, `bandwidth`, `latency`, `jitter`, `straggler`, `update`, "
-                "`checkpoints`, `heter`, `flush`, `late start`, `finished early`, or other `waiting`."),
+                "`checkpoints`, `heter`, `flush`, `late start`, `discarded work`, `finished early`, or other `waiting`."),
     PLAIN_FIELD(NODE, node, "The node most to blame.", OPTIONAL),
     TIME_FIELD(lost, "By the mean trainer."),
     PLAIN_FIELD(FIGURE, share, "Of the trainers' time."),

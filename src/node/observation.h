@@ -146,6 +146,7 @@ enum misuse {
     MISUSE_NO_TIMER_CALLBACK,
     MISUSE_SPINNING,
     MISUSE_CREATE_FAILED,
+    MISUSE_EARLY_RELEASE, /* peer. The one that does not end the job. */
 };
 
 /* Why a call ended without completing. */

@@ -174,3 +174,34 @@ def flat(parameters, inputs, labels):
     return float("nan"), {"w": np.zeros(2)}
 """)
     assert "not a finite number" in psim.summary("job.ini", *python)["warnings"][0]
+
+
+def test_a_barrier_that_lets_trainers_pass_before_it_opens_is_caught(psim):
+    python = plugin(psim, ROLL_CALL + """
+
+arrive = RollCall.arrive
+RollCall.arrive = lambda self, arrival: (self.server.answer(arrival), arrive(self, arrival))
+""")
+    summary = psim.summary("job.ini", *python, status=1)
+    assert summary["violations"][0]["invariant"] == "early_release"
+
+
+def test_a_timer_is_not_in_the_past_for_a_pause_within_the_call(psim):
+    python = plugin(psim, ROLL_CALL + """
+
+def updated(self, original=RollCall.updated):
+    original(self)
+    self.server.set_timer(self.server.now_ns + self.server.config.timeout_ns)
+
+RollCall.updated = updated
+""")
+    pause = ["kind=pause", "node=server:0", "at=step 2 before send_barrier.reply", "for=3s"]
+    summary = psim.summary("job.ini", *python, *(f"--set=fault f.{each}" for each in pause),
+                           status=None)
+    assert summary["faults"]["f"]["fired"] == 1 and summary["violations"] == []
+
+
+def test_what_a_run_leaves_in_a_helper_module_is_gone_in_the_next(psim):
+    psim.write("helper.py", "runs = []\n")
+    python = plugin(psim, ROLL_CALL + "\nimport helper\nassert not helper.runs\nhelper.runs += [1]\n")
+    psim("explore", "job.ini", *python, "--runs", 5)

@@ -142,3 +142,12 @@ def test_a_straggler_is_set_to_the_median_where_every_trainer_has_its_own_time(p
     [straggler] = [cost for cost in psim.summary("why", "own.ini")["costs"]
                    if cost["what"] == "straggler"]
     assert straggler["time"] == pytest.approx(10 * 0.045, abs=1e-6)
+
+
+@pytest.mark.parametrize("fault", ["kind = slow\nfactor = 1.02", "kind = pause\nat = 1s\nfor = 20ms"])
+def test_a_fault_is_no_cause_of_a_timeout_that_would_fire_without_it(psim, fault):
+    psim.write("s.ini", "[model]\nkind = none\n[train]\ncompute = 1s\n[barrier]\ntimeout = 3s\n"
+               f"[node trainer:2]\ncompute = 5s\n[fault f]\nnode = trainer:2\n{fault}\n")
+    [root] = psim.summary("s.ini", status=1)["diagnosis"]
+    assert (root["node"], root.get("fault"), root["since"]) == ("trainer:2", None, 0.0004)
+    assert psim.summary("why", "s.ini")["causes"] == []

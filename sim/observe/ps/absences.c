@@ -179,7 +179,7 @@ static bool is_fatal(const struct failing_job *failure, const struct finding *ab
     const struct activity *activity = &waits->activities->nodes[absence->node];
     const bool was_gone = activity_is_gone(activity) && activity->since_ns < absence->since_ns;
     if (absence->fault == 0 || was_gone || absence->until_ns < waits->now_ns ||
-        came_after_the_end(failure, absence->fault))
+        came_after_the_end(failure, absence->fault) || ps_waits_is_blameless(waits, absence))
         return false;
     switch (cluster_role(&waits->job->cluster, absence->node)) {
     case ROLE_TRAINER: return trainer_is_missed(failure, absence);

@@ -319,6 +319,14 @@ static void report_misuse(struct barrier_audit *audit, const struct observation 
             "keeps opening, timing out or setting its timer without letting time pass",
         [MISUSE_CREATE_FAILED] = "returned NULL from `create`",
     };
+    if (misuse->misuse == MISUSE_EARLY_RELEASE) {
+        /* Paddle's pass trainers only as part of an early opening, which is reported as that. */
+        const struct psim_barrier_type *type = audit->job->barrier.type;
+        if (type != &paddle_table_barrier && type != &paddle_counter_barrier)
+            REPORT(audit, "early_release", misuse->time_ns, "let %s pass before it had opened",
+                   node_label(&audit->job->cluster, misuse->peer).text);
+        return;
+    }
     violations_add(audit->violations, "plugin_misuse", misuse->time_ns, "the barrier '%s' %s",
                    audit->job->barrier.type->name, causes[misuse->misuse]);
 }

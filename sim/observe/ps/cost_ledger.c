@@ -81,8 +81,7 @@ static void charge(struct cost_ledger *ledger, int64_t ns, bool has_settled)
     if (counts[OCCUPATION_COMPUTING] > 0) {
         others = ACCOUNT_UNEVEN;
         if (ledger->slowed == counts[OCCUPATION_COMPUTING])
-            ledger->faults[ledger->slowing_fault - 1].slowing_ns +=
-                span_ns * counts[OCCUPATION_AWAITING];
+            ledger->slowed_round.waits_ns += span_ns * counts[OCCUPATION_AWAITING];
     } else if (counts[OCCUPATION_AT_HETER] > 0) {
         others = heters;
     } else if (counts[OCCUPATION_SLEEPING] > 0) {
@@ -221,4 +220,12 @@ void cost_ledger_close(struct cost_ledger *ledger, int64_t end_ns)
 {
     cost_ledger_advance(ledger, end_ns);
     troubles_close(ledger);
+    /* Steps that the end has cut short have kept others waiting too. */
+    for (uint32_t t = 0; t < cluster_of(ledger)->trainers; t++) {
+        const uint32_t node = cluster_of(ledger)->servers + t;
+        const struct activity *activity = &ledger->activities->nodes[node];
+        if (activity->doing == DOING_WORK && activity->work == DURATION_COMPUTE)
+            step_spread_add(&ledger->spread, activity->step,
+                            end_ns - activities_waiting_since(ledger->activities, node));
+    }
 }

@@ -22,6 +22,7 @@ enum account {
     ACCOUNT_FLUSH,       /* Paddle's, which sleeps before it looks for its answers. */
     ACCOUNT_LATE_SERVER, /* Waiting for one that is planned to start later. */
     ACCOUNT_OTHER_WAITS, /* For a trainer that starts late, or for the barrier itself. */
+    ACCOUNT_DISCARDED,   /* Of the computing: what went into gradients that came too late. */
     ACCOUNT_FINISHED,    /* For the others to finish too. */
     ACCOUNTS,
 };
@@ -68,7 +69,7 @@ struct trouble {
     int64_t slowed_since_ns;
     bool is_evicted;
     int64_t lost_ns;
-    /* The fault that cost it the most at one go: in the run, and in `recent_step`. */
+    /* The fault that cost it the most: at one go in the run, and in `recent_step`. */
     uint16_t main_fault, recent_fault;
     int64_t main_ns, recent_ns;
     uint32_t recent_step;
@@ -104,7 +105,12 @@ struct cost_ledger {
     uint8_t *occupations; /* Per node. */
     uint32_t counts[OCCUPATIONS];
     uint32_t slowed; /* Of those that compute. */
-    uint16_t slowing_fault, trainer_fault, server_fault;
+    /* Since no slowed trainer was last computing. */
+    struct {
+        double waits_ns; /* Of the others, while none but slowed ones were. */
+        double added_ns; /* To the work of those that have ended it. */
+    } slowed_round;
+    uint16_t trainer_fault, server_fault;
     uint16_t rollback_fault; /* From a server's crash until the rollback is over; otherwise 0. */
     struct id_map trouble_numbers;
     VECTOR(struct trouble) troubles;

@@ -208,7 +208,7 @@ static void settle_threads(const struct cost_ledger *ledger, struct cost *accoun
     accounts[ACCOUNT_UNEVEN].gain += idle_ns;
 }
 
-struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns)
+struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns, double discarded_ns)
 {
     const struct description *description = ledger->activities->description;
     const struct cluster *cluster = &description->cluster;
@@ -239,6 +239,9 @@ struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns)
         settle_slowing(ledger, fault, accounts);
     settle_late_starts(ledger, accounts);
     settle_threads(ledger, accounts);
+    accounts[ACCOUNT_DISCARDED].lost_ns =
+        MIN(accounts[ACCOUNT_COMPUTE].lost_ns, discarded_ns / job_threads(ledger->job));
+    accounts[ACCOUNT_COMPUTE].lost_ns -= accounts[ACCOUNT_DISCARDED].lost_ns;
     if (!job_has_barrier(ledger->job) && !job_has_ring(ledger->job))
         settle_tail(ledger, &loads, run_ns, accounts);
 

@@ -15,5 +15,5 @@ struct costs {
     struct cost *accounts; /* As the ledger's. The caller frees it. */
 };
 
-/* The activities must be closed too. */
-struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns);
+/* The activities must be closed too. `discarded_ns` is of all threads. */
+struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns, double discarded_ns);

@@ -63,10 +63,28 @@ static void close_accounts(struct checks *checks, struct verdict verdict)
     time_split_close(&self->time_split, verdict);
 }
 
+/* Of the computing that went into no gradient that was kept, the share of those that were late. */
+static double discarded_ns(const struct ps_checks *self)
+{
+    struct gradient_counts counts = {0};
+    double unkept_ns =
+        self->ledger.spent_ns[ACCOUNT_COMPUTE] - self->ledger.undone_ns[ACCOUNT_COMPUTE];
+    unkept_ns *= job_threads(self->job);
+    for (uint32_t t = 0; t < self->job->cluster.trainers; t++) {
+        gradient_ledger_count(&self->gradients, t, &counts);
+        unkept_ns -= (double)self->gradients.accounts[t].kept.compute_ns;
+    }
+    for (size_t f = 0; f < self->observer->description->fault_count; f++)
+        if (self->observer->description->faults[f].kind == FAULT_SLOW)
+            unkept_ns -= self->ledger.faults[f].held_ns;
+    const double late = (double)(counts.discarded + counts.cancelled);
+    return MAX(0, unkept_ns) * late / MAX(1, late + (double)(counts.lost + counts.pending));
+}
+
 static uint64_t finish(struct checks *checks)
 {
     struct ps_checks *self = from_base(checks);
-    self->costs = costs_of(&self->ledger, self->observer->verdict.time_ns);
+    self->costs = costs_of(&self->ledger, self->observer->verdict.time_ns, discarded_ns(self));
     ps_incidents_choose(&self->incidents, &self->costs, self->observer->verdict);
     gradient_ledger_balance(&self->gradients, self->observer->verdict.time_ns);
     snapshots_finish(&self->snapshots, self->observer->statistics.updated_ns);

@@ -3,14 +3,16 @@
 #include "sim/observe/ps/underlying_cause.h"
 #include "src/base/duration.h"
 
-/* A fault that costs less than this share of the trainers' time is no headline. */
-static const double NOTABLE_SHARE = 0.01;
+/* A fault is no headline if it costs less than this share of the trainers' time, or of what the
+ * costliest resource does. */
+static const double NOTABLE_SHARE = 0.01, NOTABLE_BESIDE_A_RESOURCE = 0.1;
 
 static void consider(struct ps_incidents *self, const struct incident *incident,
                      const struct node_set *suspects, bool is_final)
 {
+    const bool is_silence = incident->has_point && incident->point == AT_HEARTBEAT;
     ps_waits_set_moment(&self->waits, incident->time_ns,
-                        incident->has_point && incident->point == AT_HEARTBEAT);
+                        is_silence ? node_set_next(&incident->missing, 0) : NO_NODE);
     if (is_final && incident->kind != INCIDENT_DIVERGED && !self->incidents->is_final) {
         struct diagnosis plain = diagnose(&self->waits.graph, suspects);
         self->waits.graph.cause = underlying_cause(&self->waits, incident, diagnosis_root(&plain));
@@ -61,7 +63,7 @@ static struct node_set ring_suspects(const struct ps_waits *waits, uint32_t firs
 static void consider_timeout(struct ps_incidents *self, bool is_final)
 {
     const struct incident *timeout = &self->latest_timeout;
-    ps_waits_set_moment(&self->waits, timeout->time_ns, false);
+    ps_waits_set_moment(&self->waits, timeout->time_ns, NO_NODE);
     if (timeout->point != AT_RING) {
         consider(self, timeout, &timeout->missing, is_final);
         return;
@@ -102,7 +104,7 @@ static void time_out(struct ps_incidents *self, const struct observation *observ
 static void blame_wait(struct ps_incidents *self, struct incident *incident, uint32_t node,
                        bool is_final)
 {
-    ps_waits_set_moment(&self->waits, incident->time_ns, false);
+    ps_waits_set_moment(&self->waits, incident->time_ns, NO_NODE);
     const struct finding finding = ps_waits_describe(&self->waits, node);
     const uint32_t peer =
         finding.waits_for != NO_NODE ? finding.waits_for : self->waits.activities->nodes[node].peer;
@@ -143,7 +145,7 @@ static void give_up(struct ps_incidents *self, const struct observation *observa
                                 .time_ns = observation->time_ns,
                                 .report = *observation};
     incident.report.peer = self->waits.activities->nodes[observation->node].peer;
-    ps_waits_set_moment(&self->waits, observation->time_ns, false);
+    ps_waits_set_moment(&self->waits, observation->time_ns, NO_NODE);
     const struct finding finding = ps_waits_describe(&self->waits, observation->node);
     const bool was_held = finding.waits_for != NO_NODE &&
                           cluster_shard(&self->waits.job->cluster, finding.waits_for) != NO_NODE &&
@@ -244,7 +246,7 @@ static void explain_hang(struct ps_incidents *self, struct incident *hang)
 {
     if (blame_barrier(self, hang, true)) return;
     const uint32_t waiter = longest_waiting(&self->waits);
-    ps_waits_set_moment(&self->waits, hang->time_ns, false);
+    ps_waits_set_moment(&self->waits, hang->time_ns, NO_NODE);
     if (waiter == NO_NODE) {
         blame_absentees(self, hang);
     } else if (self->waits.activities->nodes[waiter].doing == DOING_HELD_REQUEST &&
@@ -300,6 +302,8 @@ void ps_incidents_choose(struct ps_incidents *self, const struct costs *costs,
     const struct fault_cost *faults = self->waits.ledger->faults;
 
     double most_ns = NOTABLE_SHARE * costs->total_ns;
+    for (size_t a = ACCOUNT_COMPUTE + 1; a <= ACCOUNT_CHECKPOINTS; a++)
+        most_ns = MAX(most_ns, NOTABLE_BESIDE_A_RESOURCE * costs->accounts[a].lost_ns);
     if (incidents->chief.kind != INCIDENT_NONE)
         most_ns = MAX(most_ns,
                       costs

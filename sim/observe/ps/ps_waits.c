@@ -345,8 +345,7 @@ struct finding ps_waits_describe(const struct ps_waits *waits, uint32_t node)
         finding.until_ns = description_start_ns(waits->description, node);
         return finding;
     }
-    if (!activity_is_down(activity) && waits->is_about_heartbeats &&
-        blame_heartbeat(waits, &finding))
+    if (!activity_is_down(activity) && waits->silent != NO_NODE && blame_heartbeat(waits, &finding))
         return finding;
     switch (activity->doing) {
     case DOING_NOTHING: examine_idle(waits, activity, &finding); break;
@@ -359,6 +358,8 @@ struct finding ps_waits_describe(const struct ps_waits *waits, uint32_t node)
         finding.until_ns = activity->until_ns;
         finding.fault = activity->fault;
         finding.work = activity->work;
+        if (activity->doing == DOING_WORK)
+            finding.since_ns = activities_waiting_since(waits->activities, node);
     }
     add_past(waits, activity, &finding);
     const struct trouble *trouble = cost_ledger_trouble(waits->ledger, node);
@@ -445,10 +446,74 @@ static bool is_still_so(const struct ps_waits *waits, const struct finding *then
     return now.fault == finding_fault(then) || now.restarted_by == finding_fault(then);
 }
 
+/* What the finding's fault has added to its wait; NEVER if that is not bounded. */
+static int64_t added_ns(const struct ps_waits *waits, const struct finding *finding)
+{
+    const struct trouble *trouble = cost_ledger_trouble(waits->ledger, finding->node);
+    const int64_t before_ns =
+        trouble && trouble->recent_fault == finding_fault(finding) ? trouble->recent_ns : 0;
+    if (finding->message_fault.fault > 0)
+        return time_add(before_ns,
+                        message_fault_added_ns(&finding->message_fault, waits->description));
+    if (finding->fault == 0) return finding->restarted_by > 0 ? NEVER : finding->held_up_ns;
+    if (finding->state != STATE_COMPUTING) return NEVER;
+    const double share =
+        1 - 1 / MAX(1, description_fault(waits->description, finding->fault)->factor);
+    if (share > 0.5) return NEVER;
+    return time_add(before_ns,
+                    time_from_double(share * (double)(finding->until_ns - finding->since_ns)));
+}
+
+bool ps_waits_is_blameless(const struct ps_waits *waits, const struct finding *finding)
+{
+    if (finding_fault(finding) == 0) return false;
+    const int64_t ns = added_ns(waits, finding);
+    /* A trainer ends after as many steps, however long they take. */
+    if (finding->state == STATE_FINISHED && finding->fault == 0) return finding->restarted_by == 0;
+    const int64_t until_ns =
+        finding->busy_link != NO_NODE ? finding->link_free_ns : finding->until_ns;
+    return until_ns != NEVER && ns < until_ns - waits->now_ns;
+}
+
+static struct finding without_fault(struct finding finding)
+{
+    if (finding.message_fault.fault > 0) {
+        finding.is_in_transit = finding.has_request = true;
+        finding.request = (uint8_t)message_type_kind(finding.message_fault.type);
+    }
+    finding.fault = finding.held_up_by = 0;
+    finding.message_fault = (struct message_fault){0};
+    return finding;
+}
+
+/* Heartbeats go on whatever a trainer computes or waits for, so only the network is left. */
+static bool has_late_heartbeat(const struct ps_waits *waits, const struct finding *finding)
+{
+    const struct activity *activity = &waits->activities->nodes[finding->node];
+    const int64_t slack_ns = waits->job->heartbeat.timeout_ns - waits->job->heartbeat.every_ns;
+    const bool beats = activity_is_waiting(activity) || activity->doing == DOING_WORK;
+    return finding->node == waits->silent && beats && finding->message_fault.fault == 0 &&
+           finding->restarted_by == 0 && finding->held_up_ns < slack_ns / 2 &&
+           ps_waits_describe(waits, ps_waits_coordinator(waits)).held_up_ns < slack_ns / 2 &&
+           !waits->is_latency_constant;
+}
+
 static struct finding examine(const struct wait_graph *graph, uint32_t node)
 {
     const struct ps_waits *waits = OWNER(graph, const struct ps_waits, graph);
     struct finding finding = ps_waits_describe(waits, node);
+    if (ps_waits_is_blameless(waits, &finding)) finding = without_fault(finding);
+    if (has_late_heartbeat(waits, &finding) && finding.request != MESSAGE_HEARTBEAT)
+        return (struct finding){node,
+                                STATE_WAITING,
+                                waits->now_ns - waits->job->heartbeat.timeout_ns,
+                                NEVER,
+                                finding.step,
+                                NO_NODE,
+                                .has_request = true,
+                                .request = MESSAGE_HEARTBEAT,
+                                .is_in_transit = true,
+                                .busy_link = NO_NODE};
     if (node == ps_waits_coordinator(waits) && is_idle(&finding) && waits->awaited.count > 0)
         finding.meeting = AT_COORDINATOR;
     else if (misses_trainers(waits, &finding))
@@ -476,10 +541,10 @@ static void list_absent(const struct wait_graph *graph, uint32_t meeting, struct
 
 const struct wait_graph PS_WAIT_GRAPH = {examine, list_absent};
 
-void ps_waits_set_moment(struct ps_waits *waits, int64_t now_ns, bool is_about_heartbeats)
+void ps_waits_set_moment(struct ps_waits *waits, int64_t now_ns, uint32_t silent)
 {
     waits->now_ns = now_ns;
-    waits->is_about_heartbeats = is_about_heartbeats;
+    waits->silent = silent;
     waits->awaited.ranges.count = waits->awaited.count = 0;
     ps_waits_awaited(waits, &waits->awaited);
 }

@@ -31,7 +31,7 @@ struct ps_waits {
 
     /* The moment that is asked about. */
     int64_t now_ns;
-    bool is_about_heartbeats;
+    uint32_t silent;         /* Whose heartbeats are missed, or NO_NODE. */
     struct node_set awaited; /* By server:0. */
 };
 
@@ -55,7 +55,7 @@ static inline uint32_t ps_waits_coordinator(const struct ps_waits *waits)
     return succession_primary(waits->activities->succession, COORDINATOR);
 }
 
-void ps_waits_set_moment(struct ps_waits *waits, int64_t now_ns, bool is_about_heartbeats);
+void ps_waits_set_moment(struct ps_waits *waits, int64_t now_ns, uint32_t silent);
 void ps_waits_note_give_up(struct ps_waits *waits, uint32_t node, const struct finding *root);
 /* NULL unless the node has given up, and a fault was to blame. */
 const struct finding *ps_waits_given_up_for(const struct ps_waits *waits, uint32_t node);
@@ -66,3 +66,5 @@ void ps_waits_awaited(const struct ps_waits *waits, struct node_set *awaited);
 
 /* The node's own state, whatever that of its peer. */
 struct finding ps_waits_describe(const struct ps_waits *waits, uint32_t node);
+/* Whether it has a fault, and would still be too late without that. */
+bool ps_waits_is_blameless(const struct ps_waits *waits, const struct finding *finding);

@@ -31,7 +31,9 @@ static void note_loss(struct cost_ledger *ledger, struct trouble *trouble,
     if (ns <= 0) return;
     trouble->lost_ns += ns;
     if (ns > trouble->main_ns) trouble->main_ns = ns, trouble->main_fault = finding->fault;
-    if (ns > trouble->recent_ns || step != trouble->recent_step) {
+    if (step == trouble->recent_step && finding->fault == trouble->recent_fault) {
+        trouble->recent_ns += ns;
+    } else if (ns > trouble->recent_ns || step != trouble->recent_step) {
         trouble->recent_ns = ns;
         trouble->recent_fault = finding->fault;
         trouble->recent_step = step;
@@ -74,6 +76,20 @@ static void end_trouble(struct cost_ledger *ledger, struct trouble *trouble)
     trouble->fault = 0;
 }
 
+/* Those who wait for a slowed trainer would have waited for it anyway, but for what was added. */
+static double waits_added_ns(struct cost_ledger *ledger, double added_ns)
+{
+    if (--ledger->slowed > 0) {
+        ledger->slowed_round.added_ns += added_ns;
+        return 0;
+    }
+    const double most_ns =
+        added_ns * ledger->counts[OCCUPATION_AWAITING] - ledger->slowed_round.added_ns;
+    const double ns = MAX(0, MIN(ledger->slowed_round.waits_ns, most_ns));
+    ledger->slowed_round.waits_ns = ledger->slowed_round.added_ns = 0;
+    return ns;
+}
+
 /* What a slow fault adds to a piece of work is known once the work has ended. */
 static void end_slowing(struct cost_ledger *ledger, struct trouble *trouble)
 {
@@ -85,8 +101,8 @@ static void end_slowing(struct cost_ledger *ledger, struct trouble *trouble)
     const uint32_t waiters = ledger->counts[OCCUPATION_REQUESTING] +
                              ledger->counts[OCCUPATION_AT_HETER] +
                              ledger->counts[OCCUPATION_AWAITING];
-    ledger->faults[trouble->slowed_by - 1].slowing_ns += added_ns * (is_trainer ? 1 : waiters);
-    ledger->slowed -= is_trainer;
+    ledger->faults[trouble->slowed_by - 1].slowing_ns +=
+        is_trainer ? added_ns + waits_added_ns(ledger, added_ns) : added_ns * waiters;
     note_loss(ledger, trouble, &trouble->finding, time_from_double(added_ns));
     trouble->slowed_by = 0;
 }
@@ -195,7 +211,6 @@ void troubles_reconsider(struct cost_ledger *ledger, uint32_t node)
         trouble->slowed_by = activity->fault;
         trouble->slowed_since_ns = ledger->now_ns;
         ledger->slowed += occupation == OCCUPATION_COMPUTING;
-        if (occupation == OCCUPATION_COMPUTING) ledger->slowing_fault = activity->fault;
     }
     /* Of several at once, the first takes the blame for as long as it lasts. */
     if (occupation == OCCUPATION_TROUBLED && ledger->counts[occupation] == 1)
@@ -236,7 +251,11 @@ static struct expiry pop_expiry(struct cost_ledger *ledger)
 /* A request holds up its sender; but a chunk, or a command to a server, its receiver. */
 static void note_hit(struct cost_ledger *ledger, const struct observation *observation)
 {
-    const struct message_fault hit = message_fault_of(cluster_of(ledger), observation);
+    struct message_fault hit = message_fault_of(cluster_of(ledger), observation);
+    /* Its time in a link's queue is not the fault's doing. */
+    const int64_t added_ns = message_fault_added_ns(&hit, ledger->activities->description);
+    hit.until_ns =
+        MIN(hit.until_ns, time_add(hit.time_ns, time_add(added_ns, ledger->settling_ns)));
     const unsigned kind = message_type_kind(hit.type);
     const bool is_reply = message_type_is_reply(hit.type);
     const bool is_one_way = kind == MESSAGE_CHUNK || kind == MESSAGE_COMMAND;

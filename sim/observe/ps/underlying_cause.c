@@ -34,7 +34,8 @@ static struct finding what_is_still_missing(const struct failing_job *failure)
     const struct ps_waits *waits = failure->waits;
     const struct finding *root = &failure->root;
     const bool has_root = failure->incident->missing.count > 0;
-    const bool is_on_its_way = root->busy_link != NO_NODE || root->until_ns != NEVER;
+    const bool is_on_its_way = root->busy_link != NO_NODE || root->until_ns != NEVER ||
+                               (root->is_in_transit && root->request == MESSAGE_HEARTBEAT);
     if (has_root && (root->fault > 0 || root->state != STATE_WAITING || is_on_its_way))
         return (struct finding){0};
     const int64_t patience_ns = rpc_patience_ns(&failure->job->rpc);

@@ -27,6 +27,7 @@ static const struct {
     [ACCOUNT_FLUSH] = {"flush", BOTTLENECK_WAITING},
     [ACCOUNT_LATE_SERVER] = {"late start", BOTTLENECK_FAILURES},
     [ACCOUNT_OTHER_WAITS] = {"waiting", BOTTLENECK_WAITING},
+    [ACCOUNT_DISCARDED] = {"discarded work", BOTTLENECK_WAITING},
     [ACCOUNT_FINISHED] = {"finished early", BOTTLENECK_WAITING},
 };
 ASSERT_ROWS(ACCOUNT_ROWS, ACCOUNTS);

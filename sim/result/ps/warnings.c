@@ -115,12 +115,25 @@ static void advise_on_divergence(struct result *result, const struct ps_run *run
                                 (long long)staleness, plural((uint64_t)staleness)));
 }
 
+static void warn_of_discards(struct result *result, const struct ps_run *run)
+{
+    const struct ps_checks *checks = run->checks;
+    const double share =
+        checks->costs.accounts[ACCOUNT_DISCARDED].lost_ns / MAX(1, checks->costs.total_ns);
+    if (share >= 0.1 && checks->observer->incidents.barrier_timeouts.count > 0)
+        result_warn(result,
+                    text_format("%s of the trainers' time went into gradients that came too late; "
+                                "`psim timeout` finds a timeout that healthy trainers meet",
+                                label_share(share).text));
+}
+
 void result_add_warnings(struct result *result, const struct ps_run *run)
 {
     if (run->checks->observer->verdict.outcome == OUTCOME_COMPLETED) {
         warn_of_trainers(result, run);
         warn_of_idle_slowness(result, run);
         warn_of_shrinking_ring(result, run);
+        warn_of_discards(result, run);
     }
     warn_of_idle_histories(result, run);
     if (run->checks->observer->statistics.rollbacks_to_start > 0)

@@ -27,6 +27,9 @@ struct coordinator {
      * it yet, not even that they are late for it. */
     bool is_tentative;
     VECTOR(struct answer) withheld;
+    int64_t called_ns; /* A pause can move the clock on while the barrier runs. */
+    /* One that has passed a phase which the barrier may yet open before it returns; or NO_NODE. */
+    uint32_t passed_early;
     int64_t timer_ns;
     int64_t spinning_at_ns;
     uint32_t spins;
@@ -102,6 +105,7 @@ static void api_open(struct psim_server *api, enum psim_phase phase)
         return;
     OBSERVE(host_of(coordinator), OBS_OPENED, .step = step_of(coordinator, phase),
             .point = (uint8_t)phase);
+    coordinator->passed_early = NO_NODE;
     coordinator->phase = phase == PSIM_SEND ? PSIM_FETCH : PSIM_SEND;
     if (phase == PSIM_FETCH && coordinator->on_fetched)
         coordinator->on_fetched(coordinator->server);
@@ -141,6 +145,10 @@ static void api_answer(struct psim_server *api, struct psim_arrival arrival,
                 .peer = server_trainer_node(coordinator->server, arrival.trainer),
                 .point = (uint8_t)arrival.phase);
     }
+    const bool is_closed = arrival.phase == coordinator->phase &&
+                           arrival.step == step_of(coordinator, arrival.phase) &&
+                           coordinator->arrived_for[arrival.trainer] == arrival.step;
+    if (verdict == PSIM_PASS && is_closed) coordinator->passed_early = arrival.trainer;
     const struct answer answer = {arrival, verdict};
     if (coordinator->is_tentative)
         VECTOR_PUSH(coordinator->withheld, answer);
@@ -152,7 +160,7 @@ static void api_set_timer(struct psim_server *api, int64_t at_ns)
 {
     struct coordinator *coordinator = from_api(api);
     struct host *host = host_of(coordinator);
-    if (!allowed(coordinator, at_ns >= host->now_ns, MISUSE_TIMER_IN_THE_PAST) ||
+    if (!allowed(coordinator, at_ns >= coordinator->called_ns, MISUSE_TIMER_IN_THE_PAST) ||
         !allowed(coordinator, coordinator->type->timer || at_ns == NEVER, MISUSE_NO_TIMER_CALLBACK))
         return;
     coordinator->timer_ns = at_ns;
@@ -197,6 +205,21 @@ static int64_t api_draw_wakeup(struct psim_server *api)
     return host->draw(host, DURATION_WAKEUP);
 }
 
+/* These two go round each call to the barrier. */
+static void *begin_call(struct coordinator *coordinator)
+{
+    coordinator->called_ns = host_of(coordinator)->now_ns;
+    return coordinator->barrier;
+}
+
+static void end_call(struct coordinator *coordinator)
+{
+    if (coordinator->passed_early == NO_NODE) return;
+    OBSERVE(host_of(coordinator), OBS_MISUSE, .misuse = MISUSE_EARLY_RELEASE,
+            .peer = server_trainer_node(coordinator->server, coordinator->passed_early));
+    coordinator->passed_early = NO_NODE;
+}
+
 struct coordinator *coordinator_create(struct server *server, step_decided *on_decided,
                                        server_step *on_fetched)
 {
@@ -223,6 +246,8 @@ struct coordinator *coordinator_create(struct server *server, step_decided *on_d
         .type = job->barrier.type,
         .arrived_for = NEW_ARRAY(uint32_t, job->cluster.trainers),
         .decided = server->version,
+        .called_ns = server->node.host->now_ns,
+        .passed_early = NO_NODE,
         .timer_ns = NEVER,
     };
     coordinator->barrier = coordinator->type->create(&coordinator->api);
@@ -250,7 +275,8 @@ void coordinator_arrive(struct coordinator *coordinator, uint32_t trainer,
         coordinator->arrived_for[trainer] = arrival.step;
     OBSERVE(host_of(coordinator), OBS_ARRIVED, .peer = request->from, .step = arrival.step,
             .point = (uint8_t)arrival.phase);
-    coordinator->type->arrive(coordinator->barrier, arrival);
+    coordinator->type->arrive(begin_call(coordinator), arrival);
+    end_call(coordinator);
     if (is_latest && request->is_repeat && peer->is_parked)
         host_reply(host_of(coordinator), request, STATUS_STILL_WAITING);
 }
@@ -261,7 +287,8 @@ void coordinator_membership_changed(struct coordinator *coordinator, uint32_t tr
     void (*tell)(void *, uint32_t) =
         coordinator->server->peers[trainer].is_member ? type->join : type->leave;
     coordinator->arrived_for[trainer] = 0;
-    if (tell) tell(coordinator->barrier, trainer);
+    if (tell) tell(begin_call(coordinator), trainer);
+    end_call(coordinator);
 }
 
 void coordinator_committed(struct coordinator *coordinator)
@@ -276,7 +303,8 @@ void coordinator_updated(struct coordinator *coordinator)
 {
     ASSERT(coordinator->is_updating);
     coordinator->is_updating = false;
-    if (coordinator->type->updated) coordinator->type->updated(coordinator->barrier);
+    if (coordinator->type->updated) coordinator->type->updated(begin_call(coordinator));
+    end_call(coordinator);
 }
 
 void coordinator_wake(struct coordinator *coordinator)
@@ -286,6 +314,7 @@ void coordinator_wake(struct coordinator *coordinator)
         host->wake_by(host, coordinator->timer_ns);
     } else if (may_spin(coordinator)) {
         coordinator->timer_ns = NEVER;
-        coordinator->type->timer(coordinator->barrier);
+        coordinator->type->timer(begin_call(coordinator));
+        end_call(coordinator);
     }
 }

@@ -188,6 +188,10 @@ static bool add_causes(struct text *text, const struct findings *findings)
              findings->causes.is_least
                  ? ""
                  : ", and needs each gone; a smaller set of others may exist");
+    for (size_t i = 0; count == 1 && i < findings->experiment->removals.fault_count; i++)
+        if (!findings->causes.is_cause[i] && findings->each[i].outcome == OUTCOME_COMPLETED)
+            text_add(text, "or         [fault %s]: it completes without that alone too\n",
+                     findings->scenario->faults.items[i].name);
     return true;
 }
 
@@ -196,7 +200,13 @@ static void add_advice(struct text *text, const struct findings *findings,
 {
     const bool failed = has_failed((enum outcome)findings->as_given->outcome);
     const bool has_causes = add_causes(text, findings);
-    if (failed && !has_causes) text_add(text, "causes     no fault: the job fails with none\n");
+    if (failed && !has_causes) {
+        text_add(text, "causes     none of the faults: the job fails without them too\n");
+        const struct incident_report *incident = findings->as_given->incident;
+        if (incident && (incident->kind == INCIDENT_TIMEOUT || incident->kind == INCIDENT_GAVE_UP))
+            text_add(text, "limit      the one that ran out may be too short for this job; `psim "
+                           "sweep` tries others\n");
+    }
     if (!has_causes && best) {
         text_add(text, "best       without ");
         add_name(text, findings, best, 0);
