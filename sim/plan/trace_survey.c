@@ -34,7 +34,7 @@ char *trace_survey_misfit(const struct trace_survey *survey, uint32_t trainers)
     if (trace_has_whole_steps(survey))
         return text_copy("the trace has one time per step and none per worker, so all trainers "
                          "replay the same times and never wait for each other; times with a "
-                         "`worker` column say how far apart they arrive");
+                         "`worker` or `rank` column say how far apart they arrive");
     if (survey->workers > trainers)
         return text_format("the trace has %u workers, and only the first %u are replayed; `--set "
                            "cluster.trainers=%u` uses all",

@@ -56,7 +56,7 @@ def test_broken_barrier_is_caught_as_the_manual_says(psim, barrier, policy, inva
 def test_every_check_on_barriers_is_tripped_by_one_of_them():
     audit = (TOP / "sim" / "observe" / "ps" / "barrier_audit.c").read_text()
     checks = set(re.findall(r'(?:audit|violations), "(\w+)"', audit))
-    assert len(checks) == 9 and {invariant for _, _, invariant, _ in BROKEN} == checks
+    assert len(checks) == 10 and {invariant for _, _, invariant, _ in BROKEN} == checks
 
 
 def test_the_sound_barrier_passes_and_the_coverage_is_told(psim):

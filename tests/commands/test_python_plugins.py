@@ -198,7 +198,7 @@ RollCall.updated = updated
     pause = ["kind=pause", "node=server:0", "at=step 2 before send_barrier.reply", "for=3s"]
     summary = psim.summary("job.ini", *python, *(f"--set=fault f.{each}" for each in pause),
                            status=None)
-    assert summary["faults"]["f"]["fired"] == 1 and summary["violations"] == []
+    assert summary["faults"][0]["fired"] == 1 and summary["violations"] == []
 
 
 def test_what_a_run_leaves_in_a_helper_module_is_gone_in_the_next(psim):

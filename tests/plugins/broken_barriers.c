@@ -200,6 +200,15 @@ static void ignore_repeat(void *state, struct psim_arrival arrival)
 }
 MISHEARING(repeat_unanswered, ignore_repeat, join, leave);
 
+static void pass_repeat(void *state, struct psim_arrival arrival)
+{
+    struct psim_server *server = ((struct broken *)state)->server;
+    const bool repeats = is_repeat(state, arrival);
+    arrive(state, arrival);
+    if (repeats) server->answer(server, arrival, PSIM_PASS);
+}
+MISHEARING(repeat_passes_at_once, pass_repeat, join, leave);
+
 static void insist_on_no_repeat(void *state, struct psim_arrival arrival)
 {
     if (is_repeat(state, arrival)) abort();
@@ -324,6 +333,7 @@ const struct psim_plugin psim_plugin = {
                                                           &stale_step_counts,
                                                           &repeat_counts_twice,
                                                           &repeat_unanswered,
+                                                          &repeat_passes_at_once,
                                                           &asserts_no_repeats,
                                                           &early_arrival_lost,
                                                           &latecomer_unanswered,

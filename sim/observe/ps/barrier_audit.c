@@ -348,7 +348,10 @@ OUT_OF_LINE static void observe_server(struct barrier_audit *audit,
             break;
         return;
     case OBS_ABORTED: check_abort(audit, now_ns); break;
-    case OBS_MISUSE: report_misuse(audit, observation); break;
+    case OBS_MISUSE:
+        report_misuse(audit, observation);
+        if (observation->misuse != MISUSE_EARLY_RELEASE) break;
+        return;
     default: break;
     }
     /* The server has stopped, and its barrier with it. */
