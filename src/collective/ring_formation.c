@@ -13,6 +13,12 @@ static void move_state(struct ring *ring, struct packer *packer)
     shard_pack(packer, &ring->shard, &job->whole, 0, &job->optimizer);
 }
 
+/* Trainers that reach the manager and not each other would form the same ring for ever. */
+static bool may_try_again(struct ring *ring)
+{
+    return ring->failures++ <= ring_trainer(ring)->node.job->barrier.retries;
+}
+
 static void take_place(struct ring *ring)
 {
     ring->stage = RING_FORMED;
@@ -28,7 +34,10 @@ static void copied(void *context, const struct message *reply)
     struct ring *ring = context;
     struct node *node = &ring_trainer(ring)->node;
     if (reply->status != STATUS_OK) {
-        ring_join(ring, JOIN_TO_GO_ON);
+        if (status_is_unanswered(reply->status) && !may_try_again(ring))
+            trainer_give_up(ring_trainer(ring), reply);
+        else
+            ring_join(ring, JOIN_TO_GO_ON);
         return;
     }
     /* Nobody gets further than a member without that member's gradient. */
@@ -111,9 +120,7 @@ static void break_up(struct ring *ring, uint32_t epoch, enum join_reason reason)
 bool ring_recovers(struct ring *ring, enum join_reason reason)
 {
     const struct job *job = ring_trainer(ring)->node.job;
-    /* Trainers that reach the manager and not each other would form the same ring for ever. */
-    if (!job->is_elastic || !job_is_tolerant(job) || ring->failures++ > job->barrier.retries)
-        return false;
+    if (!job->is_elastic || !job_is_tolerant(job) || !may_try_again(ring)) return false;
     break_up(ring, ring->epoch, reason);
     return true;
 }

@@ -66,7 +66,7 @@ struct message {
     uint8_t variable; /* Of a push: one of the model's, or ALL_VARIABLES. */
     uint8_t status;   /* enum status */
     bool is_reply : 1;
-    bool is_repeat : 1; /* A resend, or a "still waiting". */
+    bool is_repeat : 1; /* A resend, the answer to one, or a "still waiting". */
     bool is_direct : 1; /* A request for that very node, whoever serves in its place. */
     uint64_t wire_bytes;
     struct payload *payload;
@@ -113,7 +113,7 @@ static inline struct message message_reply(const struct message *request, enum s
                             .variable = request->variable,
                             .status = (uint8_t)status,
                             .is_reply = true,
-                            .is_repeat = status == STATUS_STILL_WAITING};
+                            .is_repeat = request->is_repeat || status == STATUS_STILL_WAITING};
 }
 
 static inline bool message_same_call(const struct message *a, const struct message *b)
