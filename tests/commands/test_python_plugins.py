@@ -203,5 +203,6 @@ RollCall.updated = updated
 
 def test_what_a_run_leaves_in_a_helper_module_is_gone_in_the_next(psim):
     psim.write("helper.py", "runs = []\n")
-    python = plugin(psim, ROLL_CALL + "\nimport helper\nassert not helper.runs\nhelper.runs += [1]\n")
+    counts_runs = "\nimport helper\nassert not helper.runs\nhelper.runs += [1]\n"
+    python = plugin(psim, ROLL_CALL + counts_runs)
     psim("explore", "job.ini", *python, "--runs", 5)

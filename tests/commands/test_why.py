@@ -128,8 +128,8 @@ def test_a_sweeps_rates_follow_the_other_columns(psim):
 
 @pytest.mark.parametrize("mode", ["sync", "allreduce"])
 def test_catching_up_after_a_pause_is_no_jitter(psim, mode):
-    psim.write("job.ini", f"[cluster]\ntrainers = 8\n{TIMED}mode = {mode}\n[fault gc]\nkind = pause\n"
-                          "node = trainer:*\nevery = exponential(20s)\nfor = 2s\n")
+    psim.write("job.ini", f"[cluster]\ntrainers = 8\n{TIMED}mode = {mode}\n[fault gc]\n"
+                          "kind = pause\nnode = trainer:*\nevery = exponential(20s)\nfor = 2s\n")
     costs = {cost["what"]: cost["lost"] for cost in psim.summary("job.ini")["costs"]}
     measured = psim.summary("why", "job.ini")["costs"][0]
     assert "jitter" not in costs
@@ -138,13 +138,15 @@ def test_catching_up_after_a_pause_is_no_jitter(psim, mode):
 
 def test_a_straggler_is_set_to_the_median_where_every_trainer_has_its_own_time(psim):
     psim.write("own.ini", "[model]\nkind = none\n[train]\nsteps = 10\n[network]\nlatency = 0\n" +
-               "".join(f"[node trainer:{t}]\ncompute = {ms}ms\n" for t, ms in enumerate((45, 37, 160))))
+               "".join(f"[node trainer:{t}]\ncompute = {ms}ms\n"
+                       for t, ms in enumerate((45, 37, 160))))
     [straggler] = [cost for cost in psim.summary("why", "own.ini")["costs"]
                    if cost["what"] == "straggler"]
     assert straggler["time"] == pytest.approx(10 * 0.045, abs=1e-6)
 
 
-@pytest.mark.parametrize("fault", ["kind = slow\nfactor = 1.02", "kind = pause\nat = 1s\nfor = 20ms"])
+@pytest.mark.parametrize("fault", ["kind = slow\nfactor = 1.02",
+                                   "kind = pause\nat = 1s\nfor = 20ms"])
 def test_a_fault_is_no_cause_of_a_timeout_that_would_fire_without_it(psim, fault):
     psim.write("s.ini", "[model]\nkind = none\n[train]\ncompute = 1s\n[barrier]\ntimeout = 3s\n"
                f"[node trainer:2]\ncompute = 5s\n[fault f]\nnode = trainer:2\n{fault}\n")

@@ -35,7 +35,8 @@ def test_the_rank_that_ended_is_named_whoever_exits_first(psim, bug):
 
 
 def test_a_rank_that_gloo_aborts_for_anothers_size_is_not_alone_to_blame(psim):
-    summary = launch(psim, "--hang_after=1min", SCRIPTS / "real_hangs.py", "size", size=3, status=None)
+    summary = launch(psim, "--hang_after=1min", SCRIPTS / "real_hangs.py", "size", size=3,
+                     status=None)
     assert summary["incident"]["kind"] == "mismatch" and "trainer:1" in summary["culprits"]
 
 

@@ -53,6 +53,7 @@ def install() -> None:
 
     @wrap(torch.nn.SyncBatchNorm, "forward")
     def _(original: Any, layer: Any, values: Tensor) -> Any:
-        if layer.training and dist.is_initialized() and dist.get_world_size(layer.process_group) > 1:
+        is_shared = dist.is_initialized() and dist.get_world_size(layer.process_group) > 1
+        if layer.training and is_shared:
             return normalize(layer, values)
         return original(layer, values)

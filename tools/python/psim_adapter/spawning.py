@@ -56,7 +56,8 @@ def first_ranks_arguments(own: Sequence[Arguments]) -> Arguments:
     patches.KEPT.append(store)
     if session.rank > 0:
         given = pickle.loads(store.get("arguments"))[session.rank % len(own)]
-        return tuple(each if data is None else pickle.loads(data) for each, data in zip(mine, given))
+        return tuple(each if data is None else pickle.loads(data)
+                     for each, data in zip(mine, given))
     shared = [[pickled(each) for each in arguments] for arguments in own]
     store.set("arguments", pickle.dumps(shared))
     unshared.extend(type(each).__name__ for each, data in zip(mine, shared[0]) if data is None)
