@@ -269,7 +269,7 @@ double log_line_label(const char *line)
 }
 
 /* "5/100 [00:01<02:10" or "5it [00:01," */
-bool log_line_find_tqdm(const char *line, struct progress *progress)
+bool log_line_find_tqdm(const char *line, struct bar_count *progress)
 {
     for (const char *clock = line; (clock = strstr(clock, " [")); clock++) {
         const size_t length = strspn(clock + 2, "0123456789:");
@@ -277,14 +277,14 @@ bool log_line_find_tqdm(const char *line, struct progress *progress)
         while (start > line && start[-1] != ' ') start--;
         if (length < 5 || !isdigit((unsigned char)*start)) continue;
         char *end = NULL;
-        *progress = (struct progress){strtod(start, &end)};
+        *progress = (struct bar_count){strtod(start, &end)};
         if (*end == '/') progress->total = strtod(end + 1, NULL);
         if (clock[2 + length] == (*end == '/' ? '<' : ',') && end < clock) return true;
     }
     return false;
 }
 
-bool log_line_find_keras(const char *line, struct progress *progress)
+bool log_line_find_keras(const char *line, struct bar_count *progress)
 {
     progress->done = whole_number_before(line, "/");
     if (isnan(progress->done)) return false;

@@ -20,7 +20,7 @@ struct mention {
 };
 
 /* A progress bar's "5/100". The total is 0 if it shows none. */
-struct progress {
+struct bar_count {
     double done, total;
 };
 
@@ -39,5 +39,5 @@ double log_line_rank(const char *line);
 /* The "3: " with which srun begins a rank's lines, and some programs a step's. */
 double log_line_label(const char *line);
 
-bool log_line_find_tqdm(const char *line, struct progress *progress);
-bool log_line_find_keras(const char *line, struct progress *progress);
+bool log_line_find_tqdm(const char *line, struct bar_count *progress);
+bool log_line_find_keras(const char *line, struct bar_count *progress);

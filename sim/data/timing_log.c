@@ -93,7 +93,7 @@ static char *read_amount(struct log_reader *reader, const char *line, const stru
 }
 
 /* Loading and validation draw bars of their own, in the same words. */
-static char *check_bar(struct log_reader *reader, struct progress bar)
+static char *check_bar(struct log_reader *reader, struct bar_count bar)
 {
     if (isnan(reader->bar_total)) reader->bar_total = bar.total;
     if (bar.total == reader->bar_total) return NULL;
@@ -125,7 +125,7 @@ static bool add_timing(struct log_reader *reader, const char *line, const struct
                        bool is_pace)
 {
     const struct place place = text_file_place(reader->file);
-    struct progress bar;
+    struct bar_count bar;
     const bool has_bar =
         log_line_find_tqdm(line, &bar) || (is_pace && log_line_find_keras(line, &bar));
     struct timing timing = {.step = log_line_step(line), .line = place.line};

@@ -148,7 +148,9 @@ static bool keeps_barrier_shut(const struct failing_job *failure, const struct f
     /* The barrier's clock runs only while some are there and others are not. */
     const bool is_with_all =
         absence->message_fault.fault == 0 && strikes_every_trainer(failure, absence->fault);
-    if (job_has_quorum(job) || is_evicted_first || is_with_all) return false;
+    const struct trouble *trouble = cost_ledger_trouble(failure->waits->ledger, absence->node);
+    const bool is_evicted = trouble && trouble->is_evicted;
+    if (job_has_quorum(job) || is_evicted || is_evicted_first || is_with_all) return false;
     if (failure->is_by_barrier) return outlasts(absence, barrier_patience_ns(job));
     /* The fault that has ended the job only got there first. */
     return failure->root.fault > 0 && came_after_the_end(failure, failure->root.fault) &&

@@ -36,8 +36,9 @@ static struct finding reason_for_loss(const struct ps_waits *waits, const struct
 {
     const struct finding *gave_up_for = ps_waits_given_up_for(waits, trainer->node);
     if (trainer->fault == 0 && gave_up_for) return *gave_up_for;
-    if (finding_fault(trainer) > 0 || trainer->waits_for == NO_NODE) return *trainer;
-    return ps_waits_describe(waits, trainer->waits_for);
+    if (trainer->fault > 0 || trainer->waits_for == NO_NODE) return *trainer;
+    const struct finding peer = ps_waits_describe(waits, trainer->waits_for);
+    return peer.fault == 0 && finding_fault(trainer) > 0 ? *trainer : peer;
 }
 
 /* A fault of a server or a heter would have taken the trainers that their own faults took first. */
@@ -47,10 +48,15 @@ static bool is_shared(const struct failing_job *failure, const struct finding *r
     const struct node_set *nodes = &fault_of(failure, finding_fault(reason))->nodes;
     /* One that is back has taken only the requests that came while it was away. */
     if (reason->fault == 0) return false;
+    uint32_t heters = 0;
+    for (uint32_t h = 0; h < cluster->heters; h++)
+        heters += node_set_has(nodes, cluster_node(cluster, ROLE_HETER, h));
+    const bool has_all_heters = heters > 0 && heters == cluster->heters;
     if (reason->message_fault.fault == 0)
-        return cluster_role(cluster, reason->node) != ROLE_TRAINER;
-    return node_set_next(nodes, 0) < cluster->servers ||
-           node_set_next(nodes, cluster->servers + cluster->trainers) != NO_NODE;
+        return cluster_shard(cluster, reason->node) != NO_NODE ||
+               (cluster_role(cluster, reason->node) == ROLE_HETER && has_all_heters);
+    return has_all_heters || node_set_next(nodes, 0) < cluster->servers ||
+           node_set_next(nodes, cluster_node(cluster, ROLE_STANDBY, 0)) != NO_NODE;
 }
 
 struct loss {
@@ -88,12 +94,32 @@ static struct finding decisive_loss(const struct failing_job *failure, const str
         loss.alike = ++taken[fault];
         /* One that is cut off for good, and still tries, keeps even a quorum from its end. */
         if (loss.reason.is_lasting && !loss.reason.has_given_up) loss.weight = STILL_TRYING;
-        if (is_lost_anyway(waits, node, fault, limits)) loss.weight = LOST_ANYWAY;
+        const bool is_for_another = cluster_role(&job->cluster, loss.reason.node) == ROLE_TRAINER;
+        if (is_lost_anyway(waits, is_for_another ? loss.reason.node : node, fault, limits))
+            loss.weight = LOST_ANYWAY;
         if (is_shared(failure, &loss.reason)) loss.weight = SHARED;
         if (outweighs(&loss, &decisive)) decisive = loss;
     }
     free(taken);
     return decisive.reason;
+}
+
+/* An elastic ring forms again without the missing, unless none that came holds the parameters. */
+static bool has_lost_parameters(const struct failing_job *failure)
+{
+    const struct incident *incident = failure->incident;
+    return failure->job->is_elastic && job_is_tolerant(failure->job) &&
+           (incident->has_point ? incident->point == AT_RENDEZVOUS
+                                : incident->report.status == STATUS_FAILED);
+}
+
+static struct finding what_took_the_holders(const struct failing_job *failure)
+{
+    struct node_set trainers = {0};
+    for (uint32_t t = 0; t < failure->job->cluster.trainers; t++) node_set_append(&trainers, t);
+    const struct finding cause = decisive_loss(failure, &trainers, 0);
+    node_set_free(&trainers);
+    return cause;
 }
 
 struct finding what_took_too_many(const struct failing_job *failure)
@@ -105,6 +131,8 @@ struct finding what_took_too_many(const struct failing_job *failure)
         cause = decisive_loss(failure, &incident->missing, NEVER);
     else if (job_has_quorum(job) && incident->has_point && !failure->is_by_silence)
         cause = decisive_loss(failure, &incident->missing, barrier_patience_ns(job));
+    else if (has_lost_parameters(failure))
+        cause = what_took_the_holders(failure);
     cause.bearing = BEARING_EARLIER;
     return cause;
 }

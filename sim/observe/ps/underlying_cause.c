@@ -36,7 +36,10 @@ static struct finding what_is_still_missing(const struct failing_job *failure)
     const bool has_root = failure->incident->missing.count > 0;
     const bool is_on_its_way = root->busy_link != NO_NODE || root->until_ns != NEVER ||
                                (root->is_in_transit && root->request == MESSAGE_HEARTBEAT);
-    if (has_root && (root->fault > 0 || root->state != STATE_WAITING || is_on_its_way))
+    const bool has_lost_work =
+        root->restarted_by > 0 && cluster_role(&failure->job->cluster, root->node) == ROLE_HETER;
+    if (has_root &&
+        (root->fault > 0 || has_lost_work || root->state != STATE_WAITING || is_on_its_way))
         return (struct finding){0};
     const int64_t patience_ns = rpc_patience_ns(&failure->job->rpc);
     const struct message_faults *all = &waits->activities->message_faults;
