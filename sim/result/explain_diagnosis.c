@@ -245,11 +245,12 @@ static void add_link(struct text *text, const struct result *result,
                  link->work != NO_WORD && !has_restarted && !was_held_up ? "slowed " : "",
                  link->fault, result->scenario, link->line);
     explain_rack(text, link);
-    if (link->bearing == BEARING_FATAL) text_add(text, "; the job could not have survived that");
+    if (link->bearing == BEARING_FATAL)
+        text_add(text, "; that alone would probably have ended the job");
     if (link->bearing == BEARING_MISCOUNTED)
         text_add(text, "; the barrier has been out of step since");
     if (link->bearing == BEARING_PROLONGED)
-        text_add(text, "; but for that, the job would have ended first");
+        text_add(text, "; but for that, the job would probably have ended first");
     text_add(text, "\n");
 }
 

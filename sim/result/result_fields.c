@@ -266,7 +266,7 @@ const struct field LINK_FIELDS[] = {
     TIME_FIELD(message_time, "When it was hit.", OPTIONAL),
     PLAIN_FIELD(WORD, work, "What a busy node is doing.", OPTIONAL, .words = WORK_NAMES),
     PLAIN_FIELD(TEXT, rack, "The racks that its fault strikes whole. A lost message was lost on their uplinks.", OPTIONAL),
-PLAIN_FIELD(WORD, bearing, "Of a cause that the waits do not lead to: the job could not have survived its fault, would have been over but for it, waited mostly for it, or had its barrier count a request twice.", OPTIONAL, .words = BEARING_NAMES),
+PLAIN_FIELD(WORD, bearing, "Of a cause that the waits do not lead to: the job could probably not have survived its fault, would have been over but for it, waited mostly for it, or had its barrier count a request twice.", OPTIONAL, .words = BEARING_NAMES),
  TIME_FIELD(held_up, "For how long that fault had held the node up in this step.", OPTIONAL),
     TIME_FIELD(until, "When the node would have gone on by itself.", OPTIONAL),
     TIME_FIELD(late_by, "How long after the incident that is.", OPTIONAL),

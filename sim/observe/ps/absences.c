@@ -4,20 +4,6 @@
 
 /* ---- A node's absences ---- */
 
-static struct finding absence_in(const struct ps_waits *waits, uint32_t node, struct spell spell)
-{
-    const struct activity *activity = &waits->activities->nodes[node];
-    return (struct finding){.node = node,
-                            .state = spell.state,
-                            .since_ns = spell.since_ns,
-                            .until_ns = spell.until_ns,
-                            .step = activity->step,
-                            .waits_for = NO_NODE,
-                            .fault = spell.fault,
-                            .work = activity->work,
-                            .busy_link = NO_NODE};
-}
-
 static struct spell spell_of(const struct ps_waits *waits, uint32_t node)
 {
     const struct activity *activity = &waits->activities->nodes[node];
@@ -121,22 +107,6 @@ static bool heter_is_missed(const struct failing_job *failure, const struct find
            outlasts(absence, rpc_patience_ns(&job->heter.rpc));
 }
 
-static bool strikes_every_trainer(const struct failing_job *failure, uint16_t number)
-{
-    const struct fault *fault = fault_of(failure, number);
-    const struct job *job = failure->job;
-    if (fault->probability < 1 || fault->picked < fault->nodes.count || fault->history ||
-        fault->at.step > job->most_steps)
-        return false;
-    for (size_t i = 0; i < fault->nodes.ranges.count; i++) {
-        const struct node_range range = fault->nodes.ranges.items[i];
-        if (range.first <= job->cluster.servers &&
-            range.last + 1 >= job->cluster.servers + job->cluster.trainers)
-            return true;
-    }
-    return false;
-}
-
 static bool keeps_barrier_shut(const struct failing_job *failure, const struct finding *absence)
 {
     const struct job *job = failure->job;
@@ -149,7 +119,8 @@ static bool keeps_barrier_shut(const struct failing_job *failure, const struct f
     const bool is_with_all =
         absence->message_fault.fault == 0 && strikes_every_trainer(failure, absence->fault);
     const struct trouble *trouble = cost_ledger_trouble(failure->waits->ledger, absence->node);
-    const bool is_evicted = trouble && trouble->is_evicted;
+    const bool is_evicted =
+        (trouble && trouble->is_evicted) || (job->is_elastic && job_is_tolerant(job));
     if (job_has_quorum(job) || is_evicted || is_evicted_first || is_with_all) return false;
     if (failure->is_by_barrier) return outlasts(absence, barrier_patience_ns(job));
     /* The fault that has ended the job only got there first. */

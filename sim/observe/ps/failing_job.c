@@ -10,8 +10,9 @@ static int64_t undisturbed_end(const struct ps_waits *waits)
     double all_steps = 0;
     for (uint32_t t = 0; t < cluster->trainers; t++)
         all_steps += cost_ledger_steps(waits->ledger, cluster->servers + t);
-    if (all_steps == 0 || !waits->job->steps || waits->job->total_steps > 0) return 0;
+    if (all_steps == 0 || !waits->job->steps) return 0;
     const double mean_step_ns = cost_ledger_undisturbed_ns(waits->ledger) / all_steps;
+    if (waits->job->total_steps > 0) return time_from_double(mean_step_ns * waits->job->most_steps);
 
     int64_t end_ns = 0;
     for (uint32_t t = 0; t < cluster->trainers; t++) {
@@ -43,6 +44,36 @@ bool came_after_the_end(const struct failing_job *failure, uint16_t fault)
 {
     const struct moment *at = &fault_of(failure, fault)->at;
     return at->kind == MOMENT_TIME && failure->end_ns > 0 && failure->end_ns < at->time_ns;
+}
+
+bool strikes_every_trainer(const struct failing_job *failure, uint16_t number)
+{
+    const struct fault *fault = fault_of(failure, number);
+    const struct job *job = failure->job;
+    if (fault->probability < 1 || fault->picked < fault->nodes.count || fault->history ||
+        fault->at.step > job->most_steps)
+        return false;
+    for (size_t i = 0; i < fault->nodes.ranges.count; i++) {
+        const struct node_range range = fault->nodes.ranges.items[i];
+        if (range.first <= job->cluster.servers &&
+            range.last + 1 >= job->cluster.servers + job->cluster.trainers)
+            return true;
+    }
+    return false;
+}
+
+struct finding absence_in(const struct ps_waits *waits, uint32_t node, struct spell spell)
+{
+    const struct activity *activity = &waits->activities->nodes[node];
+    return (struct finding){.node = node,
+                            .state = spell.state,
+                            .since_ns = spell.since_ns,
+                            .until_ns = spell.until_ns,
+                            .step = activity->step,
+                            .waits_for = NO_NODE,
+                            .fault = spell.fault,
+                            .work = activity->work,
+                            .busy_link = NO_NODE};
 }
 
 static int64_t all_attempts_ns(int64_t each_ns, uint32_t retries)

@@ -25,6 +25,10 @@ static inline const struct fault *fault_of(const struct failing_job *failure, ui
 /* Whether the fault is set for a time that the job, undisturbed, would not have reached. */
 bool came_after_the_end(const struct failing_job *failure, uint16_t fault);
 
+bool strikes_every_trainer(const struct failing_job *failure, uint16_t number);
+
+struct finding absence_in(const struct ps_waits *waits, uint32_t node, struct spell spell);
+
 /* How long the job waits at its barrier, and for an answer, through all attempts. */
 int64_t barrier_patience_ns(const struct job *job);
 int64_t rpc_patience_ns(const struct rpc_policy *policy);

@@ -41,22 +41,30 @@ static struct finding reason_for_loss(const struct ps_waits *waits, const struct
     return peer.fault == 0 && finding_fault(trainer) > 0 ? *trainer : peer;
 }
 
-/* A fault of a server or a heter would have taken the trainers that their own faults took first. */
-static bool is_shared(const struct failing_job *failure, const struct finding *reason)
+static bool strikes_every_heter(const struct cluster *cluster, const struct fault *fault)
 {
-    const struct cluster *cluster = &failure->job->cluster;
-    const struct node_set *nodes = &fault_of(failure, finding_fault(reason))->nodes;
+    for (uint32_t h = 0; h < cluster->heters; h++)
+        if (!node_set_has(&fault->nodes, cluster_node(cluster, ROLE_HETER, h))) return false;
+    return cluster->heters > 0;
+}
+
+/* Whether the fault would also have taken the trainers that their own faults took first. */
+static bool is_shared(const struct failing_job *failure, const struct finding *reason,
+                      struct limits limits)
+{
     /* One that is back has taken only the requests that came while it was away. */
     if (reason->fault == 0) return false;
-    uint32_t heters = 0;
-    for (uint32_t h = 0; h < cluster->heters; h++)
-        heters += node_set_has(nodes, cluster_node(cluster, ROLE_HETER, h));
-    const bool has_all_heters = heters > 0 && heters == cluster->heters;
+    const struct cluster *cluster = &failure->job->cluster;
+    const struct fault *fault = fault_of(failure, reason->fault);
+    if (strikes_every_trainer(failure, reason->fault) && fault->peers.count == 0 &&
+        exceeds(failure->job, fault, limits))
+        return true;
+    const bool has_all_heters = strikes_every_heter(cluster, fault);
     if (reason->message_fault.fault == 0)
         return cluster_shard(cluster, reason->node) != NO_NODE ||
                (cluster_role(cluster, reason->node) == ROLE_HETER && has_all_heters);
-    return has_all_heters || node_set_next(nodes, 0) < cluster->servers ||
-           node_set_next(nodes, cluster_node(cluster, ROLE_STANDBY, 0)) != NO_NODE;
+    return has_all_heters || node_set_next(&fault->nodes, 0) < cluster->servers ||
+           node_set_next(&fault->nodes, cluster_node(cluster, ROLE_STANDBY, 0)) != NO_NODE;
 }
 
 struct loss {
@@ -97,7 +105,7 @@ static struct finding decisive_loss(const struct failing_job *failure, const str
         const bool is_for_another = cluster_role(&job->cluster, loss.reason.node) == ROLE_TRAINER;
         if (is_lost_anyway(waits, is_for_another ? loss.reason.node : node, fault, limits))
             loss.weight = LOST_ANYWAY;
-        if (is_shared(failure, &loss.reason)) loss.weight = SHARED;
+        if (is_shared(failure, &loss.reason, limits)) loss.weight = SHARED;
         if (outweighs(&loss, &decisive)) decisive = loss;
     }
     free(taken);
@@ -203,8 +211,7 @@ struct finding what_outlasted_a_silence(const struct failing_job *failure)
 {
     const struct ps_waits *waits = failure->waits;
     const bool is_overdue = failure->end_ns > 0 && failure->end_ns < waits->now_ns;
-    if (!failure->is_by_silence || !job_is_tolerant(failure->job) || !is_overdue)
-        return (struct finding){0};
+    if (!failure->is_by_silence || !is_overdue) return (struct finding){0};
     struct finding cause =
         job_has_barrier(failure->job) && waits->awaited.count > 1
             ? decisive_loss(failure, &waits->awaited, barrier_patience_ns(failure->job))
@@ -214,7 +221,8 @@ struct finding what_outlasted_a_silence(const struct failing_job *failure)
         &waits->activities->nodes[node_set_next(&failure->incident->missing, 0)];
     const bool has_merely_ended = silent->has_finished && failure->root.fault == 0;
     if (has_merely_ended) return cause;
-    const bool is_lost = activity_is_gone(silent) || silent->has_finished;
+    const bool is_lost =
+        job_is_tolerant(failure->job) && (activity_is_gone(silent) || silent->has_finished);
     return is_lost && has_other_silence(failure, held_up_end_ns(failure, &cause))
                ? cause
                : (struct finding){0};

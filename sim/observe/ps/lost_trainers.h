@@ -4,7 +4,7 @@
 
 #include "sim/observe/ps/failing_job.h"
 
-/* It has lost all its trainers, or too many for its quorum. */
+/* It has lost all its trainers, too many for its quorum, or all that held the parameters. */
 struct finding what_took_too_many(const struct failing_job *failure);
 
 /* It would have ended before it missed a trainer's heartbeats, but something kept it running. */

@@ -287,19 +287,19 @@ static bool blame_heartbeat(const struct ps_waits *waits, struct finding *findin
            (beats->last.until_ns != NEVER && blame_message(waits, finding, &beats->last, 0));
 }
 
-/* Whether a trainer still waits for a micro-batch that the heter lost in a crash. */
-static bool has_lost_work(const struct ps_waits *waits, uint32_t heter)
+/* The trouble of a trainer that still waits for a micro-batch that the heter lost, or NULL. */
+static const struct trouble *find_lost_work(const struct ps_waits *waits, uint32_t heter)
 {
     const struct cluster *cluster = &waits->job->cluster;
-    if (cluster_role(cluster, heter) != ROLE_HETER) return false;
+    if (cluster_role(cluster, heter) != ROLE_HETER) return NULL;
     for (uint32_t t = cluster_index(cluster, heter); t < cluster->trainers; t += cluster->heters) {
         const struct activity *client = &waits->activities->nodes[cluster->servers + t];
         const struct trouble *trouble = cost_ledger_trouble(waits->ledger, cluster->servers + t);
         if (client->peer == heter && trouble && trouble->fault > 0 &&
             trouble->finding.node == heter)
-            return true;
+            return trouble;
     }
-    return false;
+    return NULL;
 }
 
 static void add_past(const struct ps_waits *waits, const struct activity *activity,
@@ -307,6 +307,7 @@ static void add_past(const struct ps_waits *waits, const struct activity *activi
 {
     const struct history *past = activities_history(waits->activities, finding->node);
     if (activity->doing == DOING_CRASHED || past->crashed_by == 0) return;
+    const struct trouble *client = find_lost_work(waits, finding->node);
     const bool is_refused = !waits->job->is_elastic || finding->fault == 0;
     if (job_has_ring(waits->job) && activity->doing == DOING_GAVE_UP && is_refused) {
         /* For a ring, a trainer that has restarted is still gone. */
@@ -318,7 +319,10 @@ static void add_past(const struct ps_waits *waits, const struct activity *activi
                                     .waits_for = NO_NODE,
                                     .fault = past->crashed_by,
                                     .busy_link = NO_NODE};
-    } else if (past->crashed_step + 1 >= activity->step || has_lost_work(waits, finding->node)) {
+    } else if (client && client->finding.state == STATE_CRASHED) {
+        finding->restarted_by = client->fault;
+        finding->crashed_ns = client->finding.since_ns;
+    } else if (client || past->crashed_step + 1 >= activity->step) {
         finding->restarted_by = past->crashed_by;
         finding->crashed_ns = past->crashed_ns;
     }

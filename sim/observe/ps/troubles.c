@@ -150,11 +150,6 @@ static struct finding find_trouble(const struct cost_ledger *ledger, const struc
         finding.message_fault = trouble->hit;
         return finding;
     }
-    const struct trouble *heter =
-        activity->doing == DOING_REQUEST && activity->request == MESSAGE_HETER
-            ? cost_ledger_trouble(ledger, activity->peer)
-            : NULL;
-    if (heter && heter->fault > 0) return heter->finding;
     /* A request that died with its receiver is lost for as long as it is waited for. */
     const bool is_same_wait =
         activity_is_waiting(activity) && activity->since_ns <= trouble->since_ns;
@@ -162,7 +157,11 @@ static struct finding find_trouble(const struct cost_ledger *ledger, const struc
                                   trouble->finding.node != trouble->node;
     if (trouble->fault > 0 && (has_lost_request || activity->doing == DOING_GAVE_UP))
         return trouble->finding;
-    return (struct finding){0};
+    const struct trouble *heter =
+        activity->doing == DOING_REQUEST && activity->request == MESSAGE_HETER
+            ? cost_ledger_trouble(ledger, activity->peer)
+            : NULL;
+    return heter && heter->fault > 0 ? heter->finding : (struct finding){0};
 }
 
 static enum occupation occupation_in_trouble(const struct cost_ledger *ledger,

@@ -74,6 +74,22 @@ static struct finding what_made_it_skip(const struct failing_job *failure)
     return cause;
 }
 
+/* What has held the node up, and for how much of the last `wait_ns`. */
+static struct finding hold_up_within(const struct ps_waits *waits, const struct trouble *trouble,
+                                     int64_t wait_ns)
+{
+    struct finding now = ps_waits_describe(waits, trouble->node);
+    if (now.restarted_by > 0 && now.restarted_by == trouble->main_fault)
+        now.held_up_ns = trouble->main_ns;
+    if (trouble->main_fault == 0 || cluster_shard(&waits->job->cluster, trouble->node) == NO_NODE)
+        return now;
+    /* A server's steps go on as it catches up, so its hold-up is no longer of the present one. */
+    const struct fault_cost *cost = &waits->ledger->faults[trouble->main_fault - 1];
+    struct finding then = cost->worst;
+    then.held_up_ns = cost->worst_ns - MAX(0, waits->now_ns - wait_ns - then.since_ns);
+    return then.held_up_ns > now.held_up_ns ? then : now;
+}
+
 static struct finding what_used_up_the_wait(const struct failing_job *failure)
 {
     const struct ps_waits *waits = failure->waits;
@@ -85,14 +101,28 @@ static struct finding what_used_up_the_wait(const struct failing_job *failure)
                                 : waits->job->rpc.deadline_ns;
     struct finding longest = {.held_up_ns = wait_ns / 2};
     for (size_t i = 0; i < waits->ledger->troubles.count; i++) {
-        const struct trouble *trouble = &waits->ledger->troubles.items[i];
-        struct finding next = ps_waits_describe(waits, trouble->node);
-        if (next.restarted_by > 0 && next.restarted_by == trouble->main_fault)
-            next.held_up_ns = trouble->main_ns;
+
+        const struct finding next =
+            hold_up_within(waits, &waits->ledger->troubles.items[i], wait_ns);
         if (next.held_up_ns > longest.held_up_ns) longest = next;
     }
     longest.bearing = BEARING_EARLIER;
     return longest;
+}
+
+/* A node that hears nothing goes on waiting for what it waited for before, and so seems well. */
+static struct finding what_is_cut_off(const struct failing_job *failure)
+{
+    const struct ps_waits *waits = failure->waits;
+    if (finding_fault(&failure->root) > 0) return (struct finding){0};
+    for (uint32_t node = 0; node < cluster_size(&failure->job->cluster); node++) {
+        const struct spell cut_off = activities_history(waits->activities, node)->cut_off;
+        if (cut_off.fault == 0 || !activity_is_waiting(&waits->activities->nodes[node])) continue;
+        struct finding cause = absence_in(waits, node, cut_off);
+        cause.bearing = BEARING_EARLIER;
+        return cause;
+    }
+    return (struct finding){0};
 }
 
 struct finding underlying_cause(const struct ps_waits *waits, const struct incident *incident,
@@ -101,7 +131,7 @@ struct finding underlying_cause(const struct ps_waits *waits, const struct incid
     /* From the surest to the least sure. */
     static struct finding (*const searches[])(const struct failing_job *) = {
         absences_find_fatal,   what_broke_the_count, what_outlasted_a_silence, what_took_too_many,
-        what_is_still_missing, what_made_it_skip,    what_used_up_the_wait};
+        what_is_still_missing, what_made_it_skip,    what_used_up_the_wait,    what_is_cut_off};
     const struct failing_job failure = failing_job_make(waits, incident, root);
     struct finding cause = {0};
     for (size_t i = 0; i < COUNT_OF(searches) && finding_fault(&cause) == 0; i++)
