@@ -8,6 +8,9 @@ enum { SMALL_RING = 32 };
 /* With a light tail, a ring's hops take less than this many mean latencies each. */
 static const double MEANS_PER_HOP = 4;
 
+/* No wait for a neighbour that keeps up is as long as this many of them. */
+static const double HOPS_IN_A_WAIT = 16;
+
 /* Otherwise a few hops decide how long a ring takes, and a sample would lack them. */
 static bool has_light_tail(const struct distribution *latency)
 {
@@ -37,19 +40,18 @@ static bool hops_are_alike(const struct plan *plan)
     return are_alike;
 }
 
-/* The closed form is silent while the hops would pass, so no limit may run out meanwhile. */
+/* The closed form is silent while the hops would pass, so no limit may run out meanwhile. A timeout
+ * or a deadline is for one hop, and the stall limit for them all. */
 static bool ends_within_limits(const struct plan *plan)
 {
     const struct scenario *scenario = plan->scenario;
     const struct job *job = plan->job;
-    const double hop_ns = scenario->latency.kind == DISTRIBUTION_CONSTANT
-                              ? (double)plan->least_latency_ns
-                              : MEANS_PER_HOP * (double)distribution_mean(&scenario->latency, 0);
-    const double latency_ns = job_ring_hops(job, job->cluster.trainers) * hop_ns;
-    const double bytes = 2 * (double)scenario->model.size;
-    const double ring_ns =
-        latency_ns + (scenario->bandwidth > 0 ? bytes / scenario->bandwidth * SECOND : 0);
-    return ring_ns < (double)MIN(job->barrier.timeout_ns, job->rpc.deadline_ns) &&
+    const double mean_ns = (double)distribution_mean(&scenario->latency, 0);
+    const double bytes = (double)layout_shard_bytes(&job->layout, 0);
+    const double chunk_ns = scenario->bandwidth > 0 ? bytes / scenario->bandwidth * SECOND : 0;
+    const double longest_wait_ns = HOPS_IN_A_WAIT * (MEANS_PER_HOP * mean_ns + chunk_ns);
+    const double latency_ns = job_ring_hops(job, job->cluster.trainers) * MEANS_PER_HOP * mean_ns;
+    return longest_wait_ns < (double)MIN(job->barrier.timeout_ns, job->rpc.deadline_ns) &&
            2 * latency_ns < (double)scenario->stall_limit_ns;
 }
 

@@ -86,3 +86,15 @@ def test_random_hops_would_take_as_long(psim, trainers, steps, more):
     sampled, hops = summary(psim), summary(psim, "--set", "collective.hops=all")
     assert sampled["messages"] < hops["messages"] / 4
     assert sampled["time"] == pytest.approx(hops["time"], rel=0.03)
+
+
+@pytest.mark.parametrize("limit", ["[barrier]\ntimeout = 8ms\n", "[rpc]\ndeadline = 8ms\n"])
+@pytest.mark.parametrize("fault", ["kind = crash", "kind = pause\nfor = 5ms"])
+def test_a_limit_is_for_one_hop_and_may_be_shorter_than_the_ring(psim, limit, fault):
+    psim.write("job.ini", "[cluster]\ntrainers = 100\n[model]\nkind = none\n"
+                          f"[train]\nmode = allreduce\nsteps = 4\n{limit}"
+                          f"[fault f]\nnode = trainer:3\nat = step 3\n{fault}\n")
+    closed, hops = summary(psim), summary(psim, "--set", "collective.hops=all")
+    assert closed["messages"] < hops["messages"] / 4
+    for field in ("outcome", "time", "updates", "culprits"):
+        assert closed[field] == hops[field], field

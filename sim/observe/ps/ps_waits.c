@@ -220,6 +220,20 @@ static void blame_busy_way(const struct ps_waits *waits, uint32_t neighbour,
     finding->waits_for = NO_NODE;
 }
 
+/* One that has only just computed waits like the rest, but its first chunk is still on its way. */
+static bool blame_late_chunk(const struct ps_waits *waits, struct finding *finding)
+{
+    const int64_t way_ns =
+        waits->is_latency_constant ? waits->least_latency_ns : waits->ledger->round_trip_ns;
+    const int64_t due_ns = time_add(finding->since_ns, way_ns);
+    if (due_ns < waits->now_ns) return false;
+    if (waits->is_latency_constant) finding->until_ns = due_ns;
+    finding->is_in_transit = finding->has_request = true;
+    finding->request = MESSAGE_CHUNK;
+    finding->waits_for = NO_NODE;
+    return true;
+}
+
 /* In a ring, the chunk that a trainer waits for is its left neighbour's request. */
 static void examine_blocked(const struct ps_waits *waits, const struct activity *activity,
                             struct finding *finding)
@@ -227,11 +241,14 @@ static void examine_blocked(const struct ps_waits *waits, const struct activity 
     finding->waits_for = activity->peer;
     const struct message_fault *message_fault =
         &hits(waits, activity->peer, finding->node, MESSAGE_CHUNK)->last_of_request;
-    if (!job_has_ring(waits->job))
+    if (!job_has_ring(waits->job)) {
         examine_queue(waits, finding);
-    else if (!is_down(waits, activity->peer) && !(message_fault->step >= activity->step &&
-                                                  blame_message(waits, finding, message_fault, 0)))
-        blame_busy_way(waits, activity->peer, finding);
+        return;
+    }
+    if (is_down(waits, activity->peer)) return;
+    if (message_fault->step >= activity->step && blame_message(waits, finding, message_fault, 0))
+        return;
+    if (!blame_late_chunk(waits, finding)) blame_busy_way(waits, activity->peer, finding);
 }
 
 /* A primary acts on nothing until its standbys have it. False if none of them is in trouble. */
