@@ -1,5 +1,6 @@
 #include "sim/program/script_node.h"
 
+#include "sim/system/affinity.h"
 #include "src/base/duration.h"
 
 #include <string.h>
@@ -90,7 +91,7 @@ static json_t *describe_result(const struct call_result *result)
 }
 
 /* If the process has died, the next read finds that out. */
-static void reply(struct script_node *self)
+static void reply(struct script_node *self, int core)
 {
     json_t *results = json_array();
     uint64_t size = 0;
@@ -98,8 +99,8 @@ static void reply(struct script_node *self)
         json_array_append_new(results, describe_result(&self->results.items[i]));
         size += call_result_size(&self->results.items[i]);
     }
-    json_t *fields = json_pack("{sI so ss?}", "now", (json_int_t)self->base.host->now_ns, "results",
-                               results, "fault", self->pass_fault);
+    json_t *fields = json_pack("{sI so ss? si}", "now", (json_int_t)self->base.host->now_ns,
+                               "results", results, "fault", self->pass_fault, "core", core);
     const bool is_shared = tensor_memory_reply(self->job->plan->script->memory, fields,
                                                self->results.items, self->results.count);
     frame_write(self->process.socket, fields, size);
@@ -136,9 +137,8 @@ static bool read_request(const struct script_node *self, struct script_request *
 
 /* Lets the process run until its next request that has a reply. That ends the event, since it may
  * be the moment of a fault, and a process cannot take back what it does after a crash. */
-static void resume(struct script_node *self)
+static void serve_requests(struct script_node *self)
 {
-    if (self->is_owed_reply) reply(self);
     for (bool is_running = true; is_running; free_request(&self->held)) {
         if (!self->held.fields) {
             const enum rank_state state = rank_watch(self->process, &self->job->limits);
@@ -151,6 +151,14 @@ static void resume(struct script_node *self)
         if (script_request_is_in_step(self, self->held.fields) && begin_step(self)) return;
         is_running = script_serve(self, &self->held);
     }
+}
+
+static void resume(struct script_node *self)
+{
+    const struct pinned pinned = affinity_pin();
+    if (self->is_owed_reply) reply(self, pinned.core);
+    serve_requests(self);
+    affinity_restore(&pinned);
 }
 
 /* It is excused if it may only have missed what a queue would have brought it from the ranks. */
@@ -166,7 +174,7 @@ static void note_parents_error(struct script_job *job, const json_t *ending)
 /* What follows spawn() is the parent's code, which runs in no simulated time. */
 static void run_parents_rest(struct script_node *self)
 {
-    reply(self);
+    reply(self, NO_CORE);
     struct script_request last = {0};
     if (rank_watch(self->process, &self->job->limits) != RANK_SPEAKS)
         VECTOR_PUSH(self->job->notes, text_copy("the code after spawn() did not end"));

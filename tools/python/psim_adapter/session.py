@@ -1,10 +1,11 @@
 """One rank's side of the conversation. The rank runs only between a reply and its next request."""
 from __future__ import annotations
 
+import contextlib
 import os
 import socket
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from . import frames
@@ -23,6 +24,17 @@ class Call:
     when_over: Callable[[], None] | None = None
 
 
+@contextlib.contextmanager
+def on_core(core: int) -> Iterator[None]:
+    """For the reason in sim/system/affinity.h. The script's own code has all its cores."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores & {core} or cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 class Session:
     def __init__(self, connection: socket.socket, setup: Fields) -> None:
         self.channel = Channel(connection)
@@ -30,6 +42,7 @@ class Session:
         self.rank: int = setup["rank"]
         self.size: int = setup["size"]
         self.now_ns = 0
+        self.core = -1  # The one that psim was last on.
         self.steps = 0
         self.progress = 0  # Counts the requests that are no sleep.
         self.calls: dict[int, Call] = {}
@@ -61,11 +74,12 @@ class Session:
                 self.before_request()
             self.progress += verb != "sleep"
             try:
-                self.tell(verb, data, **fields)
-                reply = self.channel.receive()
+                with on_core(self.core):
+                    self.tell(verb, data, **fields)
+                    reply = self.channel.receive()
             except (EOFError, ConnectionError):
                 os._exit(1)  # The run is over.
-            self.now_ns = reply["now"]
+            self.now_ns, self.core = reply["now"], reply["core"]
             ended = [self.take_result(result) for result in reply["results"]]
         # These may make requests of their own.
         for call in ended:
