@@ -292,8 +292,9 @@ static struct node *create_node(const struct workload *workload, struct node ide
     self->base = identity;
     self->base.type = &type;
     self->job = workload->context;
-    self->endpoint =
-        endpoint_create(identity.host, identity.id, plan_endpoint_settings(self->job->plan));
+    struct endpoint_settings settings = plan_endpoint_settings(self->job->plan);
+    settings.allocator = tensor_memory_allocator(self->job->plan->script->memory);
+    self->endpoint = endpoint_create(identity.host, identity.id, settings);
     return &self->base;
 }
 

@@ -9,11 +9,12 @@
 
 /* As in tools/python/psim_adapter/channel.py. A slot holds one of DDP's buckets. Pages that are
  * never written cost nothing. */
-enum { AREA_BYTES = 128 << 20, SLOT_BYTES = 32 << 20, SLOTS = 12 };
+enum { AREA_BYTES = 128 << 20, SLOT_BYTES = 32 << 20, SLOTS = 12, SLOT_LEAST_BYTES = 1 << 16 };
 enum { REPLIES_AT = AREA_BYTES, SLOTS_AT = 2 * AREA_BYTES };
 enum { ALL_BYTES = SLOTS_AT + SLOTS * SLOT_BYTES };
 
 struct tensor_memory {
+    struct call_allocator allocator;
     int descriptor;
     char *bytes;
     /* NULL until it is used. It keeps a reference, so the last of the others frees nothing. */
@@ -53,11 +54,51 @@ int tensor_memory_descriptor(const struct tensor_memory *self)
     return self->descriptor;
 }
 
+/* SLOTS if there is none. */
+static size_t find_free_slot(const struct tensor_memory *self)
+{
+    size_t slot = 0;
+    while (slot < SLOTS && !is_free(self->slots[slot])) slot++;
+    return slot;
+}
+
+static struct payload *fill_slot(struct tensor_memory *self, size_t slot, const uint64_t *sizes,
+                                 uint32_t parts)
+{
+    ASSERT(slot < SLOTS && is_free(self->slots[slot]));
+    self->slots[slot] = call_data_place(self->bytes + SLOTS_AT + slot * SLOT_BYTES, sizes, parts);
+    ASSERT(payload_bytes(&self->slots[slot]->shape) <= SLOT_BYTES);
+    return payload_retain(self->slots[slot]);
+}
+
+static struct payload *make_result(struct call_allocator *allocator, const uint64_t *sizes,
+                                   uint32_t parts)
+{
+    struct tensor_memory *self = OWNER(allocator, struct tensor_memory, allocator);
+    uint64_t size = payload_bytes(&(struct payload_shape){.ids = CALL_HEADER_WORDS + parts});
+    for (uint32_t i = 0; i < parts; i++) size += sizes[i];
+    const size_t slot = find_free_slot(self);
+    const bool fits = slot < SLOTS && size >= SLOT_LEAST_BYTES && size <= SLOT_BYTES;
+    return fits ? fill_slot(self, slot, sizes, parts) : call_data_new(sizes, parts);
+}
+
+struct call_allocator *tensor_memory_allocator(struct tensor_memory *self)
+{
+    self->allocator.make = make_result;
+    return &self->allocator;
+}
+
+static bool is_in_slot(const struct tensor_memory *self, const struct payload *data)
+{
+    for (size_t slot = 0; slot < SLOTS && data; slot++)
+        if (self->slots[slot] == data) return true;
+    return false;
+}
+
 /* The adapter adds a word for each part's size. */
 static void offer_slot(struct tensor_memory *self, json_t *reply)
 {
-    self->offered = 0;
-    while (self->offered < SLOTS && !is_free(self->slots[self->offered])) self->offered++;
+    self->offered = find_free_slot(self);
     if (self->offered == SLOTS) return;
     const size_t head = payload_bytes(&(struct payload_shape){.ids = CALL_HEADER_WORDS});
     json_put(reply, "slot", json_count(SLOTS_AT + self->offered * SLOT_BYTES + head));
@@ -67,6 +108,11 @@ bool tensor_memory_reply(struct tensor_memory *self, json_t *reply,
                          const struct call_result *results, size_t count)
 {
     offer_slot(self, reply);
+    if (count == 1 && is_in_slot(self, results[0].data)) {
+        const ptrdiff_t at = payload_text(results[0].data) - self->bytes;
+        json_put(reply, "shared", json_count((uint64_t)at));
+        return true;
+    }
     uint64_t size = 0;
     for (size_t i = 0; i < count; i++) size += call_result_size(&results[i]);
     if (size > AREA_BYTES) return false;
@@ -92,9 +138,7 @@ struct payload *tensor_memory_request(struct tensor_memory *self, const json_t *
         memcpy(payload_text(data), self->bytes, call_data_size(data));
         return data;
     }
-    ASSERT(self->offered < SLOTS && is_free(self->slots[self->offered]));
-    char *slot = self->bytes + SLOTS_AT + self->offered * SLOT_BYTES;
-    struct payload *data = self->slots[self->offered] = call_data_place(slot, sizes, parts);
-    ASSERT(payload_text(data) == self->bytes + at && payload_bytes(&data->shape) <= SLOT_BYTES);
-    return payload_retain(data);
+    struct payload *data = fill_slot(self, self->offered, sizes, parts);
+    ASSERT(payload_text(data) == self->bytes + at);
+    return data;
 }

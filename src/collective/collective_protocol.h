@@ -64,6 +64,10 @@ struct call_header {
 struct payload *call_data_new(const uint64_t *sizes, uint32_t parts);
 /* The same in the caller's memory, so the caller keeps this reference for good. */
 struct payload *call_data_place(void *memory, const uint64_t *sizes, uint32_t parts);
+/* Makes call data where whoever reads it next needs no copy. */
+struct call_allocator {
+    struct payload *(*make)(struct call_allocator *self, const uint64_t *sizes, uint32_t parts);
+};
 /* Of one part. */
 struct payload *call_data_copy(const void *bytes, size_t size);
 

@@ -10,11 +10,19 @@ struct stretches {
     const char **starts;
     uint64_t *sizes;
     uint32_t count;
+    struct call_allocator *allocator; /* For what is made of them. */
 };
+
+static struct payload *new_result(const struct stretches *stretches, const uint64_t *sizes,
+                                  uint32_t parts)
+{
+    struct call_allocator *allocator = stretches->allocator;
+    return allocator ? allocator->make(allocator, sizes, parts) : call_data_new(sizes, parts);
+}
 
 static struct payload *concatenate(const struct stretches *stretches)
 {
-    struct payload *all = call_data_new(stretches->sizes, stretches->count);
+    struct payload *all = new_result(stretches, stretches->sizes, stretches->count);
     char *end = payload_text(all);
     for (uint32_t i = 0; i < stretches->count; i++) {
         memcpy(end, stretches->starts[i], stretches->sizes[i]);
@@ -28,7 +36,7 @@ static struct payload *reduce(const struct stretches *stretches, const struct ca
     if (!reduction_applies(header->reduction, header->element_type)) return concatenate(stretches);
     uint64_t size = UINT64_MAX;
     for (uint32_t i = 0; i < stretches->count; i++) size = MIN(size, stretches->sizes[i]);
-    struct payload *total = call_data_new(&size, 1);
+    struct payload *total = new_result(stretches, &size, 1);
     reduce_terms(header->reduction, header->element_type, payload_text(total), stretches->starts,
                  stretches->count, size);
     return total;
@@ -80,10 +88,10 @@ static uint64_t ring_bytes(enum operation_kind kind, const struct call_header *o
 }
 
 void combine(enum operation_kind kind, struct payload *const *given, uint32_t members,
-             struct share *shares)
+             struct call_allocator *allocator, struct share *shares)
 {
     struct stretches stretches = {NEW_UNSET(const char *, members), NEW_UNSET(uint64_t, members),
-                                  members};
+                                  members, allocator};
     uint64_t total = 0;
     uint64_t most = 0;
     bool has_data = false;

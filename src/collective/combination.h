@@ -9,9 +9,10 @@ struct share {
     float far_share;      /* How much of that comes from other racks. */
 };
 
-/* Both arrays are by place in the group. Members that give no data get none. */
+/* Both arrays are by place in the group. Members that give no data get none. The allocator may
+ * be NULL. */
 void combine(enum operation_kind kind, struct payload *const *given, uint32_t members,
-             struct share *shares);
+             struct call_allocator *allocator, struct share *shares);
 
 /* How many latencies the ring would take. */
 uint32_t combination_hops(enum operation_kind kind, uint32_t members);

@@ -381,7 +381,8 @@ struct rank_endpoint *endpoint_create(struct host *host, uint32_t node,
     *self =
         (struct rank_endpoint){host, node, settings, .peers = NEW_ARRAY(uint8_t, settings.nodes),
                                .results = fifo_make(sizeof(struct call_result), SIZE_MAX)};
-    self->responder = responder_create(host, node, self->peers, settings.hop_ns, settings.racks);
+    self->responder = responder_create(host, node, self->peers, settings.hop_ns, settings.racks,
+                                       settings.allocator);
     return self;
 }
 

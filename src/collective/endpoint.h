@@ -11,6 +11,7 @@ struct endpoint_settings {
     int64_t resend_ns;     /* An unanswered request is sent again so often, until its timeout. */
     int64_t hop_ns;        /* The mean latency. */
     const uint32_t *racks; /* By node; NULL if there is one. */
+    struct call_allocator *allocator; /* For the results of collectives, or NULL. */
 };
 
 struct call_request {

@@ -6,8 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-/* So much of the total stays in the cache while every term is added to it. */
-enum { BLOCK_BYTES = 16384 };
+/* In blocks this short, the total stays in the cache and all terms are fetched at once. */
+enum { BLOCK_BYTES = 512 };
 enum { LANES = 64 };
 
 static float float_from_bits(uint32_t bits)

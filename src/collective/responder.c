@@ -45,6 +45,7 @@ struct responder {
     const uint8_t *peers;
     int64_t hop_ns;
     const uint32_t *racks;
+    struct call_allocator *allocator;
     VECTOR(struct member_list) groups;
     VECTOR(struct calling_rank) callers; /* By node, as far as any has called. */
     VECTOR(struct open_collective) meetings;
@@ -172,7 +173,7 @@ static void conclude(struct responder *self, const struct open_collective *meeti
     struct share *shares = NEW_UNSET(struct share, members);
     for (uint32_t place = 0; place < members; place++)
         given[place] = meeting->requests[place].payload;
-    combine(kind_of(meeting), given, members, shares);
+    combine(kind_of(meeting), given, members, self->allocator, shares);
     if (self->racks) share_among_racks(self, meeting, shares);
     for (uint32_t place = 0; place < members; place++)
         answer(self, &meeting->requests[place], shares[place], NO_NODE);
@@ -302,10 +303,11 @@ void responder_lead(struct responder *self, struct member_list members)
 }
 
 struct responder *responder_create(struct host *host, uint32_t node, const uint8_t *peers,
-                                   int64_t hop_ns, const uint32_t *racks)
+                                   int64_t hop_ns, const uint32_t *racks,
+                                   struct call_allocator *allocator)
 {
     struct responder *self = NEW(struct responder);
-    *self = (struct responder){host, node, peers, hop_ns, racks};
+    *self = (struct responder){host, node, peers, hop_ns, racks, allocator};
     return self;
 }
 

@@ -18,7 +18,8 @@ struct responder;
 
 /* `peers` holds an enum peer_state per node, and is the caller's to keep up to date. */
 struct responder *responder_create(struct host *host, uint32_t node, const uint8_t *peers,
-                                   int64_t hop_ns, const uint32_t *racks);
+                                   int64_t hop_ns, const uint32_t *racks,
+                                   struct call_allocator *allocator);
 void responder_destroy(struct responder *self);
 
 /* Of a group that it leads. The nodes must outlive it. */

@@ -42,7 +42,7 @@ TEST(a_sum_runs_in_rank_order_and_costs_a_ring)
                                                                  .place = place,
                                                                  .element_type = ELEMENT_FLOAT32});
     }
-    combine(OP_ALL_REDUCE, given, 3, shares);
+    combine(OP_ALL_REDUCE, given, 3, NULL, shares);
     for (uint32_t place = 0; place < 3; place++) {
         float total = 0;
         memcpy(&total, payload_text(shares[place].data), sizeof total);
