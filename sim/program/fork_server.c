@@ -53,6 +53,9 @@ static char **make_environment(void)
         if (is_kept) VECTOR_PUSH(variables, *variable);
     }
     for (size_t i = 0; i < COUNT_OF(added); i++) VECTOR_PUSH(variables, (char *)added[i]);
+    /* A large tensor is copied for another process, so its copy had better bypass the cache. */
+    if (!getenv("GLIBC_TUNABLES"))
+        VECTOR_PUSH(variables, "GLIBC_TUNABLES=glibc.cpu.x86_non_temporal_threshold=0x100000");
     VECTOR_PUSH(variables, NULL);
     return variables.items;
 }

@@ -10,6 +10,7 @@
 /* As in tools/python/psim_adapter/channel.py. A slot holds one of DDP's buckets. Pages that are
  * never written cost nothing. */
 enum { AREA_BYTES = 128 << 20, SLOT_BYTES = 32 << 20, SLOTS = 12, SLOT_LEAST_BYTES = 1 << 16 };
+enum { SLOT_MARGIN = 4096 };
 enum { REPLIES_AT = AREA_BYTES, SLOTS_AT = 2 * AREA_BYTES };
 enum { ALL_BYTES = SLOTS_AT + SLOTS * SLOT_BYTES };
 
@@ -62,12 +63,23 @@ static size_t find_free_slot(const struct tensor_memory *self)
     return slot;
 }
 
+static size_t head_bytes(uint32_t parts)
+{
+    return payload_bytes(&(struct payload_shape){.ids = CALL_HEADER_WORDS + parts});
+}
+
+/* So that the bytes of a single part begin a cache line, as a tensor's do. */
+static size_t slot_at(size_t slot)
+{
+    return SLOTS_AT + slot * SLOT_BYTES + SLOT_MARGIN - head_bytes(1);
+}
+
 static struct payload *fill_slot(struct tensor_memory *self, size_t slot, const uint64_t *sizes,
                                  uint32_t parts)
 {
     ASSERT(slot < SLOTS && is_free(self->slots[slot]));
-    self->slots[slot] = call_data_place(self->bytes + SLOTS_AT + slot * SLOT_BYTES, sizes, parts);
-    ASSERT(payload_bytes(&self->slots[slot]->shape) <= SLOT_BYTES);
+    self->slots[slot] = call_data_place(self->bytes + slot_at(slot), sizes, parts);
+    ASSERT(slot_at(slot) % SLOT_BYTES + payload_bytes(&self->slots[slot]->shape) <= SLOT_BYTES);
     return payload_retain(self->slots[slot]);
 }
 
@@ -75,10 +87,10 @@ static struct payload *make_result(struct call_allocator *allocator, const uint6
                                    uint32_t parts)
 {
     struct tensor_memory *self = OWNER(allocator, struct tensor_memory, allocator);
-    uint64_t size = payload_bytes(&(struct payload_shape){.ids = CALL_HEADER_WORDS + parts});
+    uint64_t size = head_bytes(parts);
     for (uint32_t i = 0; i < parts; i++) size += sizes[i];
     const size_t slot = find_free_slot(self);
-    const bool fits = slot < SLOTS && size >= SLOT_LEAST_BYTES && size <= SLOT_BYTES;
+    const bool fits = slot < SLOTS && size >= SLOT_LEAST_BYTES && size <= SLOT_BYTES - SLOT_MARGIN;
     return fits ? fill_slot(self, slot, sizes, parts) : call_data_new(sizes, parts);
 }
 
@@ -100,8 +112,7 @@ static void offer_slot(struct tensor_memory *self, json_t *reply)
 {
     self->offered = find_free_slot(self);
     if (self->offered == SLOTS) return;
-    const size_t head = payload_bytes(&(struct payload_shape){.ids = CALL_HEADER_WORDS});
-    json_put(reply, "slot", json_count(SLOTS_AT + self->offered * SLOT_BYTES + head));
+    json_put(reply, "slot", json_count(slot_at(self->offered) + head_bytes(0)));
 }
 
 bool tensor_memory_reply(struct tensor_memory *self, json_t *reply,
