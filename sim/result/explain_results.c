@@ -115,6 +115,16 @@ static void add_goodput(struct text *text, const struct result *result)
     text_add(text, "\n");
 }
 
+static size_t count_costly_faults(const struct result *result)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < result->costs.count; i++) {
+        const struct cost_entry *cost = &result->costs.items[i];
+        count += cost->share >= LEAST_SHARE_SHOWN && cost->what && cost_fault_name(cost->what);
+    }
+    return count;
+}
+
 static void add_bottleneck(struct text *text, const struct result *result)
 {
     static const struct {
@@ -144,6 +154,9 @@ static void add_bottleneck(struct text *text, const struct result *result)
     const char *phrase =
         has_node ? phrases[bottleneck->kind].after_node : phrases[bottleneck->kind].alone;
     if (link_is_uplink(bottleneck->node)) phrase = "'s uplink: transfers took";
+    /* The share is of all faults, and the node is that of the costliest. */
+    if (bottleneck->kind == BOTTLENECK_FAILURES && has_node && count_costly_faults(result) > 1)
+        phrase = "'s absence and other failures, which together took";
     if (phrase)
         text_add(text, "bottleneck %s%s %.0f%% of the time\n",
                  has_node ? node_label(&result->cluster, bottleneck->node).text : "", phrase,

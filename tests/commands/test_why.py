@@ -153,3 +153,11 @@ def test_a_fault_is_no_cause_of_a_timeout_that_would_fire_without_it(psim, fault
     [root] = psim.summary("s.ini", status=1)["diagnosis"]
     assert (root["node"], root.get("fault"), root["since"]) == ("trainer:2", None, 0.0004)
     assert psim.summary("why", "s.ini")["causes"] == []
+
+
+def test_one_node_is_not_given_the_time_that_two_have_taken(psim):
+    pause = "[fault f{0}]\nkind = pause\nnode = trainer:{0}\nat = step {1}\nfor = 3s\n"
+    psim.write("one.ini", pause.format(0, 3))
+    psim.write("two.ini", pause.format(0, 3) + pause.format(1, 6))
+    assert "'s absence, which took" in psim("one.ini").stdout
+    assert "'s absence and other failures, which together took" in psim("two.ini").stdout

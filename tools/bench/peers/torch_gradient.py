@@ -8,7 +8,6 @@ import json
 import sys
 import time
 
-import threadpoolctl
 import torch
 
 WIDTH = 256
@@ -20,6 +19,7 @@ def blas() -> str:
     """Names the library behind the matrix products, and refuses one that is no fair match."""
     if torch.backends.mkl.is_available():
         return "MKL"
+    import threadpoolctl
     for library in threadpoolctl.threadpool_info():
         if library["internal_api"] == "openblas":
             return f"OpenBLAS {library['version']} ({library['architecture']} kernels)"
