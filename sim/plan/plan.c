@@ -351,6 +351,7 @@ struct plan *plan_create(struct scenario *scenario, struct inputs *inputs,
         plan_destroy(plan);
         return NULL;
     }
+    if (scenario->workload == WORKLOAD_PS) ring_warn_of_hops(plan, problems);
     plan->model.initial = model_initial_values(&plan->model);
     plan->workload = ps_workload(plan->job);
     plan->description = describe(plan);

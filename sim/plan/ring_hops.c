@@ -3,7 +3,7 @@
 #include "src/base/duration.h"
 
 /* The trace of a small ring is worth reading hop by hop. */
-enum { SMALL_RING = 32 };
+enum { SMALL_RING = 32, LARGE_RING = 1000 };
 
 /* With a light tail, a ring's hops take less than this many mean latencies each. */
 static const double MEANS_PER_HOP = 4;
@@ -27,17 +27,21 @@ static bool strikes_between_rings(const struct fault *fault)
            !fault->is_together;
 }
 
-static bool hops_are_alike(const struct plan *plan)
+/* What can set one hop apart from the rest, or NULL. */
+static const char *what_touches_a_hop(const struct plan *plan)
 {
     const struct scenario *scenario = plan->scenario;
-    bool are_alike = scenario->clock == CLOCK_VIRTUAL && !scenario->racks.of_node &&
-                     has_light_tail(&scenario->latency) && !plan->model.type &&
-                     plan->job->layout.placement != PLACEMENT_WHOLE;
+    if (scenario->clock != CLOCK_VIRTUAL) return "the wall clock";
+    if (plan->model.type) return "a model other than `kind = none`";
+    if (scenario->racks.of_node) return "`racks`";
+    if (!has_light_tail(&scenario->latency)) return "a latency with a heavy tail";
+    if (plan->job->layout.placement == PLACEMENT_WHOLE) return "`placement = whole`";
     for (size_t i = 0; i < scenario->overrides.count; i++)
-        are_alike &= !scenario->overrides.items[i].has_bandwidth;
+        if (scenario->overrides.items[i].has_bandwidth) return "a node's own `bandwidth`";
     for (size_t i = 0; i < scenario->faults.count; i++)
-        are_alike &= strikes_between_rings(&scenario->faults.items[i]);
-    return are_alike;
+        if (!strikes_between_rings(&scenario->faults.items[i]))
+            return "any fault but a `slow`, or a `pause` or a lasting `crash` at one `step N`";
+    return NULL;
 }
 
 /* The closed form is silent while the hops would pass, so no limit may run out meanwhile. A timeout
@@ -55,13 +59,29 @@ static bool ends_within_limits(const struct plan *plan)
            2 * latency_ns < (double)scenario->stall_limit_ns;
 }
 
+static const char *what_needs_every_hop(const struct plan *plan)
+{
+    if (plan->scenario->ring_hops != RING_HOPS_FEWEST) return "`hops = all`";
+    if (plan->job->is_elastic) return "`elastic = yes`";
+    if (plan->job->total_steps > 0) return "`total_steps`";
+    if (!ends_within_limits(plan)) return "so short a timeout, deadline or `stall_limit`";
+    return what_touches_a_hop(plan);
+}
+
+void ring_warn_of_hops(const struct plan *plan, struct problems *problems)
+{
+    const double trainers = plan->job->cluster.trainers;
+    if (!job_has_ring(plan->job) || trainers < LARGE_RING || !what_needs_every_hop(plan)) return;
+    problems_warning(problems, scenario_place(plan->scenario, "cluster", "trainers"),
+                     "with %s, a ring is simulated hop by hop: %.0f million chunks a step, in time "
+                     "and memory that grow with the square of the trainers",
+                     what_needs_every_hop(plan), 2 * trainers * (trainers - 1) / 1e6);
+}
+
 enum ring_form ring_form_choose(const struct plan *plan)
 {
-    const struct job *job = plan->job;
-    const bool has_closed_form =
-        job_has_ring(job) && plan->scenario->ring_hops == RING_HOPS_FEWEST &&
-        job->cluster.trainers > SMALL_RING && !job->is_elastic && job->total_steps == 0 &&
-        hops_are_alike(plan) && ends_within_limits(plan);
-    if (!has_closed_form) return RING_HOP_BY_HOP;
+    if (!job_has_ring(plan->job) || plan->job->cluster.trainers <= SMALL_RING ||
+        what_needs_every_hop(plan))
+        return RING_HOP_BY_HOP;
     return plan->scenario->latency.kind == DISTRIBUTION_CONSTANT ? RING_BY_FORMULA : RING_BY_SAMPLE;
 }

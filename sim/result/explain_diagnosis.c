@@ -263,7 +263,7 @@ static void add_lateness(struct text *text, const struct diagnosis_link *root)
     if (root->state == STATE_NOT_STARTED) event = "it would have started";
     if (root->message || root->in_transit) event = "the message would have arrived";
     if (root->until_ns != NEVER && root->late_by_ns > 0)
-        text_add(text, "  late      %s at %s, %s later\n", event, label_time(root->until_ns).text,
+        text_add(text, "  late     %s at %s, %s later\n", event, label_time(root->until_ns).text,
                  label_duration(root->late_by_ns).text);
 }
 

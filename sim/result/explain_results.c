@@ -138,7 +138,7 @@ static void add_bottleneck(struct text *text, const struct result *result)
         [BOTTLENECK_HETER] = {"'s compute, which took", NULL},
         [BOTTLENECK_BANDWIDTH] = {"'s link: transfers took", NULL},
         [BOTTLENECK_LATENCY] = {NULL, "the network's round trips, which took"},
-        [BOTTLENECK_WAITING] = {NULL,
+        [BOTTLENECK_WAITING] = {"'s late start, which took",
                                 "waiting for other trainers, the barrier or a flush, which took"},
         [BOTTLENECK_MESSAGES] = {NULL, "waiting for lost or delayed messages, which took"},
         [BOTTLENECK_CHECKPOINTS] = {NULL, "saving checkpoints, which took"},
@@ -157,10 +157,13 @@ static void add_bottleneck(struct text *text, const struct result *result)
     /* The share is of all faults, and the node is that of the costliest. */
     if (bottleneck->kind == BOTTLENECK_FAILURES && has_node && count_costly_faults(result) > 1)
         phrase = "'s absence and other failures, which together took";
-    if (phrase)
-        text_add(text, "bottleneck %s%s %.0f%% of the time\n",
-                 has_node ? node_label(&result->cluster, bottleneck->node).text : "", phrase,
-                 100 * bottleneck->share);
+    if (!phrase) return;
+    text_add(text, "bottleneck %s%s %.0f%% of the time",
+             has_node ? node_label(&result->cluster, bottleneck->node).text : "", phrase,
+             100 * bottleneck->share);
+    if (has_node && bottleneck->alike > 0)
+        text_add(text, "; the same holds for %" PRId64 " more", bottleneck->alike);
+    text_add(text, "\n");
 }
 
 static void add_profiles(struct text *text, const struct result *result)

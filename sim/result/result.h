@@ -160,6 +160,7 @@ struct bottleneck {
     int kind; /* enum bottleneck_kind */
     uint32_t node;
     double share;
+    int64_t alike;
     /* Of a straggler in a collective job; `times_late` is 0 or has no value for any other. */
     int64_t per_step_ns, late_by_ns, times_late;
     char *stragglers;

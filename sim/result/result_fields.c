@@ -80,6 +80,11 @@ static bool is_measured(const void *bottleneck)
     return ((const struct bottleneck *)bottleneck)->times_late > 0;
 }
 
+static bool has_alike(const void *bottleneck)
+{
+    return ((const struct bottleneck *)bottleneck)->alike > 0;
+}
+
 /* clang-format off */
 #define FIELD_OWNER struct cluster
 static const struct field CLUSTER_FIELDS[] = {
@@ -158,6 +163,7 @@ const struct field BOTTLENECK_FIELDS[] = {
                 .words = BOTTLENECK_NAMES),
     PLAIN_FIELD(NODE, node, "The node, if one is to blame; or the rack, for its uplink."),
     PLAIN_FIELD(FIGURE, share, "Of the run's time."),
+    PLAIN_FIELD(COUNT, alike, "How many more nodes are as slow or as busy, if any is.", OPTIONAL, .applies = has_alike),
     TIME_FIELD(per_step, "How long a straggler keeps a collective job waiting in each step.",
                OPTIONAL, .applies = is_measured),
     TIME_FIELD(late_by, "How long it does so each time that it is late.", OPTIONAL,

@@ -98,3 +98,11 @@ def test_a_limit_is_for_one_hop_and_may_be_shorter_than_the_ring(psim, limit, fa
     assert closed["messages"] < hops["messages"] / 4
     for field in ("outcome", "time", "updates", "culprits"):
         assert closed[field] == hops[field], field
+
+
+def test_a_large_ring_says_what_makes_it_slow(psim):
+    psim.write("job.ini", "[cluster]\ntrainers = 8000\n[model]\nkind = none\n"
+                          "[train]\nmode = allreduce\n")
+    assert psim("check", "job.ini").stderr == ""
+    assert "with `racks`, a ring is simulated hop by hop: 128 million" in \
+        psim("check", "job.ini", "--set", "network.racks=8").stderr

@@ -6,6 +6,15 @@
 
 #include <string.h>
 
+/* Of the first `count` nodes. */
+static uint32_t last_to_start(const struct description *description, uint32_t count)
+{
+    uint32_t last = 0;
+    for (uint32_t node = 1; node < count && description->starts_ns; node++)
+        if (description->starts_ns[node] > description->starts_ns[last]) last = node;
+    return last;
+}
+
 struct cost_ledger cost_ledger_make(const struct job *job, const struct activities *activities,
                                     const struct distribution *latency)
 {
@@ -15,13 +24,12 @@ struct cost_ledger cost_ledger_make(const struct job *job, const struct activiti
         latency->kind == DISTRIBUTION_CONSTANT && !activities->description->is_real_time;
     const int trips = job->replicas > 0 ? 2 : 1; /* An answer may need a standby's. */
     const struct description *description = activities->description;
-    uint32_t last_server = 0;
-    for (uint32_t s = 1; s < job->cluster.servers; s++)
-        if (description_start_ns(description, s) > description_start_ns(description, last_server))
-            last_server = s;
+    const uint32_t last_server = last_to_start(description, job->cluster.servers);
+    const uint32_t last = last_to_start(description, job->cluster.servers + job->cluster.trainers);
     return (struct cost_ledger){
         .job = job,
-        .last_server = last_server,
+        .last_to_start = last,
+        .last_start_ns = description_start_ns(description, last),
         .servers_start_ns =
             job->cluster.servers > 0 ? description_start_ns(description, last_server) : 0,
         .activities = activities,
@@ -60,7 +68,7 @@ static uint16_t servers_trouble(const struct cost_ledger *ledger)
 static size_t account_of_requests(const struct cost_ledger *ledger, bool links_are_busy)
 {
     if (servers_trouble(ledger)) return fault_account(servers_trouble(ledger));
-    if (ledger->now_ns < ledger->servers_start_ns) return ACCOUNT_LATE_SERVER;
+    if (ledger->now_ns < ledger->servers_start_ns) return ACCOUNT_LATE_START;
     if (ledger->counts[OCCUPATION_SAVING] > 0) return ACCOUNT_CHECKPOINTS;
     if (ledger->counts[OCCUPATION_UPDATING] > 0)
         return links_are_busy ? ACCOUNT_LINK_OR_SERVER : ACCOUNT_SERVER;
@@ -73,7 +81,10 @@ static void charge(struct cost_ledger *ledger, int64_t ns, bool has_settled)
     const uint32_t *counts = ledger->counts;
     const double span_ns = (double)ns;
     const bool links_are_busy = ledger->now_ns < ledger->links_free_ns;
-    const size_t requests = account_of_requests(ledger, links_are_busy);
+    size_t requests = account_of_requests(ledger, links_are_busy);
+    /* No round trip takes so long, so the answers are kept back for one who is in trouble. */
+    if (requests == ACCOUNT_LATENCY && has_settled && counts[OCCUPATION_TROUBLED] > 0)
+        requests = fault_account(ledger->trainer_fault);
     const size_t heters = counts[OCCUPATION_HETER_BUSY] > 0 ? ACCOUNT_HETER
                           : links_are_busy                  ? ACCOUNT_BANDWIDTH
                                                             : ACCOUNT_LATENCY;
@@ -88,8 +99,7 @@ static void charge(struct cost_ledger *ledger, int64_t ns, bool has_settled)
         others = ACCOUNT_FLUSH;
     } else if (requests == ACCOUNT_LATENCY && has_settled && counts[OCCUPATION_REQUESTING] == 0) {
         /* Nothing is under way, so they wait for somebody who is not there. */
-        others = counts[OCCUPATION_TROUBLED] > 0 ? fault_account(ledger->trainer_fault)
-                                                 : ACCOUNT_OTHER_WAITS;
+        others = ledger->now_ns < ledger->last_start_ns ? ACCOUNT_LATE_START : ACCOUNT_OTHER_WAITS;
     }
     ledger->spent_ns[ACCOUNT_COMPUTE] += span_ns * counts[OCCUPATION_COMPUTING];
     ledger->spent_ns[requests] += span_ns * counts[OCCUPATION_REQUESTING];
@@ -117,7 +127,7 @@ double cost_ledger_undisturbed_ns(const struct cost_ledger *ledger)
 {
     double ns = 0;
     for (size_t account = 0; account < ACCOUNTS; account++)
-        if (account != ACCOUNT_LATE_SERVER && account != ACCOUNT_OTHER_WAITS &&
+        if (account != ACCOUNT_LATE_START && account != ACCOUNT_OTHER_WAITS &&
             account != ACCOUNT_FINISHED)
             ns += ledger->spent_ns[account] - ledger->undone_ns[account];
     for (size_t f = 0; f < ledger->activities->description->fault_count; f++)

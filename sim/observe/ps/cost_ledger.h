@@ -20,8 +20,8 @@ enum account {
     ACCOUNT_LATENCY,
     ACCOUNT_CHECKPOINTS,
     ACCOUNT_FLUSH,       /* Paddle's, which sleeps before it looks for its answers. */
-    ACCOUNT_LATE_SERVER, /* Waiting for one that is planned to start later. */
-    ACCOUNT_OTHER_WAITS, /* For a trainer that starts late, or for the barrier itself. */
+    ACCOUNT_LATE_START,  /* Waiting for a node that is planned to start later. */
+    ACCOUNT_OTHER_WAITS, /* For the barrier itself. */
     ACCOUNT_DISCARDED,   /* Of the computing: what went into gradients that came too late. */
     ACCOUNT_FINISHED,    /* For the others to finish too. */
     ACCOUNTS,
@@ -68,7 +68,9 @@ struct trouble {
     uint16_t slowed_by;
     int64_t slowed_since_ns;
     bool is_evicted;
+    bool was_evicted;
     int64_t lost_ns;
+    int64_t slowed_ns; /* Of that: what was added to its work. */
     /* The fault that cost it the most: at one go in the run, and in `recent_step`. */
     uint16_t main_fault, recent_fault;
     int64_t main_ns, recent_ns;
@@ -83,8 +85,9 @@ struct cost_ledger {
     int64_t round_trip_ns; /* The mean. */
     int64_t settling_ns;   /* Hardly any round trip is longer. */
 
-    uint32_t last_server; /* To start. */
+    uint32_t last_to_start;
     int64_t servers_start_ns;
+    int64_t last_start_ns;
 
     double *spent_ns; /* By account. */
     struct fault_cost *faults;

@@ -1,23 +1,26 @@
 #include "sim/observe/ps/costs.h"
 
-/* A trainer whose steps take this much longer than the others' is a straggler. */
-static const double STRAGGLER_RATIO = 1.1;
+#include "sim/observe/ps/stragglers.h"
+
+/* Loads this close are the same. */
+static const double ALIKE = 0.98;
 
 /* The node that was busiest with something, and for what share of the run. */
 struct load {
     uint32_t node;
     double share;
+    uint32_t alike;
 };
 
 struct loads {
     struct load link, server, heter, trainer;
-    double step_ns;      /* The mean of a step's computing on all trainers but the slowest. */
-    struct load slowest; /* Its share is its own mean. */
+    struct stragglers stragglers;
 };
 
 static void propose(struct load *load, uint32_t node, double share)
 {
-    if (share > load->share) *load = (struct load){node, share};
+    load->alike = ALIKE * share > load->share ? 0 : load->alike + (share >= ALIKE * load->share);
+    if (share > load->share) *load = (struct load){node, share, load->alike};
 }
 
 static double carrying_ns(const struct cost_ledger *ledger, uint32_t link)
@@ -31,9 +34,7 @@ static double carrying_ns(const struct cost_ledger *ledger, uint32_t link)
 static struct loads survey_loads(const struct cost_ledger *ledger, double run_ns)
 {
     const struct cluster *cluster = &ledger->job->cluster;
-    struct loads loads = {{NO_NODE}, {NO_NODE}, {NO_NODE}, {NO_NODE}, .slowest = {NO_NODE}};
-    double steps_ns = 0;
-    uint32_t steppers = 0;
+    struct loads loads = {{NO_NODE}, {NO_NODE}, {NO_NODE}, {NO_NODE}, stragglers_find(ledger)};
     for (uint32_t node = 0; node < cluster_size(cluster); node++) {
         const struct activity *activity = &ledger->activities->nodes[node];
         const double busy_ns = (double)activity->spent_ns[CATEGORY_COMPUTING];
@@ -43,16 +44,11 @@ static struct loads survey_loads(const struct cost_ledger *ledger, double run_ns
                 : role == ROLE_HETER                        ? &loads.heter
                                                             : &loads.trainer,
                 node, busy_ns / run_ns);
-        if (role != ROLE_TRAINER || cost_ledger_steps(ledger, node) == 0) continue;
-        const double step_ns = busy_ns / cost_ledger_steps(ledger, node);
-        propose(&loads.slowest, node, step_ns);
-        steps_ns += step_ns;
-        steppers++;
     }
     const struct racks *racks = &ledger->activities->description->racks;
     for (uint32_t rack = 0; racks->uplinks && rack < racks->count; rack++)
         propose(&loads.link, uplink_id(rack), carrying_ns(ledger, uplink_id(rack)) / run_ns);
-    loads.step_ns = steppers > 1 ? (steps_ns - loads.slowest.share) / (steppers - 1) : steps_ns;
+
     return loads;
 }
 
@@ -110,15 +106,20 @@ static void settle_tail(const struct cost_ledger *ledger, const struct loads *lo
     double left_ns = MIN(run_ns, tail.gain / MAX(1, trainers - 1)); /* By how much it was later. */
     if (left_ns <= 0) return;
     const double lag_ns = left_ns;
-    const double slower_ns = (double)last->spent_ns[CATEGORY_COMPUTING] -
-                             loads->step_ns * cost_ledger_steps(ledger, node);
+    const double usual_ns = loads->stragglers.usual_ns;
+    const uint32_t steps = cost_ledger_steps(ledger, node);
+    const double slower_ns = (double)last->spent_ns[CATEGORY_COMPUTING] - usual_ns * steps;
+    /* A crash takes the steps since its last exchange, and it makes them again. */
+    const bool has_crashed = activities_history(ledger->activities, node)->crashed_by > 0;
+    const double redone_ns =
+        has_crashed && steps > last->step ? usual_ns * (steps - last->step) : 0;
     const struct {
         size_t account;
         double ns;
     } reasons[] = {
         {trouble && trouble->main_fault ? fault_account(trouble->main_fault) : ACCOUNT_FINISHED,
-         trouble ? (double)trouble->lost_ns : 0},
-        {ACCOUNT_OTHER_WAITS, (double)description_start_ns(ledger->activities->description, node)},
+         trouble ? (double)trouble->lost_ns + redone_ns : 0},
+        {ACCOUNT_LATE_START, (double)description_start_ns(ledger->activities->description, node)},
         {ACCOUNT_UNEVEN, slower_ns},
         {ACCOUNT_BANDWIDTH, loads->link.node == node ? loads->link.share * run_ns : 0},
         {ACCOUNT_HETER, loads->heter.share * run_ns},
@@ -163,14 +164,15 @@ static void settle_slowing(const struct cost_ledger *ledger, uint16_t fault, str
                                                     : ACCOUNT_SERVER;
     const double taken_ns = MIN(cost->slowing_ns, accounts[first].lost_ns);
     accounts[first].lost_ns -= taken_ns;
-    accounts[ACCOUNT_COMPUTE].lost_ns =
-        MAX(0, accounts[ACCOUNT_COMPUTE].lost_ns - (cost->slowing_ns - taken_ns));
+    const enum account second = first == ACCOUNT_SERVER ? ACCOUNT_CHECKPOINTS : ACCOUNT_COMPUTE;
+    accounts[second].lost_ns = MAX(0, accounts[second].lost_ns - (cost->slowing_ns - taken_ns));
 }
 
 static bool can_delay_a_start(size_t account)
 {
     return account >= ACCOUNTS || account == ACCOUNT_BANDWIDTH || account == ACCOUNT_LATENCY ||
-           account == ACCOUNT_SERVER || account == ACCOUNT_OTHER_WAITS;
+           account == ACCOUNT_SERVER || account == ACCOUNT_LATE_START ||
+           account == ACCOUNT_OTHER_WAITS;
 }
 
 /* A trainer that something has held up begins late, and the others wait while it computes. What the
@@ -208,6 +210,26 @@ static void settle_threads(const struct cost_ledger *ledger, struct cost *accoun
     accounts[ACCOUNT_UNEVEN].gain += idle_ns;
 }
 
+/* Their own longer steps are on the path too. */
+static void settle_stragglers(const struct stragglers *stragglers, uint32_t trainers,
+                              struct cost *accounts)
+{
+    struct cost *uneven = &accounts[ACCOUNT_UNEVEN];
+    if (!stragglers->are_the_reason) return;
+    const double excess_ns = MIN(stragglers->excess_ns, uneven->gain * stragglers->count);
+    uneven->gain += excess_ns;
+    accounts[ACCOUNT_COMPUTE].gain -= excess_ns;
+    if (2 * excess_ns / stragglers->count * trainers <= uneven->gain) return;
+    uneven->node = stragglers->slowest;
+    uneven->alike = stragglers->count - 1;
+}
+
+static void name_busiest(struct cost *cost, struct load load)
+{
+    cost->node = load.node;
+    cost->alike = load.alike;
+}
+
 struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns, double discarded_ns)
 {
     const struct description *description = ledger->activities->description;
@@ -242,25 +264,18 @@ struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns, double d
     accounts[ACCOUNT_DISCARDED].lost_ns =
         MIN(accounts[ACCOUNT_COMPUTE].lost_ns, discarded_ns / job_threads(ledger->job));
     accounts[ACCOUNT_COMPUTE].lost_ns -= accounts[ACCOUNT_DISCARDED].lost_ns;
-    if (!job_has_barrier(ledger->job) && !job_has_ring(ledger->job))
+    const struct trouble *last = cost_ledger_trouble(ledger, ledger->last_at_work);
+    if ((!job_has_barrier(ledger->job) && !job_has_ring(ledger->job)) ||
+        (last && last->was_evicted))
         settle_tail(ledger, &loads, run_ns, accounts);
 
-    /* A straggler's own longer steps are on the path too. */
-    if (loads.slowest.share > STRAGGLER_RATIO * loads.step_ns) {
-        const double excess_ns =
-            MIN(accounts[ACCOUNT_UNEVEN].gain, (loads.slowest.share - loads.step_ns) *
-                                                   cost_ledger_steps(ledger, loads.slowest.node));
-        accounts[ACCOUNT_UNEVEN].gain += excess_ns;
-        accounts[ACCOUNT_COMPUTE].gain -= excess_ns;
-        if (2 * excess_ns * cluster->trainers > accounts[ACCOUNT_UNEVEN].gain)
-            accounts[ACCOUNT_UNEVEN].node = loads.slowest.node;
-    }
+    settle_stragglers(&loads.stragglers, cluster->trainers, accounts);
     for (size_t a = 0; a < ACCOUNTS + description->fault_count; a++)
         accounts[a].gain = MIN(1, accounts[a].gain / MAX(1, on_path_ns));
     cap_gains(&loads, accounts);
-    accounts[ACCOUNT_BANDWIDTH].node = loads.link.node;
-    accounts[ACCOUNT_SERVER].node = loads.server.node;
-    accounts[ACCOUNT_HETER].node = loads.heter.node;
-    accounts[ACCOUNT_LATE_SERVER].node = ledger->last_server;
+    name_busiest(&accounts[ACCOUNT_BANDWIDTH], loads.link);
+    name_busiest(&accounts[ACCOUNT_SERVER], loads.server);
+    name_busiest(&accounts[ACCOUNT_HETER], loads.heter);
+    accounts[ACCOUNT_LATE_START].node = ledger->last_to_start;
     return costs;
 }

@@ -8,6 +8,7 @@ struct cost {
     double lost_ns; /* The trainers', summed over them. No two costs share any. */
     double gain;    /* The share of the run that it adds to the critical path. */
     uint32_t node;  /* The one to blame, or NO_NODE. */
+    uint32_t alike; /* How many others are as much to blame. */
 };
 
 struct costs {

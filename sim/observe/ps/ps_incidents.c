@@ -60,10 +60,32 @@ static struct node_set ring_suspects(const struct ps_waits *waits, uint32_t firs
     return node_set_from_list(&suspects);
 }
 
+/* Heartbeats are missed one at a time, though one fault may have silenced many trainers. */
+static struct node_set silence_suspects(const struct ps_waits *waits, uint32_t first)
+{
+    const struct activity *nodes = waits->activities->nodes;
+    struct node_list suspects = {0};
+    VECTOR_PUSH(suspects, first);
+    for (size_t i = 0; i < waits->ledger->troubles.count && activity_is_down(&nodes[first]); i++) {
+        const uint32_t node = waits->ledger->troubles.items[i].node;
+        if (cluster_role(&waits->job->cluster, node) == ROLE_TRAINER &&
+            activity_is_down(&nodes[node]) && nodes[node].fault == nodes[first].fault)
+            VECTOR_PUSH(suspects, node);
+    }
+    return node_set_from_list(&suspects);
+}
+
 static void consider_timeout(struct ps_incidents *self, bool is_final)
 {
     const struct incident *timeout = &self->latest_timeout;
     ps_waits_set_moment(&self->waits, timeout->time_ns, NO_NODE);
+    if (timeout->point == AT_HEARTBEAT) {
+        struct node_set suspects =
+            silence_suspects(&self->waits, node_set_next(&timeout->missing, 0));
+        consider(self, timeout, &suspects, is_final);
+        node_set_free(&suspects);
+        return;
+    }
     if (timeout->point != AT_RING) {
         consider(self, timeout, &timeout->missing, is_final);
         return;
@@ -77,6 +99,16 @@ static void consider_timeout(struct ps_incidents *self, bool is_final)
         ring_suspects(&self->waits, starts_at_waiter ? timeout->node : neighbour);
     consider(self, timeout, &suspects, is_final);
     node_set_free(&suspects);
+}
+
+static bool is_down_for_known_fault(const struct ps_incidents *self, uint32_t node)
+{
+    const struct activity *activity = &self->waits.activities->nodes[node];
+    for (size_t i = 0; i < self->incidents->survived.count && activity_is_down(activity); i++) {
+        const struct diagnosed_incident *kept = &self->incidents->survived.items[i];
+        if (kept->fault == activity->fault && kept->incident.kind != INCIDENT_WARNING) return true;
+    }
+    return false;
 }
 
 static void time_out(struct ps_incidents *self, const struct observation *observation)
@@ -97,7 +129,10 @@ static void time_out(struct ps_incidents *self, const struct observation *observ
     else
         node_set_append(&timeout->missing, observation->peer);
     incidents_list(self->incidents, timeout);
-    consider_timeout(self, false);
+    /* A burst silences thousands one by one, and only the first's diagnosis would be kept. */
+    const bool is_known =
+        observation->point == AT_HEARTBEAT && is_down_for_known_fault(self, observation->peer);
+    if (!is_known) consider_timeout(self, false);
 }
 
 /* Blames whoever `node` waits for; or the node's own lost message, if that is the reason. */

@@ -108,8 +108,13 @@ static void go_down(struct time_split *split, const struct observation *crashed)
     if (!is_indispensable(split, node)) return;
     const bool awaits_manager = cluster_shard(&split->job->cluster, node) != NO_NODE &&
                                 !succession_has_only(split->succession, node);
+    const struct job *job = split->job;
+    const bool is_evicted_first =
+        cluster_role(&job->cluster, node) == ROLE_TRAINER && job_is_tolerant(job) &&
+        crashed->until_ns > time_add(crashed->time_ns, job->barrier.timeout_ns);
     hold_up(split, node,
-            crashed->until_ns == NEVER || awaits_manager ? TIME_DETECTING : TIME_RESTARTING);
+            crashed->until_ns == NEVER || awaits_manager || is_evicted_first ? TIME_DETECTING
+                                                                             : TIME_RESTARTING);
 }
 
 static void follow_copies(struct time_split *split, const struct observation *observation)

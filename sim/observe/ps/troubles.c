@@ -84,7 +84,8 @@ static double waits_added_ns(struct cost_ledger *ledger, double added_ns)
         return 0;
     }
     const double most_ns =
-        added_ns * ledger->counts[OCCUPATION_AWAITING] - ledger->slowed_round.added_ns;
+        added_ns * (ledger->counts[OCCUPATION_AWAITING] + ledger->counts[OCCUPATION_REQUESTING]) -
+        ledger->slowed_round.added_ns;
     const double ns = MAX(0, MIN(ledger->slowed_round.waits_ns, most_ns));
     ledger->slowed_round.waits_ns = ledger->slowed_round.added_ns = 0;
     return ns;
@@ -104,6 +105,7 @@ static void end_slowing(struct cost_ledger *ledger, struct trouble *trouble)
     ledger->faults[trouble->slowed_by - 1].slowing_ns +=
         is_trainer ? added_ns + waits_added_ns(ledger, added_ns) : added_ns * waiters;
     note_loss(ledger, trouble, &trouble->finding, time_from_double(added_ns));
+    trouble->slowed_ns += time_from_double(added_ns);
     trouble->slowed_by = 0;
 }
 
@@ -321,6 +323,7 @@ void troubles_observe(struct cost_ledger *ledger, const struct observation *obse
         if (observation->kind == OBS_JOINED && !cost_ledger_trouble(ledger, observation->peer))
             break;
         trouble_of(ledger, observation->peer)->is_evicted = observation->kind == OBS_EVICTED;
+        trouble_of(ledger, observation->peer)->was_evicted |= observation->kind == OBS_EVICTED;
         troubles_reconsider(ledger, observation->peer);
         break;
 

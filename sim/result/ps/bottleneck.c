@@ -25,7 +25,7 @@ static const struct {
     [ACCOUNT_LATENCY] = {"latency", BOTTLENECK_LATENCY, true},
     [ACCOUNT_CHECKPOINTS] = {"checkpoints", BOTTLENECK_CHECKPOINTS, true},
     [ACCOUNT_FLUSH] = {"flush", BOTTLENECK_WAITING},
-    [ACCOUNT_LATE_SERVER] = {"late start", BOTTLENECK_FAILURES},
+    [ACCOUNT_LATE_START] = {"late start", BOTTLENECK_FAILURES},
     [ACCOUNT_OTHER_WAITS] = {"waiting", BOTTLENECK_WAITING},
     [ACCOUNT_DISCARDED] = {"discarded work", BOTTLENECK_WAITING},
     [ACCOUNT_FINISHED] = {"finished early", BOTTLENECK_WAITING},
@@ -87,8 +87,12 @@ void result_add_costs(struct result *result, const struct ps_run *run)
     struct bottleneck removable = {BOTTLENECK_COMPUTE, NO_NODE, 0};
     struct bottleneck any = removable;
     for (size_t a = 0; a < ACCOUNTS; a++) {
-        const struct bottleneck candidate = {(int)ACCOUNT_ROWS[a].kind, costs->accounts[a].node,
-                                             costs->accounts[a].gain};
+        const struct cost *cost = &costs->accounts[a];
+        struct bottleneck candidate = {(int)ACCOUNT_ROWS[a].kind, cost->node, cost->gain,
+                                       cost->alike};
+        /* A trainer that starts late, as planned, is no failure. */
+        if (a == ACCOUNT_LATE_START && cost->node >= description->cluster.servers)
+            candidate.kind = BOTTLENECK_WAITING;
         propose(ACCOUNT_ROWS[a].is_removable ? &removable : &any, candidate);
     }
     /* Faults of one sort add up. A trainer that they take out of the job is on no path, but a job
