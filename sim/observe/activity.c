@@ -197,8 +197,10 @@ static void note_parked(struct activities *activities, const struct observation 
 static void note_fault(struct activities *activities, const struct observation *began)
 {
     const struct fault *fault = description_fault(activities->description, began->fault);
-    if (fault->kind == FAULT_LEAVE && activities_history(activities, began->node)->left_by == 0)
+    if (fault->kind == FAULT_LEAVE && activities_history(activities, began->node)->left_by == 0) {
         history_of(activities, began->node)->left_by = began->fault;
+        history_of(activities, began->node)->left_ns = began->time_ns;
+    }
     if (!fault_cuts_off(fault)) return;
     struct history *history = history_of(activities, began->node);
     const int64_t until_ns = time_add(began->time_ns, fault->lasts.ns);

@@ -58,6 +58,7 @@ struct history {
     bool was_reset;          /* The request that it last gave up on. */
     uint32_t crashed_step;
     int64_t crashed_ns;
+    int64_t left_ns;
     struct spell cut_off;   /* A fault now takes all its messages, in at least one direction. */
     struct spell overtaken; /* What its last crash or pause took the place of, */
     uint16_t overtaken_by;  /* and the fault that did. */

@@ -85,8 +85,7 @@ static bool lead_with(struct diagnosis *diagnosis, uint16_t fault)
 static uint32_t culprit_of(const struct finding *root)
 {
     /* One that is merely last in a link's queue is not to blame. */
-    if (root->busy_link != NO_NODE && root->is_in_transit && !link_is_uplink(root->busy_link))
-        return root->busy_link;
+    if (root->busy_link != NO_NODE && !link_is_uplink(root->busy_link)) return root->busy_link;
     return root->message_fault.fault > 0 ? root->message_fault.culprit : root->node;
 }
 

@@ -46,6 +46,8 @@ struct finding {
     bool is_in_transit; /* Nothing has hit its request or the reply, which only takes its time. */
     uint32_t busy_link; /* The link at which that waits, or NO_NODE. */
     int64_t link_free_ns;
+    int64_t behind_ns;  /* Or else: how far that link has put it behind the others in a step. */
+    int64_t started_ns; /* If it is late for its planned start; otherwise 0. */
     /* A crash that it has come back from, and is still making up for. */
     uint16_t restarted_by;
     int64_t crashed_ns;

@@ -234,6 +234,12 @@ static void add_link(struct text *text, const struct result *result,
 {
     text_add(text, "%s", NAME(link->node));
     add_state(text, result, link);
+    if (link->behind_ns != NEVER)
+        text_add(text, ", %s after the first, for its transfers over %s's %slink",
+                 label_duration(link->behind_ns).text, NAME(link->busy_link),
+                 link_is_uplink(link->busy_link) ? "up" : "");
+    if (link->started_ns != NEVER)
+        text_add(text, ", having started only at %s", label_time(link->started_ns).text);
     const bool has_restarted = link->restarted_after_ns != NEVER;
     if (has_restarted)
         text_add(text, ", having crashed at %s", label_time(link->restarted_after_ns).text);

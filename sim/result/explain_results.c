@@ -157,6 +157,9 @@ static void add_bottleneck(struct text *text, const struct result *result)
     /* The share is of all faults, and the node is that of the costliest. */
     if (bottleneck->kind == BOTTLENECK_FAILURES && has_node && count_costly_faults(result) > 1)
         phrase = "'s absence and other failures, which together took";
+    if (bottleneck->kind == BOTTLENECK_STRAGGLER && !has_node && result->costs.count > 0 &&
+        cost_fault_name(result->costs.items[0].what))
+        phrase = "slowed steps, which took";
     if (!phrase) return;
     text_add(text, "bottleneck %s%s %.0f%% of the time",
              has_node ? node_label(&result->cluster, bottleneck->node).text : "", phrase,

@@ -49,7 +49,7 @@ struct diagnosis_link {
     int64_t since_ns, step;
     char *fault;
     char *rack;
-    int64_t line, restarted_after_ns, held_up_ns;
+    int64_t line, restarted_after_ns, held_up_ns, behind_ns, started_ns;
     uint32_t waiting_for;
     char *request;
     bool gave_up, in_transit, duplicated;

@@ -272,8 +272,14 @@ const struct field LINK_FIELDS[] = {
     TIME_FIELD(message_time, "When it was hit.", OPTIONAL),
     PLAIN_FIELD(WORD, work, "What a busy node is doing.", OPTIONAL, .words = WORK_NAMES),
     PLAIN_FIELD(TEXT, rack, "The racks that its fault strikes whole. A lost message was lost on their uplinks.", OPTIONAL),
-PLAIN_FIELD(WORD, bearing, "Of a cause that the waits do not lead to: the job could probably not have survived its fault, would have been over but for it, waited mostly for it, or had its barrier count a request twice.", OPTIONAL, .words = BEARING_NAMES),
- TIME_FIELD(held_up, "For how long that fault had held the node up in this step.", OPTIONAL),
+    PLAIN_FIELD(WORD, bearing,
+                "Of a cause that the waits do not lead to: the job could probably not have "
+                "survived its fault, would have been over but for it, waited mostly for it, or had "
+                "its barrier count a request twice.",
+                OPTIONAL, .words = BEARING_NAMES),
+    TIME_FIELD(held_up, "For how long that fault had held the node up in this step.", OPTIONAL),
+    TIME_FIELD(behind, "How far `busy_link` has put it behind the others in a step.", OPTIONAL),
+    TIME_FIELD(started, "Its planned start, if that is why it is late.", OPTIONAL),
     TIME_FIELD(until, "When the node would have gone on by itself.", OPTIONAL),
     TIME_FIELD(late_by, "How long after the incident that is.", OPTIONAL),
     PLAIN_FIELD(TEXT, operation, "The call that a rank is in, such as `all_reduce`.", OPTIONAL),

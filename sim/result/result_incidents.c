@@ -77,7 +77,11 @@ struct diagnosis_link result_link(const struct observer *observer, const struct 
     link.gave_up = finding->has_given_up;
     link.in_transit = finding->is_in_transit;
     link.busy_link = finding->busy_link;
-    if (finding->busy_link != NO_NODE) link.busy_until_ns = finding->link_free_ns;
+    if (finding->behind_ns > 0)
+        link.behind_ns = finding->behind_ns;
+    else if (finding->busy_link != NO_NODE)
+        link.busy_until_ns = finding->link_free_ns;
+    if (finding->started_ns > 0) link.started_ns = finding->started_ns;
 
     const struct message_fault *hit = &finding->message_fault;
     if (hit->fault > 0) {

@@ -153,6 +153,21 @@ static void cap_gains(const struct loads *loads, struct cost *accounts)
                     MAX(0, MIN(accounts[resources[i]].gain, 1 - floors[k].share));
 }
 
+/* Trainers that a fault holds back cost nothing while the rest keep a link or a server busy. */
+static void cap_trainers_faults(const struct cost_ledger *ledger, const struct loads *loads,
+                                struct cost *accounts)
+{
+    const struct description *description = ledger->activities->description;
+    const double busiest = MAX(loads->link.share, MAX(loads->server.share, loads->heter.share));
+    for (uint16_t fault = 1; fault <= description->fault_count; fault++) {
+        struct cost *cost = &accounts[fault_account(fault)];
+        if (cost->node != NO_NODE &&
+            cluster_role(&description->cluster, cost->node) == ROLE_TRAINER &&
+            !fault_acts_on_messages(description_fault(description, fault)))
+            cost->gain = MAX(0, MIN(cost->gain, 1 - busiest));
+    }
+}
+
 /* What a slow fault adds to work, and to waits for it, was charged to those too. */
 static void settle_slowing(const struct cost_ledger *ledger, uint16_t fault, struct cost *accounts)
 {
@@ -166,6 +181,33 @@ static void settle_slowing(const struct cost_ledger *ledger, uint16_t fault, str
     accounts[first].lost_ns -= taken_ns;
     const enum account second = first == ACCOUNT_SERVER ? ACCOUNT_CHECKPOINTS : ACCOUNT_COMPUTE;
     accounts[second].lost_ns = MAX(0, accounts[second].lost_ns - (cost->slowing_ns - taken_ns));
+}
+
+/* A trainer that a fault has made leave stands finished, or in a ring waits for the others. Returns
+ * how much of that time is off the critical path. */
+static double settle_leavers(const struct cost_ledger *ledger, int64_t end_ns,
+                             struct cost *accounts)
+{
+    const struct job *job = ledger->job;
+    const struct activities *activities = ledger->activities;
+    double off_path_ns = 0;
+    for (uint32_t t = 0; t < job->cluster.trainers && activities->history.count > 0; t++) {
+        const uint32_t node = job->cluster.servers + t;
+        const struct history *past = activities_history(activities, node);
+        if (past->left_by == 0) continue;
+        const bool stays = job_has_ring(job) && !job_awaits_finished(job);
+        struct cost *idle = &accounts[stays ? ACCOUNT_UNEVEN : ACCOUNT_FINISHED];
+        struct cost *fault = &accounts[fault_account(past->left_by)];
+        const double ns = MAX(0, MIN((double)(end_ns - past->left_ns), idle->lost_ns));
+        idle->lost_ns -= ns;
+        idle->gain -= ns;
+        fault->lost_ns += ns;
+        if (job->total_steps > 0)
+            fault->gain += ns;
+        else
+            off_path_ns += ns;
+    }
+    return off_path_ns;
 }
 
 static bool can_delay_a_start(size_t account)
@@ -259,6 +301,7 @@ struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns, double d
     settle_requests(ledger, &loads, accounts);
     for (uint16_t fault = 1; fault <= description->fault_count; fault++)
         settle_slowing(ledger, fault, accounts);
+    on_path_ns -= settle_leavers(ledger, end_ns, accounts);
     settle_late_starts(ledger, accounts);
     settle_threads(ledger, accounts);
     accounts[ACCOUNT_DISCARDED].lost_ns =
@@ -273,6 +316,7 @@ struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns, double d
     for (size_t a = 0; a < ACCOUNTS + description->fault_count; a++)
         accounts[a].gain = MIN(1, accounts[a].gain / MAX(1, on_path_ns));
     cap_gains(&loads, accounts);
+    cap_trainers_faults(ledger, &loads, accounts);
     name_busiest(&accounts[ACCOUNT_BANDWIDTH], loads.link);
     name_busiest(&accounts[ACCOUNT_SERVER], loads.server);
     name_busiest(&accounts[ACCOUNT_HETER], loads.heter);

@@ -57,6 +57,17 @@ static struct node_set ring_suspects(const struct ps_waits *waits, uint32_t firs
             activity_is_down(&waits->activities->nodes[node]))
             VECTOR_PUSH(suspects, node);
     }
+    /* An elastic ring may time out too often for this, and evicts them all by itself. */
+    const struct activity *nodes = waits->activities->nodes;
+    for (uint32_t node = 0; node < waits->job->cluster.trainers && !waits->job->is_elastic;
+         node++) {
+        const bool is_like_first =
+            nodes[node].doing == nodes[first].doing && nodes[node].step <= nodes[first].step;
+        const bool has_ended =
+            nodes[node].doing == DOING_FINISHED && job_awaits_finished(waits->job);
+        if (is_like_first && (nodes[node].doing == DOING_WORK || has_ended))
+            VECTOR_PUSH(suspects, node);
+    }
     return node_set_from_list(&suspects);
 }
 

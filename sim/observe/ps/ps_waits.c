@@ -1,5 +1,6 @@
 #include "sim/observe/ps/ps_waits.h"
 
+#include "sim/observe/ps/lateness.h"
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
 
@@ -524,6 +525,7 @@ static struct finding examine(const struct wait_graph *graph, uint32_t node)
     const struct ps_waits *waits = OWNER(graph, const struct ps_waits, graph);
     struct finding finding = ps_waits_describe(waits, node);
     if (ps_waits_is_blameless(waits, &finding)) finding = without_fault(finding);
+    lateness_explain(waits, &finding);
     if (has_late_heartbeat(waits, &finding) && finding.request != MESSAGE_HEARTBEAT)
         return (struct finding){node,
                                 STATE_WAITING,
@@ -568,6 +570,9 @@ void ps_waits_set_moment(struct ps_waits *waits, int64_t now_ns, uint32_t silent
     waits->silent = silent;
     waits->awaited.ranges.count = waits->awaited.count = 0;
     ps_waits_awaited(waits, &waits->awaited);
+    if (!waits->barrier) return;
+    waits->least_transfers_ns = lateness_least_ns(waits, CATEGORY_TRANSFERRING);
+    waits->least_computing_ns = lateness_least_ns(waits, CATEGORY_COMPUTING);
 }
 
 void ps_waits_note_give_up(struct ps_waits *waits, uint32_t node, const struct finding *root)

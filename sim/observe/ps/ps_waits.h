@@ -31,8 +31,10 @@ struct ps_waits {
 
     /* The moment that is asked about. */
     int64_t now_ns;
-    uint32_t silent;         /* Whose heartbeats are missed, or NO_NODE. */
-    struct node_set awaited; /* By server:0. */
+    uint32_t silent;            /* Whose heartbeats are missed, or NO_NODE. */
+    struct node_set awaited;    /* By server:0. */
+    int64_t least_transfers_ns; /* Of a step, and only with a barrier. */
+    int64_t least_computing_ns;
 };
 
 extern const struct wait_graph PS_WAIT_GRAPH;

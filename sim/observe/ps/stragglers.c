@@ -15,6 +15,20 @@ static double mean_step_ns(const struct cost_ledger *ledger, uint32_t node)
     return steps > 0 ? (double)(busy_ns - (trouble ? trouble->slowed_ns : 0)) / steps : 0;
 }
 
+/* One that a fault has made slower still is the one that the others wait for. */
+static uint32_t slowest_with_faults(const struct cost_ledger *ledger, uint32_t slowest)
+{
+    const struct activity *nodes = ledger->activities->nodes;
+    for (size_t i = 0; i < ledger->troubles.count; i++) {
+        const uint32_t node = ledger->troubles.items[i].node;
+        if (cluster_role(&ledger->job->cluster, node) == ROLE_TRAINER &&
+            ledger->troubles.items[i].slowed_ns > 0 &&
+            nodes[node].spent_ns[CATEGORY_COMPUTING] > nodes[slowest].spent_ns[CATEGORY_COMPUTING])
+            slowest = node;
+    }
+    return slowest;
+}
+
 /* `steady_waits_ns` is how long the trainers would wait if each always took its mean time. */
 static bool outweigh_chance(const struct cost_ledger *ledger, bool stand_out,
                             double steady_waits_ns)
@@ -52,8 +66,12 @@ struct stragglers stragglers_find(const struct cost_ledger *ledger)
     }
     found.usual_ns = others > 0 ? found.usual_ns / others : slowest_ns;
     found.excess_ns = (slowest_ns - found.usual_ns) * own_steps;
+    const struct job *job = ledger->job;
+    const bool are_spared =
+        job_has_quorum(job) && found.count <= job->cluster.trainers - job->barrier.quorum;
+    found.slowest = slowest_with_faults(ledger, found.slowest);
     found.are_the_reason =
-        others > 0 &&
+        others > 0 && !are_spared &&
         outweigh_chance(ledger, slowest_ns > STRAGGLER_RATIO * found.usual_ns, steady_waits_ns);
     return found;
 }
