@@ -57,6 +57,11 @@ static inline uint32_t ps_waits_coordinator(const struct ps_waits *waits)
     return succession_primary(waits->activities->succession, COORDINATOR);
 }
 
+static inline bool ps_waits_is_down(const struct ps_waits *waits, uint32_t node)
+{
+    return activity_is_down(&waits->activities->nodes[node]);
+}
+
 void ps_waits_set_moment(struct ps_waits *waits, int64_t now_ns, uint32_t silent);
 void ps_waits_note_give_up(struct ps_waits *waits, uint32_t node, const struct finding *root);
 /* NULL unless the node has given up, and a fault was to blame. */
