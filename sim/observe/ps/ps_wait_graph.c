@@ -1,7 +1,7 @@
 /* The edges between the findings of ps_waits.c: which waits explain a node's own, and which end. */
 #include "sim/observe/ps/ps_waits.h"
 
-#include "sim/observe/ps/lateness.h"
+#include "sim/observe/ps/late_trainer.h"
 #include "src/base/duration.h"
 
 enum meeting {
@@ -130,7 +130,7 @@ static struct finding examine(const struct wait_graph *graph, uint32_t node)
     const struct ps_waits *waits = OWNER(graph, const struct ps_waits, graph);
     struct finding finding = ps_waits_describe(waits, node);
     if (ps_waits_is_blameless(waits, &finding)) finding = without_fault(finding);
-    lateness_explain(waits, &finding);
+    late_trainer_explain(waits, &finding);
     if (has_late_heartbeat(waits, &finding) && finding.request != MESSAGE_HEARTBEAT)
         return (struct finding){node,
                                 STATE_WAITING,

@@ -1,6 +1,6 @@
 #include "sim/observe/ps/ps_waits.h"
 
-#include "sim/observe/ps/lateness.h"
+#include "sim/observe/ps/late_trainer.h"
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
 
@@ -400,8 +400,8 @@ void ps_waits_set_moment(struct ps_waits *waits, int64_t now_ns, uint32_t silent
     waits->awaited.ranges.count = waits->awaited.count = 0;
     ps_waits_awaited(waits, &waits->awaited);
     if (!waits->barrier) return;
-    waits->least_transfers_ns = lateness_least_ns(waits, CATEGORY_TRANSFERRING);
-    waits->least_computing_ns = lateness_least_ns(waits, CATEGORY_COMPUTING);
+    waits->least_transfers_ns = least_per_step_ns(waits, CATEGORY_TRANSFERRING);
+    waits->least_computing_ns = least_per_step_ns(waits, CATEGORY_COMPUTING);
 }
 
 void ps_waits_note_give_up(struct ps_waits *waits, uint32_t node, const struct finding *root)

@@ -1,11 +1,11 @@
-#include "sim/observe/ps/lateness.h"
+#include "sim/observe/ps/late_trainer.h"
 
 static int64_t per_step_ns(const struct activity *activity, enum time_category category)
 {
     return activity->spent_ns[category] / MAX(1, activity->step);
 }
 
-int64_t lateness_least_ns(const struct ps_waits *waits, enum time_category category)
+int64_t least_per_step_ns(const struct ps_waits *waits, enum time_category category)
 {
     const struct cluster *cluster = &waits->job->cluster;
     const struct activity *nodes = waits->activities->nodes;
@@ -88,7 +88,7 @@ static void see_through_downtime(const struct ps_waits *waits, struct finding *f
     finding->fault = past->left_by;
 }
 
-void lateness_explain(const struct ps_waits *waits, struct finding *finding)
+void late_trainer_explain(const struct ps_waits *waits, struct finding *finding)
 {
     if (cluster_role(&waits->job->cluster, finding->node) != ROLE_TRAINER) return;
     see_through_downtime(waits, finding);
