@@ -71,11 +71,13 @@ static const char *what_needs_every_hop(const struct plan *plan)
 void ring_warn_of_hops(const struct plan *plan, struct problems *problems)
 {
     const double trainers = plan->job->cluster.trainers;
-    if (!job_has_ring(plan->job) || trainers < LARGE_RING || !what_needs_every_hop(plan)) return;
+    if (!job_has_ring(plan->job) || trainers < LARGE_RING) return;
+    const char *reason = what_needs_every_hop(plan);
+    if (!reason) return;
     problems_warning(problems, scenario_place(plan->scenario, "cluster", "trainers"),
                      "with %s, a ring is simulated hop by hop: %.0f million chunks a step, in time "
                      "and memory that grow with the square of the trainers",
-                     what_needs_every_hop(plan), 2 * trainers * (trainers - 1) / 1e6);
+                     reason, 2 * trainers * (trainers - 1) / 1e6);
 }
 
 enum ring_form ring_form_choose(const struct plan *plan)

@@ -120,7 +120,7 @@ static void break_up(struct ring *ring, uint32_t epoch, enum join_reason reason)
 bool ring_recovers(struct ring *ring, enum join_reason reason)
 {
     const struct job *job = ring_trainer(ring)->node.job;
-    if (!job->is_elastic || !job_is_tolerant(job) || !may_try_again(ring)) return false;
+    if (!job_reforms_ring(job) || !may_try_again(ring)) return false;
     break_up(ring, ring->epoch, reason);
     return true;
 }

@@ -119,8 +119,7 @@ static bool keeps_barrier_shut(const struct failing_job *failure, const struct f
     const bool is_with_all =
         absence->message_fault.fault == 0 && strikes_every_trainer(failure, absence->fault);
     const struct trouble *trouble = cost_ledger_trouble(failure->waits->ledger, absence->node);
-    const bool is_evicted =
-        (trouble && trouble->is_evicted) || (job->is_elastic && job_is_tolerant(job));
+    const bool is_evicted = (trouble && trouble->is_evicted) || job_reforms_ring(job);
     if (job_has_quorum(job) || is_evicted || is_evicted_first || is_with_all) return false;
     if (failure->is_by_barrier) return outlasts(absence, barrier_patience_ns(job));
     /* The fault that has ended the job only got there first. */

@@ -116,7 +116,7 @@ static struct finding decisive_loss(const struct failing_job *failure, const str
 static bool has_lost_parameters(const struct failing_job *failure)
 {
     const struct incident *incident = failure->incident;
-    return failure->job->is_elastic && job_is_tolerant(failure->job) &&
+    return job_reforms_ring(failure->job) &&
            (incident->has_point ? incident->point == AT_RENDEZVOUS
                                 : incident->report.status == STATUS_FAILED);
 }

@@ -86,29 +86,23 @@ static struct node_set silence_suspects(const struct ps_waits *waits, uint32_t f
     return node_set_from_list(&suspects);
 }
 
+static struct node_set timeout_suspects(struct ps_waits *waits, const struct incident *timeout)
+{
+    if (timeout->point != AT_HEARTBEAT && timeout->point != AT_RING)
+        return node_set_copy(&timeout->missing, UINT32_MAX);
+    const uint32_t first = node_set_next(&timeout->missing, 0);
+    if (timeout->point == AT_HEARTBEAT) return silence_suspects(waits, first);
+    /* A ring's waits lead round to whoever lacks a lost chunk, unless its sender has finished. */
+    ps_waits_set_moment(waits, timeout->time_ns, NO_NODE);
+    const bool starts_at_waiter = waits->activities->nodes[first].has_finished &&
+                                  ps_waits_describe(waits, timeout->node).message_fault.fault > 0;
+    return ring_suspects(waits, starts_at_waiter ? timeout->node : first);
+}
+
 static void consider_timeout(struct ps_incidents *self, bool is_final)
 {
-    const struct incident *timeout = &self->latest_timeout;
-    ps_waits_set_moment(&self->waits, timeout->time_ns, NO_NODE);
-    if (timeout->point == AT_HEARTBEAT) {
-        struct node_set suspects =
-            silence_suspects(&self->waits, node_set_next(&timeout->missing, 0));
-        consider(self, timeout, &suspects, is_final);
-        node_set_free(&suspects);
-        return;
-    }
-    if (timeout->point != AT_RING) {
-        consider(self, timeout, &timeout->missing, is_final);
-        return;
-    }
-    /* A ring's waits lead round to whoever lacks a lost chunk, unless its sender has finished. */
-    const uint32_t neighbour = node_set_next(&timeout->missing, 0);
-    const bool starts_at_waiter =
-        self->waits.activities->nodes[neighbour].has_finished &&
-        ps_waits_describe(&self->waits, timeout->node).message_fault.fault > 0;
-    struct node_set suspects =
-        ring_suspects(&self->waits, starts_at_waiter ? timeout->node : neighbour);
-    consider(self, timeout, &suspects, is_final);
+    struct node_set suspects = timeout_suspects(&self->waits, &self->latest_timeout);
+    consider(self, &self->latest_timeout, &suspects, is_final);
     node_set_free(&suspects);
 }
 

@@ -45,9 +45,12 @@ struct stragglers stragglers_find(const struct cost_ledger *ledger)
     const uint32_t end = first + ledger->job->cluster.trainers;
     struct stragglers found = {first};
     double slowest_ns = 0;
-    for (uint32_t node = first; node < end; node++)
-        if (mean_step_ns(ledger, node) > slowest_ns)
-            slowest_ns = mean_step_ns(ledger, found.slowest = node);
+    for (uint32_t node = first; node < end; node++) {
+        const double step_ns = mean_step_ns(ledger, node);
+        if (step_ns <= slowest_ns) continue;
+        slowest_ns = step_ns;
+        found.slowest = node;
+    }
 
     double own_steps = 0;
     double steady_waits_ns = 0;

@@ -9,8 +9,8 @@ struct stragglers {
     uint32_t count;   /* That are about as slow. */
     double usual_ns;  /* The mean step of the others. */
     double excess_ns; /* What their own steps have taken beyond that. */
-    bool
-        are_the_reason; /* To mend them would gain more than to take the chance out of all steps. */
+    /* To mend them would gain more than to take the chance out of all steps. */
+    bool are_the_reason;
 };
 
 struct stragglers stragglers_find(const struct cost_ledger *ledger);

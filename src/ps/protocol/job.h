@@ -178,3 +178,9 @@ static inline bool job_is_tolerant(const struct job *job)
     return policy_goes_on(job->barrier.on_timeout) || job_has_quorum(job) ||
            (job->heartbeat.every_ns != PSIM_NEVER && job->heartbeat.on_timeout == SILENCE_EVICT);
 }
+
+/* Whether it is a ring that forms again without the missing. */
+static inline bool job_reforms_ring(const struct job *job)
+{
+    return job->is_elastic && job_is_tolerant(job);
+}
