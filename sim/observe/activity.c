@@ -8,7 +8,9 @@ struct activities activities_make(const struct description *description, struct 
     while (listeners && !listeners->span) listeners = listeners->next;
     struct activities activities = {.description = description,
                                     .listeners = listeners,
-                                    .nodes = NEW_ARRAY(struct activity, nodes)};
+                                    .nodes = NEW_ARRAY(struct activity, nodes),
+                                    .first_strikes =
+                                        NEW_ARRAY(struct strike, description->fault_count)};
     for (uint32_t node = 0; node < nodes; node++)
         activities.nodes[node].time_category = CATEGORY_ABSENT;
     return activities;
@@ -17,6 +19,7 @@ struct activities activities_make(const struct description *description, struct 
 void activities_free(struct activities *activities)
 {
     free(activities->nodes);
+    free(activities->first_strikes);
     free(activities->history.items);
     id_map_free(&activities->rarity_numbers);
     message_faults_free(&activities->message_faults);
@@ -120,9 +123,8 @@ static void resume(struct activities *activities, const struct observation *obse
 
 static void note_overtaken(struct activities *activities, const struct observation *observation)
 {
-    struct history *history = history_of(activities, observation->node);
-    history->overtaken = activity_spell(&activities->nodes[observation->node]);
-    history->overtaken_by = observation->fault;
+    const int64_t since_ns = activities->nodes[observation->node].since_ns;
+    history_of(activities, observation->node)->overtaken_ns = since_ns;
 }
 
 static void pause_node(struct activities *activities, const struct observation *observation)
@@ -164,16 +166,11 @@ static void give_up(struct activities *activities, const struct observation *obs
     history_of(activities, observation->node)->was_reset = observation->status == STATUS_RESET;
 }
 
-bool fault_takes_every_message(const struct fault *fault)
-{
-    return fault->probability == 1 && fault->count == COUNT_WORD && fault->peers.count == 0 &&
-           fault->lasts.steps == 0 && !fault->history;
-}
-
 static bool fault_cuts_off(const struct fault *fault)
 {
     return (fault->kind == FAULT_DROP || fault->kind == FAULT_PARTITION) &&
-           fault->messages == UINT64_MAX && fault_takes_every_message(fault);
+           fault->messages == UINT64_MAX && fault->probability == 1 && fault->count == COUNT_WORD &&
+           fault->peers.count == 0 && fault->lasts.steps == 0 && !fault->history;
 }
 
 static void note_transfer(struct activities *activities, const struct observation *carried)
@@ -194,9 +191,38 @@ static void note_parked(struct activities *activities, const struct observation 
     activity->peer = parked->node;
 }
 
+static void note_strike(struct activities *activities, uint16_t fault, struct strike strike)
+{
+    struct strike *first = &activities->first_strikes[fault - 1];
+    if (first->spell.fault == 0 && first->message.fault == 0) *first = strike;
+}
+
+static struct spell spell_begun(const struct fault *fault, const struct observation *began)
+{
+    const int64_t lasts_ns = fault->kind == FAULT_CRASH ? fault->restart_after_ns : fault->lasts.ns;
+    const int64_t until_ns = fault->history ? NEVER : time_add(began->time_ns, lasts_ns);
+    switch (fault->kind) {
+    case FAULT_CRASH: return (struct spell){began->time_ns, until_ns, began->fault, STATE_CRASHED};
+    case FAULT_PAUSE: return (struct spell){began->time_ns, until_ns, began->fault, STATE_PAUSED};
+    case FAULT_LEAVE: return (struct spell){began->time_ns, NEVER, began->fault, STATE_FINISHED};
+    case FAULT_SLOW: return (struct spell){began->time_ns, NEVER, began->fault, STATE_COMPUTING};
+    default: return (struct spell){began->time_ns, until_ns, began->fault, STATE_CUT_OFF};
+    }
+}
+
+static void note_message_fault(struct activities *activities, const struct observation *hit)
+{
+    const struct message_fault message = message_fault_of(&activities->description->cluster, hit);
+    message_faults_note(&activities->message_faults, message);
+    note_strike(activities, hit->fault, (struct strike){.message = message});
+}
+
 static void note_fault(struct activities *activities, const struct observation *began)
 {
     const struct fault *fault = description_fault(activities->description, began->fault);
+    if (!fault_acts_on_messages(fault) || fault_cuts_off(fault))
+        note_strike(activities, began->fault,
+                    (struct strike){began->node, spell_begun(fault, began)});
     if (fault->kind == FAULT_LEAVE && activities_history(activities, began->node)->left_by == 0) {
         history_of(activities, began->node)->left_by = began->fault;
         history_of(activities, began->node)->left_ns = began->time_ns;
@@ -250,10 +276,7 @@ OUT_OF_LINE static void observe_rare(struct activities *activities,
     case OBS_PARKED: note_parked(activities, observation); break;
     case OBS_CARRIED: note_transfer(activities, observation); break;
     case OBS_DROPPED:
-    case OBS_DELAYED:
-        message_faults_note(&activities->message_faults,
-                            message_fault_of(&activities->description->cluster, observation));
-        break;
+    case OBS_DELAYED: note_message_fault(activities, observation); break;
     default: begin(activities, observation, DOING_NOTHING);
     }
 }

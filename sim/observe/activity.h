@@ -59,9 +59,15 @@ struct history {
     uint32_t crashed_step;
     int64_t crashed_ns;
     int64_t left_ns;
-    struct spell cut_off;   /* A fault now takes all its messages, in at least one direction. */
-    struct spell overtaken; /* What its last crash or pause took the place of, */
-    uint16_t overtaken_by;  /* and the fault that did. */
+    struct spell cut_off; /* A fault now takes all its messages, in at least one direction. */
+    int64_t overtaken_ns; /* When it had begun what its last crash or pause took the place of. */
+};
+
+/* Something that a fault has done: to a node, or to a message. */
+struct strike {
+    uint32_t node;
+    struct spell spell;
+    struct message_fault message;
 };
 
 struct activities {
@@ -72,6 +78,7 @@ struct activities {
     bool any_was_slowed;
     struct activity *nodes;
     struct message_faults message_faults;
+    struct strike *first_strikes; /* Per fault. */
     struct id_map rarity_numbers;
     VECTOR(struct history) history;
 };
@@ -94,20 +101,8 @@ void activities_close(struct activities *activities, int64_t end_ns);
  * link are set. */
 const struct history *activities_history(const struct activities *activities, uint32_t node);
 
-/* Whether it takes all messages of its kinds, whoever the peer, for a time that is known. */
-bool fault_takes_every_message(const struct fault *fault);
-
 /* When the node's wait or work began, even if it has been paused since. */
 int64_t activities_waiting_since(const struct activities *activities, uint32_t node);
-
-/* Its fault is 0 unless one has crashed, paused or slowed the node. */
-static inline struct spell activity_spell(const struct activity *activity)
-{
-    const enum node_state state = activity->doing == DOING_CRASHED  ? STATE_CRASHED
-                                  : activity->doing == DOING_PAUSED ? STATE_PAUSED
-                                                                    : STATE_COMPUTING;
-    return (struct spell){activity->since_ns, activity->until_ns, activity->fault, state};
-}
 
 static inline bool activity_is_waiting(const struct activity *activity)
 {

@@ -19,8 +19,8 @@ enum node_state {
 /* How a finding that no wait leads to bears on the failure. */
 enum bearing {
     BEARING_AWAITED,
-    BEARING_FATAL,      /* The job could not have survived its fault. */
-    BEARING_PROLONGED,  /* The job would have been over but for its fault. */
+    BEARING_FATAL,      /* By a forecast, the job would have completed without its fault, */
+    BEARING_PROLONGED,  /* or have been over before a silence was noticed. */
     BEARING_EARLIER,    /* Its fault used up most of the wait. */
     BEARING_MISCOUNTED, /* Its fault had the barrier count a request twice. */
     BEARINGS,

@@ -252,7 +252,7 @@ static void add_link(struct text *text, const struct result *result,
                  link->fault, result->scenario, link->line);
     explain_rack(text, link);
     if (link->bearing == BEARING_FATAL)
-        text_add(text, "; that alone would probably have ended the job");
+        text_add(text, "; but for that, the job would probably have completed");
     if (link->bearing == BEARING_MISCOUNTED)
         text_add(text, "; the barrier has been out of step since");
     if (link->bearing == BEARING_PROLONGED)

@@ -32,6 +32,8 @@ struct judgement_needs judgement_needs(const struct scenario *scenario)
         if (!is_expectation(scenario->document, entry)) continue;
         needs.loss |= strstr(entry->key, "loss") || strstr(entry->key, "accuracy");
         needs.snapshots |= strstr(entry->key, "convergence") != NULL;
+        needs.diagnosis |= strstr(entry->key, "diagnosis") || strstr(entry->key, "culprits") ||
+                           strstr(entry->key, "incident") || strstr(entry->key, "cause");
         needs.fault_free_run |= strcmp(entry->key, "same_parameters_as") == 0;
         if (strncmp(entry->key, "nodes.", 6) == 0)
             note_named_node(scenario, entry->key + 6, &nodes);

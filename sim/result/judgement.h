@@ -8,6 +8,7 @@ struct judgement_needs {
     bool loss;
     bool snapshots;
     bool fault_free_run;
+    bool diagnosis;
     struct node_set nodes; /* Those that they name under `nodes`. The caller frees it. */
 };
 

@@ -273,9 +273,7 @@ const struct field LINK_FIELDS[] = {
     PLAIN_FIELD(WORD, work, "What a busy node is doing.", OPTIONAL, .words = WORK_NAMES),
     PLAIN_FIELD(TEXT, rack, "The racks that its fault strikes whole. A lost message was lost on their uplinks.", OPTIONAL),
     PLAIN_FIELD(WORD, bearing,
-                "Of a cause that the waits do not lead to: the job could probably not have "
-                "survived its fault, would have been over but for it, waited mostly for it, or had "
-                "its barrier count a request twice.",
+                "Of a cause that the waits do not lead to: but for its fault the job would probably have completed, or have ended first; or it waited mostly for that fault, or had its barrier count a request twice.",
                 OPTIONAL, .words = BEARING_NAMES),
     TIME_FIELD(held_up, "For how long that fault had held the node up in this step.", OPTIONAL),
     TIME_FIELD(behind, "How far `busy_link` has put it behind the others in a step.", OPTIONAL),

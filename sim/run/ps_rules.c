@@ -1,5 +1,11 @@
+#include "sim/forecast/forecast.h"
 #include "sim/result/ps/ps_result.h"
 #include "sim/run/workload_run.h"
+
+static uint16_t find_cause(const void *plan, const uint64_t *fired, uint16_t suspect)
+{
+    return forecast_cause(plan, fired, suspect);
+}
 
 static void begin(struct workload_run *run)
 {
@@ -9,9 +15,13 @@ static void begin(struct workload_run *run)
     const struct scenario *scenario = plan->scenario;
     struct ps_run *training = run->state = NEW(struct ps_run);
     *training = (struct ps_run){NULL, scenario, plan->corpus, options->wants_loss};
+    struct forecaster forecaster = {0};
+    if (!options->is_trial)
+        forecaster = (struct forecaster){find_cause, plan, run->observer->statistics.fired};
     training->checks = ps_checks_create(
-        run->observer, (struct ps_settings){plan->job, &scenario->latency, scenario->warn_ns,
-                                            options->wants_loss && options->wants_snapshots});
+        run->observer,
+        (struct ps_settings){plan->job, &scenario->latency, scenario->warn_ns,
+                             options->wants_loss && options->wants_snapshots, forecaster});
 }
 
 static void add_results(struct workload_run *run, struct result *result)

@@ -162,6 +162,7 @@ struct run *run_plan(const struct plan *plan, const struct run_options *options)
     struct run_options full = *options;
     full.wants_loss |= needs.loss;
     full.wants_snapshots |= needs.snapshots;
+    full.is_trial &= !needs.diagnosis;
     crash_report_set(plan->scenario->document);
     struct run *run = simulate(plan, &full, true);
     struct run *fault_free = NULL;

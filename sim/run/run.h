@@ -15,6 +15,8 @@ struct run_options {
     bool wants_loss;      /* The final loss. An expectation that needs it gets it anyway. */
     bool wants_snapshots; /* Their losses too, if `wants_loss`. The same holds. */
     bool traces_messages;
+    bool is_trial; /* Its diagnosis does without a forecast, unless an expectation reads it.
+                    */
     /* For a script. */
     bool wants_parting; /* After a violation, it is run again to find where its ranks parted. */
     bool is_replay;     /* It leaves the logs alone. */

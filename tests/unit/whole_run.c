@@ -5,29 +5,38 @@
 #include "sim/run/prepare.h"
 #include "sim/run/run.h"
 
+struct planned planned_make(const char *text, const struct psim_plugin *plugin)
+{
+    struct planned made = {.inputs = inputs_create()};
+    made.document = document_parse("test.ini", text, &made.problems);
+    const struct psim_plugin *const plugins[] = {plugin, NULL};
+    made.scenario = scenario_create(
+        made.document,
+        (struct scenario_context){.plugins = plugins, .check_expectation = expectation_check},
+        &made.problems);
+    made.plan = made.scenario ? plan_prepare(made.scenario, made.inputs, &made.problems) : NULL;
+    return made;
+}
+
+void planned_free(struct planned *planned)
+{
+    plan_destroy(planned->plan);
+    scenario_destroy(planned->scenario);
+    document_destroy(planned->document);
+    inputs_destroy(planned->inputs);
+    problems_free(&planned->problems);
+}
+
 struct result *result_of(const char *text, const struct psim_plugin *plugin, char **said)
 {
-    struct problems problems = {0};
-    struct inputs *inputs = inputs_create();
-    struct document *document = document_parse("test.ini", text, &problems);
-    const struct psim_plugin *const plugins[] = {plugin, NULL};
-    struct scenario *scenario = scenario_create(
-        document,
-        (struct scenario_context){.plugins = plugins, .check_expectation = expectation_check},
-        &problems);
-    struct plan *plan = scenario ? plan_prepare(scenario, inputs, &problems) : NULL;
-    struct run *run =
-        plan ? run_plan(plan, &(struct run_options){.ranks = RANKS_ALONE, .wants_loss = true})
-             : NULL;
+    struct planned planned = planned_make(text, plugin);
+    const struct run_options options = {.ranks = RANKS_ALONE, .wants_loss = true};
+    struct run *run = planned.plan ? run_plan(planned.plan, &options) : NULL;
     struct result *result = run ? run->result : NULL;
     if (run) run->result = NULL;
-    if (said) *said = problems_format(&problems);
+    if (said) *said = problems_format(&planned.problems);
     run_destroy(run);
-    plan_destroy(plan);
-    scenario_destroy(scenario);
-    document_destroy(document);
-    inputs_destroy(inputs);
-    problems_free(&problems);
+    planned_free(&planned);
     return result;
 }
 

@@ -1,7 +1,19 @@
 /* whole_run.h: whole runs inside a unit test. */
 #pragma once
 
+#include "sim/plan/plan.h"
 #include "sim/result/result.h"
+
+struct planned {
+    struct problems problems;
+    struct inputs *inputs;
+    struct document *document;
+    struct scenario *scenario;
+    struct plan *plan; /* NULL if the scenario is refused. */
+};
+
+struct planned planned_make(const char *text, const struct psim_plugin *plugin);
+void planned_free(struct planned *planned);
 
 /* The result of a scenario given as text, or NULL if it is refused. `plugin` may be NULL. Unless
  * `said` is NULL, it receives the errors and warnings. */

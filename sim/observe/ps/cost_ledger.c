@@ -123,21 +123,6 @@ static void charge_until(struct cost_ledger *ledger, int64_t until_ns)
     }
 }
 
-double cost_ledger_undisturbed_ns(const struct cost_ledger *ledger)
-{
-    double ns = 0;
-    for (size_t account = 0; account < ACCOUNTS; account++)
-        if (account != ACCOUNT_LATE_START && account != ACCOUNT_OTHER_WAITS &&
-            account != ACCOUNT_FINISHED)
-            ns += ledger->spent_ns[account] - ledger->undone_ns[account];
-    for (size_t f = 0; f < ledger->activities->description->fault_count; f++)
-        ns -= ledger->faults[f].slowing_ns;
-    for (size_t i = 0; i < ledger->troubles.count; i++)
-        if (ledger->troubles.items[i].slowed_by)
-            ns -= (double)(ledger->now_ns - ledger->troubles.items[i].slowed_since_ns);
-    return MAX(ns, ledger->computed_ns / job_threads(ledger->job));
-}
-
 /* ---- Following the nodes ---- */
 
 void cost_ledger_advance(struct cost_ledger *ledger, int64_t now_ns)

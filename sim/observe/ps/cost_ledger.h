@@ -143,9 +143,6 @@ void cost_ledger_close(struct cost_ledger *ledger, int64_t end_ns);
 /* NULL if no fault has touched the node. */
 const struct trouble *cost_ledger_trouble(const struct cost_ledger *ledger, uint32_t node);
 
-/* The trainers' time so far that no fault, late start or early end has had. */
-double cost_ledger_undisturbed_ns(const struct cost_ledger *ledger);
-
 static inline uint32_t cost_ledger_steps(const struct cost_ledger *ledger, uint32_t node)
 {
     return ledger->steps_computed[node - ledger->job->cluster.servers];

@@ -83,7 +83,7 @@ static void see_through_downtime(const struct ps_waits *waits, struct finding *f
     if (!activity->has_finished || !activity_is_down(activity) || !job_awaits_finished(waits->job))
         return;
     finding->state = STATE_FINISHED;
-    finding->since_ns = past->overtaken.since_ns;
+    finding->since_ns = past->overtaken_ns;
     finding->until_ns = NEVER;
     finding->fault = past->left_by;
 }

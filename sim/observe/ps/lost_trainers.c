@@ -41,6 +41,22 @@ static struct finding reason_for_loss(const struct ps_waits *waits, const struct
     return peer.fault == 0 && finding_fault(trainer) > 0 ? *trainer : peer;
 }
 
+static bool strikes_every_trainer(const struct failing_job *failure, uint16_t number)
+{
+    const struct fault *fault = fault_of(failure, number);
+    const struct job *job = failure->job;
+    if (fault->probability < 1 || fault->picked < fault->nodes.count || fault->history ||
+        fault->at.step > job->most_steps)
+        return false;
+    for (size_t i = 0; i < fault->nodes.ranges.count; i++) {
+        const struct node_range range = fault->nodes.ranges.items[i];
+        if (range.first <= job->cluster.servers &&
+            range.last + 1 >= job->cluster.servers + job->cluster.trainers)
+            return true;
+    }
+    return false;
+}
+
 static bool strikes_every_heter(const struct cluster *cluster, const struct fault *fault)
 {
     for (uint32_t h = 0; h < cluster->heters; h++)
@@ -143,87 +159,4 @@ struct finding what_took_too_many(const struct failing_job *failure)
         cause = what_took_the_holders(failure);
     cause.bearing = BEARING_EARLIER;
     return cause;
-}
-
-/* ---- A job that should have been over ---- */
-
-static struct finding longest_hold_up(const struct ps_waits *waits)
-{
-    struct finding longest = {0};
-    int64_t longest_ns = 0;
-    for (size_t i = 0; i < waits->ledger->troubles.count; i++) {
-        const struct trouble *trouble = &waits->ledger->troubles.items[i];
-        const struct activity *activity = &waits->activities->nodes[trouble->node];
-        const bool is_held = trouble->fault > 0 || trouble->slowed_by > 0;
-        const int64_t held_ns = is_held ? waits->now_ns - trouble->finding.since_ns : 0;
-        if (activity->has_finished || activity_is_gone(activity) ||
-            MAX(held_ns, trouble->main_ns) <= longest_ns)
-            continue;
-        longest_ns = MAX(held_ns, trouble->main_ns);
-        longest = held_ns >= trouble->main_ns
-                      ? trouble->finding
-                      : waits->ledger->faults[trouble->main_fault - 1].worst;
-    }
-    return longest;
-}
-
-/* When the job would have ended with the hold-up, and nothing else. */
-static int64_t held_up_end_ns(const struct failing_job *failure, const struct finding *hold_up)
-{
-    const struct job *job = failure->job;
-    const struct message_fault *hit = &hold_up->message_fault;
-    int64_t until_ns = hold_up->until_ns;
-    if (hit->fault > 0 && until_ns == NEVER && !hold_up->is_lasting)
-        until_ns = time_add(hit->time_ns, message_type_kind(hit->type) == MESSAGE_HETER
-                                              ? job->heter.rpc.deadline_ns
-                                              : job->rpc.deadline_ns);
-    if (job->replicas > 0 && cluster_shard(&job->cluster, hold_up->node) != NO_NODE)
-        until_ns = MIN(until_ns, time_add(hold_up->since_ns, job->manager.failover_ns));
-    return until_ns == NEVER ? NEVER : time_add(failure->end_ns, until_ns - hold_up->since_ns);
-}
-
-/* Whether the job would have missed some trainer's heartbeats even without the root's fault. */
-static bool has_other_silence(const struct failing_job *failure, int64_t end_ns)
-{
-    const struct ps_waits *waits = failure->waits;
-    const struct cluster *cluster = &failure->job->cluster;
-    /* A silence is counted from the beat before it began. */
-    const int64_t ns = failure->job->heartbeat.timeout_ns - failure->job->heartbeat.every_ns;
-    for (uint32_t node = cluster->servers; node < cluster->servers + cluster->trainers; node++) {
-        const struct activity *activity = &waits->activities->nodes[node];
-        const struct finding trainer = ps_waits_describe(waits, node);
-        const bool is_another = finding_fault(&trainer) != finding_fault(&failure->root);
-        if (activity->has_finished) continue;
-        if (node_set_has(&failure->incident->missing, node) && !activity_is_down(activity))
-            continue;
-        if (is_another && activity_is_gone(activity)) {
-            if (time_add(activity->since_ns, ns) < end_ns) return true;
-        } else if (trainer.fault > 0 && waits->now_ns < end_ns &&
-                   is_lost_anyway(waits, node, failure->root.fault, (struct limits){ns, ns})) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Where the silent trainer is the only one lost, its loss is still the plainer answer. */
-struct finding what_outlasted_a_silence(const struct failing_job *failure)
-{
-    const struct ps_waits *waits = failure->waits;
-    const bool is_overdue = failure->end_ns > 0 && failure->end_ns < waits->now_ns;
-    if (!failure->is_by_silence || !is_overdue) return (struct finding){0};
-    struct finding cause =
-        job_has_barrier(failure->job) && waits->awaited.count > 1
-            ? decisive_loss(failure, &waits->awaited, barrier_patience_ns(failure->job))
-            : longest_hold_up(waits);
-    cause.bearing = BEARING_PROLONGED;
-    const struct activity *silent =
-        &waits->activities->nodes[node_set_next(&failure->incident->missing, 0)];
-    const bool has_merely_ended = silent->has_finished && failure->root.fault == 0;
-    if (has_merely_ended) return cause;
-    const bool is_lost =
-        job_is_tolerant(failure->job) && (activity_is_gone(silent) || silent->has_finished);
-    return is_lost && has_other_silence(failure, held_up_end_ns(failure, &cause))
-               ? cause
-               : (struct finding){0};
 }

@@ -146,7 +146,9 @@ struct ps_checks *ps_checks_create(struct observer *observer, struct ps_settings
         .versions = version_audit_make(job, &observer->violations),
         .ledger = cost_ledger_make(job, &observer->activities, settings.latency),
         .time_split = time_split_make(job, &observer->succession, &self->ledger.stalled_ns),
-        .incidents = {.incidents = &observer->incidents, .warn_ns = settings.warn_ns},
+        .incidents = {.incidents = &observer->incidents,
+                      .forecaster = settings.forecaster,
+                      .warn_ns = settings.warn_ns},
         .snapshots = snapshots_make(job, observer->listeners, settings.wants_loss),
     };
     self->incidents.waits =

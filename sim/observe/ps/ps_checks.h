@@ -13,6 +13,7 @@ struct ps_settings {
     const struct distribution *latency;
     int64_t warn_ns;
     bool wants_loss; /* Of every snapshot. */
+    struct forecaster forecaster;
 };
 
 struct ps_checks {

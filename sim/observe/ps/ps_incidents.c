@@ -1,6 +1,5 @@
 #include "sim/observe/ps/ps_incidents.h"
 
-#include "sim/observe/ps/underlying_cause.h"
 #include "src/base/duration.h"
 
 /* A fault is no headline if it costs less than this share of the trainers' time, or of what the
@@ -13,11 +12,8 @@ static void consider(struct ps_incidents *self, const struct incident *incident,
     const bool is_silence = incident->has_point && incident->point == AT_HEARTBEAT;
     ps_waits_set_moment(&self->waits, incident->time_ns,
                         is_silence ? node_set_next(&incident->missing, 0) : NO_NODE);
-    if (is_final && incident->kind != INCIDENT_DIVERGED && !self->incidents->is_final) {
-        struct diagnosis plain = diagnose(&self->waits.graph, suspects);
-        self->waits.graph.cause = underlying_cause(&self->waits, incident, diagnosis_root(&plain));
-        diagnosis_free(&plain);
-    }
+    if (is_final && incident->kind != INCIDENT_DIVERGED && !self->incidents->is_final)
+        underlying_cause_set(&self->waits, incident, suspects, &self->forecaster);
     incidents_consider(self->incidents, incident, suspects, &self->waits.graph, is_final);
 }
 

@@ -4,10 +4,11 @@
 
 #include "sim/observe/incidents.h"
 #include "sim/observe/ps/costs.h"
-#include "sim/observe/ps/ps_waits.h"
+#include "sim/observe/ps/underlying_cause.h"
 
 struct ps_incidents {
     struct incidents *incidents;
+    struct forecaster forecaster;
     struct ps_waits waits;
     int64_t warn_ns;
     int64_t warned_clock_ns; /* The barrier's `clock_started_ns` at the last warning. */

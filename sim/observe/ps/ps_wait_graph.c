@@ -91,7 +91,8 @@ static int64_t added_ns(const struct ps_waits *waits, const struct finding *find
                     time_from_double(share * (double)(finding->until_ns - finding->since_ns)));
 }
 
-bool ps_waits_is_blameless(const struct ps_waits *waits, const struct finding *finding)
+/* Whether it has a fault, and would still be too late without that. */
+static bool is_blameless(const struct ps_waits *waits, const struct finding *finding)
 {
     if (finding_fault(finding) == 0) return false;
     const int64_t ns = added_ns(waits, finding);
@@ -129,7 +130,7 @@ static struct finding examine(const struct wait_graph *graph, uint32_t node)
 {
     const struct ps_waits *waits = OWNER(graph, const struct ps_waits, graph);
     struct finding finding = ps_waits_describe(waits, node);
-    if (ps_waits_is_blameless(waits, &finding)) finding = without_fault(finding);
+    if (is_blameless(waits, &finding)) finding = without_fault(finding);
     late_trainer_explain(waits, &finding);
     if (has_late_heartbeat(waits, &finding) && finding.request != MESSAGE_HEARTBEAT)
         return (struct finding){node,

@@ -73,5 +73,3 @@ void ps_waits_awaited(const struct ps_waits *waits, struct node_set *awaited);
 
 /* The node's own state, whatever that of its peer. */
 struct finding ps_waits_describe(const struct ps_waits *waits, uint32_t node);
-/* Whether it has a fault, and would still be too late without that. */
-bool ps_waits_is_blameless(const struct ps_waits *waits, const struct finding *finding);

@@ -1,6 +1,5 @@
 #include "sim/observe/ps/underlying_cause.h"
 
-#include "sim/observe/ps/absences.h"
 #include "sim/observe/ps/lost_trainers.h"
 #include "src/base/duration.h"
 
@@ -17,6 +16,20 @@ static struct finding finding_of_message(const struct ps_waits *waits, struct me
                             .message_fault = hit,
                             .busy_link = NO_NODE,
                             .bearing = bearing};
+}
+
+static struct finding absence_in(const struct ps_waits *waits, uint32_t node, struct spell spell)
+{
+    const struct activity *activity = &waits->activities->nodes[node];
+    return (struct finding){.node = node,
+                            .state = spell.state,
+                            .since_ns = spell.since_ns,
+                            .until_ns = spell.until_ns,
+                            .step = activity->step,
+                            .waits_for = NO_NODE,
+                            .fault = spell.fault,
+                            .work = activity->work,
+                            .busy_link = NO_NODE};
 }
 
 /* A barrier that counts a request twice is out of step from then on, and may stick much later. */
@@ -125,16 +138,62 @@ static struct finding what_is_cut_off(const struct failing_job *failure)
     return (struct finding){0};
 }
 
-struct finding underlying_cause(const struct ps_waits *waits, const struct incident *incident,
-                                struct finding root)
+static struct finding observed_cause(const struct failing_job *failure)
 {
     /* From the surest to the least sure. */
     static struct finding (*const searches[])(const struct failing_job *) = {
-        absences_find_fatal,   what_broke_the_count, what_outlasted_a_silence, what_took_too_many,
-        what_is_still_missing, what_made_it_skip,    what_used_up_the_wait,    what_is_cut_off};
-    const struct failing_job failure = failing_job_make(waits, incident, root);
+        what_broke_the_count, what_took_too_many,    what_is_still_missing,
+        what_made_it_skip,    what_used_up_the_wait, what_is_cut_off};
     struct finding cause = {0};
     for (size_t i = 0; i < COUNT_OF(searches) && finding_fault(&cause) == 0; i++)
-        cause = searches[i](&failure);
+        cause = searches[i](failure);
     return cause;
+}
+
+/* A job completes in spite of a trainer that is silent for good only by ending first. */
+static bool has_only_prolonged(const struct failing_job *failure, const struct finding *cause)
+{
+    const struct activity *silent = &failure->waits->activities->nodes[failure->root.node];
+    const bool is_down = cause->message_fault.fault == 0 && cause->state != STATE_COMPUTING &&
+                         cause->state != STATE_FINISHED;
+    const bool is_silent_too =
+        is_down && cause->until_ns - cause->since_ns > failure->job->heartbeat.timeout_ns;
+    return failure->is_by_silence && !is_silent_too &&
+           (activity_is_gone(silent) || silent->has_finished);
+}
+
+/* The node that the fault has cut off; or else the worst that it has done, or the first. */
+static struct finding forecast_finding(const struct failing_job *failure, uint16_t fault)
+{
+    const struct ps_waits *waits = failure->waits;
+    const struct strike *first = &waits->activities->first_strikes[fault - 1];
+    const struct fault_cost *cost = &waits->ledger->faults[fault - 1];
+    struct finding cause = cost->worst;
+    if (first->spell.state == STATE_CUT_OFF || cost->worst_ns == 0 ||
+        finding_fault(&cause) != fault)
+        cause = first->message.fault > 0 ? finding_of_message(waits, first->message, BEARING_FATAL)
+                                         : absence_in(waits, first->node, first->spell);
+    cause.bearing = has_only_prolonged(failure, &cause) ? BEARING_PROLONGED : BEARING_FATAL;
+    return cause;
+}
+
+static struct finding root_of(const struct ps_waits *waits, const struct node_set *suspects)
+{
+    struct diagnosis diagnosis = diagnose(&waits->graph, suspects);
+    const struct finding root = diagnosis_root(&diagnosis);
+    diagnosis_free(&diagnosis);
+    return root;
+}
+
+void underlying_cause_set(struct ps_waits *waits, const struct incident *incident,
+                          const struct node_set *suspects, const struct forecaster *forecaster)
+{
+    const struct failing_job failure = failing_job_make(waits, incident, root_of(waits, suspects));
+    waits->graph.cause = observed_cause(&failure);
+    if (!forecaster->find_cause) return;
+    const struct finding suspect =
+        finding_fault(&waits->graph.cause) > 0 ? root_of(waits, suspects) : failure.root;
+    const uint16_t fault =
+        forecaster->find_cause(forecaster->context, forecaster->fired, finding_fault(&suspect));
+    if (fault != finding_fault(&suspect)) waits->graph.cause = forecast_finding(&failure, fault);
 }

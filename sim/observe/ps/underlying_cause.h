@@ -5,7 +5,15 @@
 #include "sim/observe/incidents.h"
 #include "sim/observe/ps/ps_waits.h"
 
-/* For the incident that ends the job, whose waits lead to `root`. The finding has no fault if
- * nothing speaks against that root. */
-struct finding underlying_cause(const struct ps_waits *waits, const struct incident *incident,
-                                struct finding root);
+/* Observations cannot show what the faults would have gone on to do. A simulation's plan can. */
+struct forecaster {
+    /* One that has fired, without which the job would complete; or else `suspect`. May be NULL. */
+    uint16_t (*find_cause)(const void *context, const uint64_t *fired, uint16_t suspect);
+    const void *context;
+    const uint64_t *fired; /* Per fault. */
+};
+
+/* For the incident that ends the job. The wait graph's cause is left with no fault if nothing
+ * speaks against the root that the waits of the `suspects` lead to. */
+void underlying_cause_set(struct ps_waits *waits, const struct incident *incident,
+                          const struct node_set *suspects, const struct forecaster *forecaster);

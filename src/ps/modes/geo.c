@@ -94,18 +94,13 @@ static void computed(struct computation *computation)
     next_step(geo);
 }
 
-/* Paddle's rounds are driven by the ids of a sparse table. Without one, there are none. */
-static bool trains_alone(const struct job *job)
-{
-    return job->runtime == RUNTIME_PADDLE2 && job->model->type && job->model->embedding == 0;
-}
-
 static void next_step(struct geo *geo)
 {
     struct trainer *trainer = geo->exchange.trainer;
     const struct job *job = trainer->node.job;
     const bool is_done = trainer->step >= trainer->last_step;
-    const bool must_push = geo->unsent.count >= (is_done ? 1 : job->k_steps) && !trains_alone(job);
+    const bool must_push =
+        geo->unsent.count >= (is_done ? 1 : job->k_steps) && !job_trains_alone(job);
     const bool is_busy = geo->exchange.awaited > 0;
     if (must_push && !is_busy) push_delta(geo, is_done ? exchanged : pull);
     if (is_done ? geo->exchange.awaited > 0 : must_push && is_busy) {

@@ -4,8 +4,6 @@
 #include "src/model/payload_sum.h"
 #include "src/ps/trainer/computation.h"
 
-enum { PUSHES_AT_ONCE = 13 };
-
 struct paddle_async {
     struct exchange pull;
     struct exchange pushes; /* All that are under way. */
@@ -60,7 +58,7 @@ static void next_step(struct paddle_async *async)
     const uint32_t servers = trainer->node.job->cluster.servers;
     const bool is_done = trainer->step >= trainer->last_step;
     const bool must_push = async->unsent.count >= (is_done ? 1 : PADDLE_MERGE);
-    const bool has_room = async->pushes.awaited < PUSHES_AT_ONCE * servers;
+    const bool has_room = async->pushes.awaited < PADDLE_PUSHES_AT_ONCE * servers;
     if (must_push && has_room) {
         exchange_push(&async->pushes, &async->unsent, pushes_answered);
         payload_release(async->unsent.values);

@@ -15,8 +15,9 @@ enum { COORDINATOR = 0, STEPS_MAX = 1000 * 1000 * 1000, RING_ROUNDS_MAX = 256, R
 
 enum runtime { RUNTIME_PSIM, RUNTIME_PADDLE2 };
 
-/* Paddle 2.6's client sums so many async gradients into a push, and its flush sleeps so long. */
-enum { PADDLE_MERGE = 13, PADDLE_FLUSH_NS = 100 * 1000 * 1000 };
+/* Paddle 2.6's client sums so many async gradients into a push, has so many of those under way, and
+ * its flush sleeps so long. */
+enum { PADDLE_MERGE = 13, PADDLE_PUSHES_AT_ONCE = 13, PADDLE_FLUSH_NS = 100 * 1000 * 1000 };
 
 enum late_work { LATE_DROP, LATE_CANCEL };
 enum finished_policy { FINISHED_LEAVE, FINISHED_MISSING };
@@ -162,6 +163,19 @@ static inline bool job_excuses(const struct job *job, uint32_t trainer, int64_t 
 static inline bool job_is_spent(const struct job *job, uint32_t steps_done)
 {
     return job->total_steps > 0 && steps_done >= job->total_steps;
+}
+
+/* Paddle logs a line about a push or pull that has failed, and goes on without it. */
+static inline bool job_shrugs_off(const struct job *job, unsigned request)
+{
+    return job->runtime == RUNTIME_PADDLE2 && PS_PROTOCOL.messages[request].carries_values;
+}
+
+/* Paddle's geo rounds are driven by the ids of a sparse table. Without one, there are none. */
+static inline bool job_trains_alone(const struct job *job)
+{
+    return job->runtime == RUNTIME_PADDLE2 && job->mode->trainers_optimize && job->model->type &&
+           job->model->embedding == 0;
 }
 
 /* Whether a timeout lets the step go on without the missing. */

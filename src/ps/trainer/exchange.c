@@ -86,18 +86,12 @@ OUT_OF_LINE static void collect_stale_part(struct exchange *exchange, const stru
     shard_destroy(stale);
 }
 
-/* Paddle logs a line about a push or pull that has failed, and goes on without it. */
-static bool is_shrugged_off(const struct trainer *trainer, const struct message *reply)
-{
-    return status_is_unanswered(reply->status) && trainer->node.job->runtime == RUNTIME_PADDLE2 &&
-           PS_PROTOCOL.messages[reply->kind].carries_values;
-}
-
 static void answered(void *context, const struct message *reply)
 {
     struct exchange *exchange = context;
     struct trainer *trainer = exchange->trainer;
-    const bool has_failed = is_shrugged_off(trainer, reply);
+    const bool has_failed =
+        status_is_unanswered(reply->status) && job_shrugs_off(trainer->node.job, reply->kind);
     if (!has_failed && !trainer_accepts(trainer, reply)) return;
     if (reply->kind == MESSAGE_PULL)
         (has_failed ? collect_stale_part : collect_part)(exchange, reply);

@@ -11,6 +11,7 @@ static struct run *run_alone(const struct plan *plan, struct listener *listener)
     return run_plan(plan, &(struct run_options){.ranks = RANKS_ALONE,
                                                 .listeners = listener,
                                                 .traces_messages = listener != NULL,
+                                                .is_trial = true,
                                                 .should_stop = interrupt_should_stop});
 }
 

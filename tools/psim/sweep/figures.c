@@ -85,6 +85,7 @@ struct figures gauge_run(const struct gauge *gauge, const struct plan *plan)
                                   .listeners = &watch.listener,
                                   .wants_loss = true,
                                   .wants_snapshots = has_target(gauge),
+                                  .is_trial = gauge->extra_count == 0,
                                   .should_stop = interrupt_should_stop};
     for (size_t i = 0; i < gauge->extra_count; i++)
         options.wants_snapshots |= strstr(gauge->extras[i], "convergence") != NULL;

@@ -164,8 +164,9 @@ static json_t *run_death(const struct prepared *prepared, uint32_t trainer)
                      watch_death},
         .victim = cluster_node(&prepared->plan->job->cluster, ROLE_TRAINER, trainer)};
     node_set_append(&crash->nodes, watch.victim);
-    struct run *run = run_plan(
-        prepared->plan, &(struct run_options){.ranks = RANKS_ALONE, .listeners = &watch.listener});
+    struct run *run = run_plan(prepared->plan, &(struct run_options){.ranks = RANKS_ALONE,
+                                                                     .listeners = &watch.listener,
+                                                                     .is_trial = true});
     json_t *death = describe_death(run, &watch);
     run_destroy(run);
     disarm(crash);

@@ -35,6 +35,7 @@ static struct measurement measure(const struct experiment *experiment, const boo
     if (prepared.plan) {
         struct run *run =
             run_plan(prepared.plan, &(struct run_options){.ranks = RANKS_ALONE,
+                                                          .is_trial = true,
                                                           .is_replay = true,
                                                           .should_stop = interrupt_should_stop});
         const struct result *result = run->result;

@@ -1,0 +1,141 @@
+/* agenda.h: what a forecast has coming: the starts and ends of nodes, the calls that are open, and
+ * alarms. It takes them in the order of their times until the job's outcome is known. */
+#pragma once
+
+#include "sim/forecast/call_times.h"
+#include "sim/forecast/stand_ins.h"
+
+typedef void agenda_handler(void *context);
+
+/* Any of them may be NULL. */
+struct life_handlers {
+    agenda_handler *start;
+    agenda_handler *crash;
+    agenda_handler *leave;
+};
+
+struct life {
+    struct timeline *line;
+    const struct life_handlers *handlers;
+    void *context;
+    bool is_up;
+    bool has_left;
+    bool is_frozen; /* What took it down last is a pause for good. */
+    uint32_t starts;
+    int64_t crashed_ns; /* Last; -1 if it never has. */
+    int64_t next_ns;
+};
+
+enum alarm_kind {
+    ALARM_LIMIT,
+    ALARM_WORK,  /* Its end. The job is not stalled meanwhile. */
+    ALARM_WATCH, /* For silence. It sets itself again, and may ring early or late. */
+};
+
+/* A pause of its node puts it off, and a crash clears it. */
+struct alarm {
+    struct timeline *line;
+    agenda_handler *handler;
+    void *context;
+    enum alarm_kind kind;
+    int64_t at_ns;
+    int64_t was_at_ns; /* When the period began. */
+};
+
+struct open_call;
+typedef void call_handler(const struct open_call *call);
+
+struct open_call {
+    struct call_route route;
+    void *caller;
+    void *callee;
+    call_handler *on_arrival; /* NULL to answer at once. */
+    call_handler *on_end;     /* May be NULL. */
+    uint32_t step;
+    uint32_t part; /* Whatever else the two ends need to tell it by. */
+    uint32_t generation;
+
+    /* Set by the agenda. */
+    uint32_t id;
+    enum status status;
+    uint32_t answered_step;
+    int64_t sent_ns;
+    struct call_delays delays;
+    struct call_times times;
+    uint32_t revision; /* Of the timelines, when `times` was worked out; 0 if it must be again. */
+    bool has_arrived;
+    bool has_ended;
+};
+
+/* What steady_state.c takes the pace from. */
+struct steady_period {
+    int64_t began_ns;
+    uint32_t steps;
+    int64_t weighted_steps;
+};
+
+struct agenda {
+    struct timelines all;
+    const struct job *job;
+    struct stand_ins trainers;
+    struct stand_ins shards;
+
+    int64_t now_ns;
+    int64_t progress_ns;
+    enum outcome outcome;
+    struct steady_period period;
+    uint32_t steps_done; /* Of the job's `total_steps`, less those skipped. */
+
+    VECTOR(struct life *) lives;
+    VECTOR(struct alarm *) alarms;
+    VECTOR(struct open_call) calls;
+    uint32_t calls_made;
+    uint32_t revision; /* Of the timelines, when it last looked. */
+
+    /* The job of the stand-ins alone, to which the rules of a run's end apply. */
+    struct job reduced;
+    struct completion *completion;
+};
+
+/* By its times as they were last worked out. */
+static inline int64_t open_call_next_ns(const struct open_call *call)
+{
+    const int64_t ends_ns = call->has_ended ? PSIM_NEVER : call->times.ends_ns;
+    return call->has_arrived ? ends_ns : MIN(ends_ns, call->times.arrives_ns);
+}
+
+/* Set the fields up to `shards`, and the rest to zero. */
+void agenda_begin(struct agenda *self);
+void agenda_free(struct agenda *self);
+
+/* OUTCOME_OPEN if that takes more effort than the timelines have left. */
+enum outcome agenda_run(struct agenda *self);
+
+/* These must stay where they are until the agenda is freed. */
+void agenda_add_life(struct agenda *self, struct life *life);
+void agenda_add_alarm(struct agenda *self, struct alarm *alarm);
+
+/* The observation's node is a place among the stand-ins, with the shards first. */
+void agenda_observe(struct agenda *self, struct observation observation);
+void agenda_observe_crash(struct agenda *self, const struct life *life, uint32_t place);
+void agenda_rule(struct agenda *self, enum outcome outcome);
+
+/* Returns its id. */
+uint32_t agenda_call(struct agenda *self, struct open_call call);
+
+struct call_answer {
+    enum status status;
+    uint32_t step;
+    int64_t not_before_ns;
+};
+
+/* Does nothing if the call is over or has been answered. */
+void agenda_answer(struct agenda *self, uint32_t id, struct call_answer answer);
+void agenda_cancel_calls(struct agenda *self, const struct timeline *caller);
+
+/* The node forgets the calls that it has not answered, and takes them at their next attempt. */
+void agenda_reopen_calls(struct agenda *self, const struct timeline *callee);
+
+/* The open calls to a server go afresh to the one that has taken over from it. */
+void agenda_reroute_calls(struct agenda *self, const struct timeline *former,
+                          struct timeline *successor);

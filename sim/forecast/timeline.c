@@ -1,0 +1,288 @@
+#include "sim/forecast/timeline.h"
+
+#include "src/base/duration.h"
+
+/* ---- Opening windows ---- */
+
+static struct fault_window window_from(const struct timeline *line, struct window_source *source,
+                                       uint32_t step, int64_t at_ns)
+{
+    const struct fault_schedule *schedule = &source->schedule;
+    const struct fault *fault = schedule->fault;
+    const int64_t lasts_ns =
+        fault->kind == FAULT_CRASH ? schedule->restart_after_ns : schedule->lasts_ns;
+    struct fault_window window = {source, fault->kind, at_ns, time_add(at_ns, MAX(1, lasts_ns))};
+    if (fault->lasts.steps > 0) {
+        window.last_step = MAX(step, 1) + fault->lasts.steps - 1;
+        window.until_ns = NEVER;
+    }
+    if (window.kind == FAULT_PAUSE && window.until_ns == NEVER) window.kind = FAULT_CRASH;
+    /* A crash before the first start only puts that off. */
+    if (window.kind == FAULT_CRASH && window.until_ns != NEVER && at_ns < line->setup.start_ns)
+        window.kind = FAULT_PAUSE;
+    return window;
+}
+
+static void add_window(struct timeline *line, struct fault_window window)
+{
+    size_t at = line->windows.count;
+    VECTOR_PUSH(line->windows, window);
+    for (; at > 0 && line->windows.items[at - 1].from_ns > window.from_ns; at--)
+        line->windows.items[at] = line->windows.items[at - 1];
+    line->windows.items[at] = window;
+}
+
+static void begin(struct timelines *all, struct timeline *line, struct window_source *source,
+                  int64_t at_ns)
+{
+    const uint32_t every_steps = source->schedule.fault->every.steps;
+    const uint32_t step = line->step + line->skipped;
+    const int64_t interval_ns = fault_schedule_draw_interval(&source->schedule);
+    if (fault_schedule_begins(&source->schedule, true))
+        add_window(line, window_from(line, source, step, at_ns));
+    const bool recurs = every_steps > 0 && !fault_schedule_is_spent(&source->schedule);
+    source->next_step = recurs ? MAX(step, 1) + every_steps : 0;
+    source->next_ns = time_add(at_ns, interval_ns);
+    all->horizon_ns = MIN(all->horizon_ns, source->next_ns);
+    all->revision++;
+}
+
+void timelines_extend(struct timelines *all)
+{
+    const int64_t horizon_ns = all->horizon_ns;
+    all->horizon_ns = NEVER;
+    for (size_t n = 0; n < all->nodes.count; n++) {
+        struct timeline *line = all->nodes.items[n];
+        for (size_t i = 0; i < line->sources.count; i++) {
+            struct window_source *source = &line->sources.items[i];
+            if (source->next_ns <= horizon_ns) begin(all, line, source, source->next_ns);
+            all->horizon_ns = MIN(all->horizon_ns, source->next_ns);
+        }
+        all->effort_left -= 1 + (int64_t)(line->sources.count + line->windows.count);
+    }
+}
+
+static void add_sources(struct timelines *all, struct timeline *line)
+{
+    const struct scenario *scenario = all->plan->scenario;
+    all->effort_left -= (int64_t)scenario->faults.count;
+    for (size_t i = 0; i < scenario->faults.count; i++) {
+        const struct fault *fault = &scenario->faults.items[i];
+        if (i + 1 == all->left_out || !node_set_has(&fault->nodes, line->node)) continue;
+        VECTOR_PUSH(line->sources,
+                    (struct window_source){fault_schedule_make(scenario, fault, line->node),
+                                           fault->at.step, NEVER});
+    }
+    for (size_t i = 0; i < line->sources.count; i++) {
+        struct window_source *source = &line->sources.items[i];
+        const int64_t first_ns = fault_schedule_first_ns(&source->schedule);
+        if (source->schedule.fault->at.kind == MOMENT_TIME && first_ns != NEVER)
+            begin(all, line, source, first_ns);
+    }
+}
+
+struct timelines timelines_make(const struct plan *plan, uint16_t left_out, uint32_t sample,
+                                int64_t effort)
+{
+    return (struct timelines){plan,
+                              left_out,
+                              plan->scenario->seed + sample,
+                              .revision = 1,
+                              .horizon_ns = NEVER,
+                              .effort_left = effort};
+}
+
+struct timeline *timeline_of(struct timelines *all, uint32_t node)
+{
+    for (size_t i = 0; i < all->nodes.count; i++)
+        if (all->nodes.items[i]->node == node) return all->nodes.items[i];
+    const struct cluster *cluster = &all->plan->job->cluster;
+    struct timeline *line = NEW(struct timeline);
+    *line = (struct timeline){node, cluster_index(cluster, node), plan_node_setup(all->plan, node)};
+    for (enum duration_kind kind = 0; kind < DURATION_KINDS; kind++)
+        line->draws[kind] = random_stream(all->plan->scenario->seed, RANDOM_DURATION,
+                                          cluster_random_owner(cluster, node), kind);
+    if (cluster_role(cluster, node) == ROLE_TRAINER)
+        line->last_step = all->plan->job->steps[line->index];
+    add_sources(all, line);
+    VECTOR_PUSH(all->nodes, line);
+    return line;
+}
+
+void timelines_free(struct timelines *all)
+{
+    for (size_t n = 0; n < all->nodes.count; n++) {
+        struct timeline *line = all->nodes.items[n];
+        for (size_t i = 0; i < line->sources.count; i++) free(line->sources.items[i].hits.items);
+        free(line->sources.items);
+        free(line->windows.items);
+        free(line);
+    }
+    free(all->nodes.items);
+}
+
+static bool is_due(const struct timeline *line, const struct window_source *source, int64_t at_ns)
+{
+    return source->next_step > 0 && line->step + line->skipped >= source->next_step &&
+           at_ns != NEVER;
+}
+
+void timeline_reach_step(struct timelines *all, struct timeline *line, uint32_t step, int64_t at_ns)
+{
+    line->step = step;
+    for (size_t i = 0; i < line->windows.count; i++) {
+        struct fault_window *window = &line->windows.items[i];
+        if (window->last_step == 0 || step + line->skipped <= window->last_step) continue;
+        window->last_step = 0;
+        window->until_ns = at_ns;
+        all->revision++;
+    }
+    for (size_t i = 0; i < line->sources.count; i++) {
+        struct window_source *source = &line->sources.items[i];
+        if (source->schedule.fault->at.messages == 0 && is_due(line, source, at_ns))
+            begin(all, line, source, at_ns);
+    }
+}
+
+void timeline_reach_message(struct timelines *all, struct timeline *line, unsigned type,
+                            int64_t at_ns)
+{
+    for (size_t i = 0; i < line->sources.count; i++) {
+        struct window_source *source = &line->sources.items[i];
+        const struct moment *at = &source->schedule.fault->at;
+        if (at->messages >> type & 1 && is_due(line, source, at_ns))
+            begin(all, line, source, at_ns + (at->kind == MOMENT_AFTER));
+    }
+}
+
+/* ---- What is to come ---- */
+
+int64_t timeline_steady_steps(const struct timeline *line)
+{
+    const uint32_t present = line->step + line->skipped;
+    uint32_t step = line->last_step > 0 ? line->last_step : UINT32_MAX;
+    for (size_t i = 0; i < line->sources.count; i++)
+        if (line->sources.items[i].next_step > 0)
+            step = MIN(step, line->sources.items[i].next_step);
+    FOR_EACH_WINDOW (window, line)
+        if (window->last_step > 0) step = MIN(step, window->last_step);
+    return (int64_t)step - present;
+}
+
+int64_t timeline_steady_until(const struct timeline *line, int64_t from_ns)
+{
+    int64_t until_ns = line->setup.start_ns > from_ns ? line->setup.start_ns : NEVER;
+    FOR_EACH_WINDOW (window, line) {
+        const struct fault *fault = window->source->schedule.fault;
+        if (window->until_ns <= from_ns) continue;
+        if (window->from_ns > from_ns)
+            until_ns = MIN(until_ns, window->from_ns);
+        else if (fault_acts_on_messages(fault) && fault->probability < 1)
+            return from_ns;
+        else
+            until_ns = MIN(until_ns, window->until_ns);
+    }
+    return until_ns;
+}
+
+int64_t timelines_steady_until(const struct timelines *all, int64_t from_ns)
+{
+    int64_t until_ns = all->horizon_ns;
+    for (size_t i = 0; i < all->nodes.count; i++) {
+        const int64_t own_ns = timeline_steady_until(all->nodes.items[i], from_ns);
+        until_ns = MIN(until_ns, own_ns);
+    }
+    return until_ns;
+}
+
+int64_t timeline_next(const struct timeline *line, enum fault_kind kind, int64_t from_ns)
+{
+    int64_t next_ns = NEVER;
+    FOR_EACH_WINDOW (window, line)
+        if (window->kind == kind && window->from_ns >= from_ns)
+            next_ns = MIN(next_ns, window->from_ns);
+    return next_ns;
+}
+
+/* ---- A node at one time ---- */
+
+/* A crash of a node that is down starts its wait again, unless that was for good. */
+int64_t timeline_up_ns(const struct timeline *line, int64_t at_ns)
+{
+    int64_t up_ns = 0;
+    FOR_EACH_WINDOW (window, line) {
+        if (window->kind != FAULT_CRASH || window->from_ns > at_ns) continue;
+        const bool is_pause = window->source->schedule.fault->kind == FAULT_PAUSE;
+        if (!is_pause && window->until_ns == NEVER) return NEVER;
+        if (!is_pause || window->from_ns >= up_ns) up_ns = window->until_ns;
+    }
+    return MAX(at_ns, up_ns);
+}
+
+bool timeline_is_frozen(const struct timeline *line, int64_t at_ns)
+{
+    FOR_EACH_WINDOW (window, line)
+        if (window->kind == FAULT_CRASH && window->from_ns == at_ns)
+            return window->source->schedule.fault->kind == FAULT_PAUSE;
+    return false;
+}
+
+bool timeline_survives(const struct timeline *line, int64_t from_ns, int64_t until_ns)
+{
+    const int64_t crashes_ns = timeline_next(line, FAULT_CRASH, from_ns);
+    return timeline_up_ns(line, from_ns) == from_ns &&
+           (crashes_ns == NEVER || crashes_ns > until_ns);
+}
+
+int64_t timeline_awake_ns(const struct timeline *line, int64_t at_ns)
+{
+    at_ns = MAX(at_ns, line->setup.start_ns);
+    for (int64_t before_ns = -1; before_ns != at_ns;) {
+        before_ns = at_ns;
+        FOR_EACH_WINDOW (window, line)
+            if (window->kind == FAULT_PAUSE && window_holds(window, at_ns) &&
+                timeline_survives(line, window->from_ns, at_ns))
+                at_ns = window->until_ns;
+    }
+    return at_ns;
+}
+
+int64_t timeline_draw(const struct timelines *all, struct timeline *line, enum duration_kind kind)
+{
+    const bool is_own = kind == DURATION_COMPUTE || kind == DURATION_UPDATE;
+    return distribution_draw(is_own ? line->setup.work : &all->plan->scenario->durations[kind],
+                             &line->draws[kind], line->index);
+}
+
+int64_t timeline_stretch(const struct timeline *line, int64_t at_ns, double work_ns)
+{
+    FOR_EACH_WINDOW (window, line)
+        if (window->kind == FAULT_SLOW && window_holds(window, at_ns))
+            work_ns *= window->source->schedule.fault->factor;
+    return time_from_double(work_ns);
+}
+
+int64_t timeline_work_ends_ns(const struct timeline *line, int64_t from_ns, int64_t work_ns)
+{
+    for (;;) {
+        from_ns = timeline_awake_ns(line, from_ns);
+        const int64_t ends_ns = time_add(from_ns, work_ns);
+        const int64_t pauses_ns = timeline_next(line, FAULT_PAUSE, time_add(from_ns, 1));
+        if (pauses_ns >= ends_ns) return ends_ns;
+        work_ns -= pauses_ns - from_ns;
+        from_ns = pauses_ns;
+    }
+}
+
+int64_t timeline_crossing_ns(const struct timeline *line, double bytes)
+{
+    const double bandwidth = line->setup.bandwidth;
+    return bandwidth > 0 ? time_from_double(bytes / bandwidth * SECOND) : 0;
+}
+
+int64_t timeline_queue_bytes(struct timeline *line, double bytes, int64_t now_ns)
+{
+    line->link_idle_ns =
+        time_add(MAX(now_ns, line->link_idle_ns), timeline_crossing_ns(line, bytes));
+    return line->link_idle_ns;
+}
