@@ -3,8 +3,6 @@
 #include "sim/forecast/steady_state.h"
 #include "src/base/duration.h"
 
-#include <string.h>
-
 void agenda_begin(struct agenda *self)
 {
     self->reduced = *self->job;
@@ -17,7 +15,7 @@ void agenda_begin(struct agenda *self)
             self->trainers.count - stand_ins_count_within(&self->trainers, spare);
     }
     const struct workload workload = {.job = &self->reduced, .cluster = self->reduced.cluster};
-    self->completion = self->all.plan->workload.create_completion(&workload);
+    self->completion = self->timelines.plan->workload.create_completion(&workload);
 }
 
 void agenda_free(struct agenda *self)
@@ -26,7 +24,7 @@ void agenda_free(struct agenda *self)
     free(self->lives.items);
     free(self->alarms.items);
     free(self->calls.items);
-    timelines_free(&self->all);
+    timelines_free(&self->timelines);
 }
 
 void agenda_rule(struct agenda *self, enum outcome outcome)
@@ -45,103 +43,6 @@ void agenda_observe_crash(struct agenda *self, const struct life *life, uint32_t
                                               .node = place,
                                               .until_ns = timeline_up_ns(life->line, self->now_ns),
                                               .incarnation = life->starts});
-}
-
-/* ---- Calls ---- */
-
-uint32_t agenda_call(struct agenda *self, struct open_call call)
-{
-    timeline_reach_message(&self->all, call.route.from, message_type_of(call.route.kind, false),
-                           self->now_ns);
-    call.id = ++self->calls_made;
-    call.sent_ns = MAX(call.sent_ns, self->now_ns);
-    call.delays = (struct call_delays){.answers_ns = NEVER, .is_undecided = true};
-    VECTOR_PUSH(self->calls, call);
-    return call.id;
-}
-
-void agenda_answer(struct agenda *self, uint32_t id, struct call_answer answer)
-{
-    for (size_t i = 0; i < self->calls.count; i++) {
-        struct open_call *call = &self->calls.items[i];
-        if (call->id != id || !call->has_arrived || call->delays.answers_ns != NEVER) continue;
-        call->status = answer.status;
-        call->answered_step = answer.step;
-        call->delays.answers_ns = MAX(self->now_ns, answer.not_before_ns);
-        call->revision = 0;
-        timeline_reach_message(&self->all, call->route.to, message_type_of(call->route.kind, true),
-                               call->delays.answers_ns);
-    }
-}
-
-static void remove_call(struct agenda *self, struct open_call *call)
-{
-    const struct open_call *end = &self->calls.items[--self->calls.count];
-    memmove(call, call + 1, (size_t)(end - call) * sizeof *call);
-}
-
-void agenda_cancel_calls(struct agenda *self, const struct timeline *caller)
-{
-    for (size_t i = self->calls.count; i-- > 0;)
-        if (self->calls.items[i].route.from == caller) remove_call(self, &self->calls.items[i]);
-}
-
-void agenda_reopen_calls(struct agenda *self, const struct timeline *callee)
-{
-    for (size_t i = 0; i < self->calls.count; i++) {
-        struct open_call *call = &self->calls.items[i];
-        if (call->route.to != callee || !call->has_arrived ||
-            call->delays.answers_ns <= self->now_ns)
-            continue;
-        call->has_arrived = false;
-        call->delays = (struct call_delays){self->now_ns + 1, NEVER, .is_undecided = true};
-        call->revision = 0;
-    }
-}
-
-void agenda_reroute_calls(struct agenda *self, const struct timeline *former,
-                          struct timeline *successor)
-{
-    for (size_t i = 0; i < self->calls.count; i++) {
-        struct open_call *call = &self->calls.items[i];
-        if (call->route.to != former || call->has_ended) continue;
-        call->route.to = successor;
-        call->sent_ns = self->now_ns;
-        call->has_arrived = false;
-        call->delays = (struct call_delays){.answers_ns = NEVER, .is_undecided = true};
-        call->revision = 0;
-    }
-}
-
-static int64_t call_next_ns(struct agenda *self, struct open_call *call)
-{
-    if (call->revision != self->all.revision)
-        call->times = call_times(&self->all, call->id, call->route, call->sent_ns, call->delays);
-    call->revision = self->all.revision;
-    return open_call_next_ns(call);
-}
-
-/* A request may still arrive after its caller has given up. */
-static void advance_call(struct agenda *self, struct open_call *call)
-{
-    const bool arrives = !call->has_arrived && call->times.arrives_ns <= self->now_ns;
-    if (arrives || !call->times.has_failed)
-        timeline_reach_message(&self->all, arrives ? call->route.to : call->route.from,
-                               message_type_of(call->route.kind, !arrives), self->now_ns);
-    if (call->revision != self->all.revision) return;
-    if (arrives) {
-        call->has_arrived = true;
-        call->delays.is_undecided = false;
-        call->revision = 0;
-    } else {
-        call->has_ended = true;
-        if (call->times.has_failed) call->status = STATUS_TIMED_OUT;
-    }
-    const struct open_call copy = *call;
-    if (call->has_arrived && call->has_ended) remove_call(self, call);
-    if (arrives && !copy.on_arrival) agenda_answer(self, copy.id, (struct call_answer){0});
-    if (arrives && copy.on_arrival) copy.on_arrival(&copy);
-    if (!arrives && copy.on_end) copy.on_end(&copy);
 }
 
 /* ---- Lives and alarms ---- */
@@ -165,7 +66,7 @@ static int64_t crashes_ns(const struct life *life)
 
 static int64_t life_next_ns(const struct life *life)
 {
-    const struct timeline *line = life->line;
+    const struct fault_timeline *line = life->line;
     const int64_t leaves_ns = life->has_left ? NEVER : timeline_next(line, FAULT_LEAVE, 0);
     const int64_t starts_ns = life->crashed_ns < 0 ? 0 : timeline_up_ns(line, life->crashed_ns);
     return MIN(crashes_ns(life), timeline_awake_ns(line, life->is_up ? leaves_ns : starts_ns));
@@ -202,7 +103,7 @@ static void advance_life(struct agenda *self, struct life *life)
     if (handler) handler(life->context);
 }
 
-static void ring_alarm(struct agenda *self, struct alarm *alarm)
+static void fire_alarm(struct agenda *self, struct alarm *alarm)
 {
     alarm->at_ns = NEVER;
     if (alarm->kind == ALARM_WORK) self->progress_ns = self->now_ns;
@@ -228,21 +129,21 @@ static void catch_up_with_timelines(struct agenda *self)
         struct alarm *alarm = self->alarms.items[i];
         if (alarm->kind == ALARM_WATCH && alarm->at_ns != NEVER) alarm->at_ns = self->now_ns;
     }
-    self->revision = self->all.revision;
+    self->revision = self->timelines.revision;
 }
 
 /* At one instant, lives come before calls, and calls before alarms. */
 static struct agenda_item find_next(struct agenda *self)
 {
-    if (self->revision != self->all.revision) catch_up_with_timelines(self);
-    struct agenda_item next = {self->all.horizon_ns};
+    if (self->revision != self->timelines.revision) catch_up_with_timelines(self);
+    struct agenda_item next = {self->timelines.horizon_ns};
     for (size_t i = 0; i < self->lives.count; i++) {
         struct life *life = self->lives.items[i];
         if (life->next_ns < next.at_ns) next = (struct agenda_item){life->next_ns, .life = life};
     }
     for (size_t i = 0; i < self->calls.count; i++) {
         struct open_call *call = &self->calls.items[i];
-        const int64_t at_ns = call_next_ns(self, call);
+        const int64_t at_ns = agenda_call_next_ns(self, call);
         if (at_ns < next.at_ns) next = (struct agenda_item){at_ns, .call = call};
     }
     for (size_t i = 0; i < self->alarms.count; i++) {
@@ -251,7 +152,7 @@ static struct agenda_item find_next(struct agenda *self)
         const int64_t at_ns = timeline_awake_ns(alarm->line, alarm->at_ns);
         if (at_ns < next.at_ns) next = (struct agenda_item){at_ns, .alarm = alarm};
     }
-    self->all.effort_left -= 1 + (int64_t)(self->calls.count + self->alarms.count) / 32;
+    self->timelines.effort_left -= 1 + (int64_t)(self->calls.count + self->alarms.count) / 32;
     return next;
 }
 
@@ -262,7 +163,7 @@ static bool has_end_in_sight(const struct agenda *self)
         if (self->alarms.items[i]->kind == ALARM_WORK && self->alarms.items[i]->at_ns != NEVER)
             return true;
     for (size_t i = 0; i < self->lives.count; i++) {
-        const struct timeline *line = self->lives.items[i]->line;
+        const struct fault_timeline *line = self->lives.items[i]->line;
         const int64_t back_ns =
             MAX(line->idle_ns, timeline_awake_ns(line, timeline_up_ns(line, self->now_ns)));
         if (back_ns > self->now_ns && back_ns != NEVER) return true;
@@ -272,19 +173,19 @@ static bool has_end_in_sight(const struct agenda *self)
 
 enum outcome agenda_run(struct agenda *self)
 {
-    const struct scenario *scenario = self->all.plan->scenario;
+    const struct scenario *scenario = self->timelines.plan->scenario;
     while (self->outcome == OUTCOME_OPEN) {
         const struct agenda_item next = find_next(self);
         const bool is_overdue = next.at_ns > time_add(self->progress_ns, scenario->stall_limit_ns);
-        if (self->all.effort_left < 0) return OUTCOME_OPEN;
+        if (self->timelines.effort_left < 0) return OUTCOME_OPEN;
         if (next.at_ns == NEVER || (is_overdue && !has_end_in_sight(self))) return OUTCOME_HUNG;
-        if (next.at_ns > scenario->time_limit_ns) return OUTCOME_STOPPED;
+        if (next.at_ns > MIN(scenario->time_limit_ns, TIME_MAX)) return OUTCOME_STOPPED;
         self->now_ns = MAX(self->now_ns, next.at_ns);
         if (is_overdue) self->progress_ns = self->now_ns;
         if (next.life) advance_life(self, next.life);
-        if (next.call) advance_call(self, next.call);
-        if (next.alarm) ring_alarm(self, next.alarm);
-        if (!next.life && !next.call && !next.alarm) timelines_extend(&self->all);
+        if (next.call) agenda_advance_call(self, next.call);
+        if (next.alarm) fire_alarm(self, next.alarm);
+        if (!next.life && !next.call && !next.alarm) timelines_extend(&self->timelines);
         steady_state_skip(self);
     }
     return self->outcome;

@@ -2,7 +2,7 @@
  * alarms. It takes them in the order of their times until the job's outcome is known. */
 #pragma once
 
-#include "sim/forecast/call_times.h"
+#include "sim/forecast/open_call.h"
 #include "sim/forecast/stand_ins.h"
 
 typedef void agenda_handler(void *context);
@@ -15,7 +15,7 @@ struct life_handlers {
 };
 
 struct life {
-    struct timeline *line;
+    struct fault_timeline *line;
     const struct life_handlers *handlers;
     void *context;
     bool is_up;
@@ -34,37 +34,12 @@ enum alarm_kind {
 
 /* A pause of its node puts it off, and a crash clears it. */
 struct alarm {
-    struct timeline *line;
+    struct fault_timeline *line;
     agenda_handler *handler;
     void *context;
     enum alarm_kind kind;
     int64_t at_ns;
     int64_t was_at_ns; /* When the period began. */
-};
-
-struct open_call;
-typedef void call_handler(const struct open_call *call);
-
-struct open_call {
-    struct call_route route;
-    void *caller;
-    void *callee;
-    call_handler *on_arrival; /* NULL to answer at once. */
-    call_handler *on_end;     /* May be NULL. */
-    uint32_t step;
-    uint32_t part; /* Whatever else the two ends need to tell it by. */
-    uint32_t generation;
-
-    /* Set by the agenda. */
-    uint32_t id;
-    enum status status;
-    uint32_t answered_step;
-    int64_t sent_ns;
-    struct call_delays delays;
-    struct call_times times;
-    uint32_t revision; /* Of the timelines, when `times` was worked out; 0 if it must be again. */
-    bool has_arrived;
-    bool has_ended;
 };
 
 /* What steady_state.c takes the pace from. */
@@ -75,7 +50,7 @@ struct steady_period {
 };
 
 struct agenda {
-    struct timelines all;
+    struct fault_timelines timelines;
     const struct job *job;
     struct stand_ins trainers;
     struct stand_ins shards;
@@ -97,13 +72,6 @@ struct agenda {
     struct completion *completion;
 };
 
-/* By its times as they were last worked out. */
-static inline int64_t open_call_next_ns(const struct open_call *call)
-{
-    const int64_t ends_ns = call->has_ended ? PSIM_NEVER : call->times.ends_ns;
-    return call->has_arrived ? ends_ns : MIN(ends_ns, call->times.arrives_ns);
-}
-
 /* Set the fields up to `shards`, and the rest to zero. */
 void agenda_begin(struct agenda *self);
 void agenda_free(struct agenda *self);
@@ -120,6 +88,15 @@ void agenda_observe(struct agenda *self, struct observation observation);
 void agenda_observe_crash(struct agenda *self, const struct life *life, uint32_t place);
 void agenda_rule(struct agenda *self, enum outcome outcome);
 
+/* The rest of an event comes before the faults that its next step sets off, so that step begins
+ * this much later. */
+static inline int64_t agenda_just_after(const struct agenda *self)
+{
+    return self->now_ns + 1;
+}
+
+/* ---- agenda_calls.c ---- */
+
 /* Returns its id. */
 uint32_t agenda_call(struct agenda *self, struct open_call call);
 
@@ -131,11 +108,15 @@ struct call_answer {
 
 /* Does nothing if the call is over or has been answered. */
 void agenda_answer(struct agenda *self, uint32_t id, struct call_answer answer);
-void agenda_cancel_calls(struct agenda *self, const struct timeline *caller);
+void agenda_cancel_calls(struct agenda *self, const struct fault_timeline *caller);
 
 /* The node forgets the calls that it has not answered, and takes them at their next attempt. */
-void agenda_reopen_calls(struct agenda *self, const struct timeline *callee);
+void agenda_reopen_calls(struct agenda *self, const struct fault_timeline *callee);
 
 /* The open calls to a server go afresh to the one that has taken over from it. */
-void agenda_reroute_calls(struct agenda *self, const struct timeline *former,
-                          struct timeline *successor);
+void agenda_reroute_calls(struct agenda *self, const struct fault_timeline *former,
+                          struct fault_timeline *successor);
+
+/* For agenda_run. */
+int64_t agenda_call_next_ns(struct agenda *self, struct open_call *call);
+void agenda_advance_call(struct agenda *self, struct open_call *call);

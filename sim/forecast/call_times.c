@@ -1,9 +1,12 @@
 #include "sim/forecast/call_times.h"
 
 #include "src/base/duration.h"
+#include "src/base/fatal.h"
 
-/* Past these, a call is taken to go on as it has, a beat to be lost, and a count to be no limit. */
-enum { ATTEMPTS_MAX = 64, BEATS_MAX = 128, HITS_MAX = 64 };
+#include <xxhash.h>
+
+/* That are followed of one call, and looked back at of one node. */
+enum { ATTEMPTS_MAX = 256, BEATS_MAX = 128 };
 
 /* One message on its way. */
 struct trip {
@@ -14,10 +17,11 @@ struct trip {
 static const struct trip LOST = {NEVER};
 
 /* A fault's `count` goes to the earliest messages, in whatever order they are looked up. */
-static bool is_within_count(struct timelines *all, struct window_source *source,
-                            struct message_hit hit)
+static bool is_within_count(struct fault_timelines *all, struct window_source *source,
+                            struct counted_hit hit)
 {
-    struct message_hit *latest = source->hits.items;
+    struct counted_hit *latest = source->hits.items;
+    all->effort_left -= (int64_t)source->hits.count / 16;
     for (size_t i = 0; i < source->hits.count; i++) {
         if (source->hits.items[i].message == hit.message) return true;
         if (source->hits.items[i].at_ns > latest->at_ns) latest = &source->hits.items[i];
@@ -32,19 +36,19 @@ static bool is_within_count(struct timelines *all, struct window_source *source,
     return true;
 }
 
-static bool hits(struct timelines *all, struct window_source *source, struct random *chance,
+static bool hits(struct fault_timelines *all, struct window_source *source, struct random *chance,
                  int64_t at_ns)
 {
     const struct fault *fault = source->schedule.fault;
-    const struct message_hit hit = {chance->counter, at_ns, all->call};
-    all->took_chances |= fault->probability < 1 ||
-                         (fault->kind == FAULT_DELAY && fault->by.kind != DISTRIBUTION_CONSTANT);
+    const struct counted_hit hit = {chance->counter, at_ns, all->call};
+    all->is_random |= fault->probability < 1 ||
+                      (fault->kind == FAULT_DELAY && fault->by.kind != DISTRIBUTION_CONSTANT);
     if (fault->probability < 1 && random_unit(chance) >= fault->probability) return false;
-    return fault->count > HITS_MAX || is_within_count(all, source, hit);
+    return fault->count == COUNT_WORD || is_within_count(all, source, hit);
 }
 
 /* Attempts that an earlier look at the call expected may now never be made. */
-static void forget_hits(struct timeline *line, uint32_t call)
+static void forget_hits(struct fault_timeline *line, uint32_t call)
 {
     for (size_t s = 0; s < line->sources.count; s++) {
         struct window_source *source = &line->sources.items[s];
@@ -55,16 +59,18 @@ static void forget_hits(struct timeline *line, uint32_t call)
 }
 
 /* Draws are keyed by the message, so that asking again changes nothing. */
-static struct random draws_for(const struct timelines *all, const struct timeline *line,
+static struct random draws_for(const struct fault_timelines *all, const struct fault_timeline *line,
                                uint32_t topic, uint32_t peer, unsigned type, int64_t at_ns)
 {
     struct random random = random_stream(all->seed, RANDOM_FAULT, line->node, topic);
-    random.counter = ((uint64_t)at_ns * 1000003 + peer) * 1024 + (uint64_t)type * 16;
+    const uint64_t message[] = {(uint64_t)at_ns, peer, type};
+    random.counter = XXH3_64bits(message, sizeof message);
     return random;
 }
 
-static void strike(struct timelines *all, const struct timeline *line, enum direction direction,
-                   uint32_t peer, unsigned type, int64_t at_ns, struct trip *trip)
+static void strike(struct fault_timelines *all, const struct fault_timeline *line,
+                   enum direction direction, uint32_t peer, unsigned type, int64_t at_ns,
+                   struct trip *trip)
 {
     FOR_EACH_WINDOW (window, line) {
         const struct fault *fault = window->source->schedule.fault;
@@ -88,15 +94,15 @@ static void strike(struct timelines *all, const struct timeline *line, enum dire
     }
 }
 
-static struct trip travel(struct timelines *all, const struct timeline *from,
-                          const struct timeline *to, unsigned type, int64_t sent_ns)
+static struct trip travel(struct fault_timelines *all, const struct fault_timeline *from,
+                          const struct fault_timeline *to, unsigned type, int64_t sent_ns)
 {
     all->effort_left -= 1 + (int64_t)(from->windows.count + to->windows.count) / 4;
     const int64_t leaves_ns = timeline_awake_ns(from, sent_ns);
     if (leaves_ns == NEVER || !timeline_survives(from, sent_ns, leaves_ns)) return LOST;
     struct random random = draws_for(all, from, 0, to->node, type, leaves_ns);
     const int64_t latency_ns = distribution_draw(&all->plan->scenario->latency, &random, 0);
-    all->took_chances |= all->plan->scenario->latency.kind != DISTRIBUTION_CONSTANT;
+    all->is_random |= all->plan->scenario->latency.kind != DISTRIBUTION_CONSTANT;
     struct trip trip = {time_add(leaves_ns, MAX(1, latency_ns))};
     strike(all, from, DIRECTION_OUT, to->node, type, leaves_ns, &trip);
     strike(all, to, DIRECTION_IN, from->node, type, trip.ends_ns, &trip);
@@ -105,7 +111,7 @@ static struct trip travel(struct timelines *all, const struct timeline *from,
     return timeline_survives(to, trip.ends_ns, taken_ns) ? (struct trip){taken_ns} : LOST;
 }
 
-int64_t message_arrives_ns(struct timelines *all, struct call_route route, int64_t sent_ns)
+int64_t message_arrives_ns(struct fault_timelines *all, struct call_route route, int64_t sent_ns)
 {
     const struct trip trip =
         travel(all, route.from, route.to, message_type_of(route.kind, false), sent_ns);
@@ -123,7 +129,7 @@ struct replies {
     uint32_t still_waiting_count;
 };
 
-static int64_t reply_ns(struct timelines *all, struct call_route route, int64_t sent_ns,
+static int64_t reply_ns(struct fault_timelines *all, struct call_route route, int64_t sent_ns,
                         struct replies *replies)
 {
     const struct trip reply =
@@ -132,7 +138,7 @@ static int64_t reply_ns(struct timelines *all, struct call_route route, int64_t 
     return reply.is_reset ? NEVER : reply.ends_ns;
 }
 
-static void attempt(struct timelines *all, struct call_route route, struct call_delays delays,
+static void attempt(struct fault_timelines *all, struct call_route route, struct call_delays delays,
                     int64_t sent_ns, bool is_repeat, struct replies *replies)
 {
     const struct trip request =
@@ -177,15 +183,17 @@ static int64_t last_alike_ns(struct call_route route, struct call_delays delays,
     return deadline_ns + MAX(0, changes_ns - deadline_ns) / each_ns * each_ns;
 }
 
-static struct call_times end_call(struct timelines *all, struct call_route route, int64_t sent_ns,
-                                  struct call_delays delays)
+static struct call_schedule play_attempts(struct fault_timelines *all, struct call_route route,
+                                          int64_t sent_ns, struct call_delays delays)
 {
     struct replies replies;
     replies.arrives_ns = replies.answer_ns = replies.reset_ns = NEVER;
     replies.still_waiting_count = 0;
     uint32_t resends = 0;
     uint32_t resets = 0;
-    for (uint32_t attempts = 0; attempts < ATTEMPTS_MAX && sent_ns != NEVER; attempts++) {
+    for (uint32_t attempts = 0; sent_ns != NEVER; attempts++) {
+        if (attempts == ATTEMPTS_MAX)
+            return (struct call_schedule){replies.arrives_ns, sent_ns, .is_unknown = true};
         attempt(all, route, delays, sent_ns, attempts > 0, &replies);
         const int64_t deadline_ns =
             timeline_awake_ns(route.from, time_add(timeline_awake_ns(route.from, sent_ns),
@@ -194,7 +202,7 @@ static struct call_times end_call(struct timelines *all, struct call_route route
         if (known_ns <= MIN(deadline_ns, replies.reset_ns)) break;
         if (replies.reset_ns <= deadline_ns) {
             if (resets++ == route.policy->reconnects)
-                return (struct call_times){replies.arrives_ns, replies.reset_ns, true};
+                return (struct call_schedule){replies.arrives_ns, replies.reset_ns, true};
             sent_ns = replies.reset_ns;
             replies.reset_ns = NEVER;
             continue;
@@ -202,32 +210,33 @@ static struct call_times end_call(struct timelines *all, struct call_route route
         const bool goes_on = is_told_to_wait(&replies, sent_ns, deadline_ns);
         if (goes_on) resends = 0;
         if (resends++ == route.policy->retries)
-            return (struct call_times){replies.arrives_ns, deadline_ns, true};
+            return (struct call_schedule){replies.arrives_ns, deadline_ns, true};
         sent_ns = goes_on ? last_alike_ns(route, delays, sent_ns, deadline_ns) : deadline_ns;
     }
-    return (struct call_times){replies.arrives_ns, replies.answer_ns, false};
+    return (struct call_schedule){replies.arrives_ns, replies.answer_ns, false};
 }
 
-struct call_times call_times(struct timelines *all, uint32_t id, struct call_route route,
-                             int64_t sent_ns, struct call_delays delays)
+struct call_schedule call_times(struct fault_timelines *all, uint32_t id, struct call_route route,
+                                int64_t sent_ns, struct call_delays delays)
 {
     forget_hits(route.from, id);
     forget_hits(route.to, id);
     all->call = id;
-    const struct call_times times = end_call(all, route, sent_ns, delays);
+    const struct call_schedule times = play_attempts(all, route, sent_ns, delays);
     all->call = 0;
     if (times.ends_ns != NEVER && timeline_survives(route.from, sent_ns, times.ends_ns))
         return times;
-    return (struct call_times){times.arrives_ns, NEVER, false};
+    return (struct call_schedule){times.arrives_ns, NEVER, false};
 }
 
 /* ---- Heartbeats ---- */
 
-int64_t heartbeats_heard_ns(struct timelines *all, struct call_route route, struct heartbeats beats,
-                            int64_t now_ns)
+int64_t heartbeats_heard_ns(struct fault_timelines *all, struct call_route route,
+                            struct heartbeats beats, int64_t now_ns)
 {
     const int64_t last_ns = MIN(now_ns, beats.stop_ns);
     if (last_ns < beats.first_ns) return beats.heard_ns;
+    ASSERT(beats.every_ns > 0);
     int64_t sent_ns = last_ns - (last_ns - beats.first_ns) % beats.every_ns;
     for (uint32_t i = 0; i < BEATS_MAX && sent_ns >= beats.first_ns; i++) {
         const int64_t heard_ns = message_arrives_ns(all, route, sent_ns);

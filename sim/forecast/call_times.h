@@ -2,33 +2,34 @@
  * The same question gets the same answer until a window opens or closes. */
 #pragma once
 
-#include "sim/forecast/timeline.h"
+#include "sim/forecast/fault_timeline.h"
 
 struct call_route {
-    struct timeline *from;
-    struct timeline *to;
+    struct fault_timeline *from;
+    struct fault_timeline *to;
     enum message_kind kind;
     const struct rpc_policy *policy;
 };
 
-/* Until each of these, the receiver says "still waiting". */
+/* A repeat that comes before either time is answered "still waiting". */
 struct call_delays {
-    int64_t listens_ns; /* It takes no request before. */
+    int64_t listens_ns; /* When the receiver begins to take requests. */
     int64_t answers_ns;
-    bool is_undecided; /* That depends on when it comes, so the times end with its arrival. */
+    bool is_undecided; /* The answer is not known before the arrival, so look no further. */
 };
 
-struct call_times {
+struct call_schedule {
     int64_t arrives_ns; /* When the receiver takes the request, or NEVER. */
     int64_t ends_ns;    /* NEVER if the caller waits for good, or crashes first. */
     bool has_failed;    /* It has run out of attempts. */
+    bool is_unknown;    /* By `ends_ns` it has made too many to follow. */
 };
 
-struct call_times call_times(struct timelines *all, uint32_t id, struct call_route route,
-                             int64_t sent_ns, struct call_delays delays);
+struct call_schedule call_times(struct fault_timelines *all, uint32_t id, struct call_route route,
+                                int64_t sent_ns, struct call_delays delays);
 
 /* When a message that is sent once is taken, or NEVER. */
-int64_t message_arrives_ns(struct timelines *all, struct call_route route, int64_t sent_ns);
+int64_t message_arrives_ns(struct fault_timelines *all, struct call_route route, int64_t sent_ns);
 
 struct heartbeats {
     int64_t first_ns;
@@ -38,5 +39,5 @@ struct heartbeats {
 };
 
 /* When the last of them that has come by `now_ns` came. */
-int64_t heartbeats_heard_ns(struct timelines *all, struct call_route route, struct heartbeats beats,
-                            int64_t now_ns);
+int64_t heartbeats_heard_ns(struct fault_timelines *all, struct call_route route,
+                            struct heartbeats beats, int64_t now_ns);

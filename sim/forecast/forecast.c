@@ -2,91 +2,47 @@
 
 #include "sim/forecast/ps_forecast.h"
 #include "sim/forecast/ring_forecast.h"
-#include "src/base/duration.h"
 #include "src/ps/barrier/barriers.h"
 
-/* The lookups that one forecast may take, and all for one question. */
-enum { EFFORT_EACH = 500 * 1000, EFFORT = 4 * EFFORT_EACH };
-
-/* Where chance decides the fate of messages, a forecast cannot have the run's luck. It is made so
- * many times, and a fault must save the job in so many more of them to be the likelier cause. */
-enum { SAMPLES = 7, MARGIN = 3 };
-
-struct question {
-    const struct plan *plan;
-    struct stand_ins trainers;
-    struct stand_ins shards;
-    int64_t effort_left;
-};
-
-/* False for a job whose rules a forecast does not know. */
-static bool pose(struct question *question, const struct plan *plan)
+static bool knows_rules_of(const struct plan *plan)
 {
     const struct job *job = plan->job;
-    *question = (struct question){plan, .effort_left = EFFORT};
     for (size_t i = 0; i < plan->scenario->faults.count; i++)
         if (plan->scenario->faults.items[i].at.ordinal > 0) return false;
-    return plan->scenario->clock != CLOCK_WALL && job->replicas <= 1 &&
-           (!job_has_barrier(job) ||
-            (job->runtime == RUNTIME_PSIM && job->barrier.type == &sound_barrier)) &&
-           stand_ins_choose(plan, ROLE_TRAINER, &question->trainers) &&
-           stand_ins_choose(plan, ROLE_SERVER, &question->shards);
+    const bool is_sound = job->runtime == RUNTIME_PSIM && job->barrier.type == &sound_barrier;
+    return plan->scenario->clock != CLOCK_WALL &&
+           cluster_copies(&job->cluster) <= SHARD_COPIES_MAX && (is_sound || !job_has_barrier(job));
 }
 
-static enum outcome sample(struct question *question, uint16_t left_out, uint32_t number,
-                           bool *took_chances)
+bool forecast_setup_init(struct forecast_setup *setup, const struct plan *plan)
 {
-    const struct plan *plan = question->plan;
-    struct agenda agenda = {timelines_make(plan, left_out, number, EFFORT_EACH), plan->job,
-                            question->trainers, question->shards};
+    setup->plan = plan;
+    return knows_rules_of(plan) && stand_ins_choose(plan, ROLE_TRAINER, &setup->trainers) &&
+           stand_ins_choose(plan, ROLE_SERVER, &setup->shards);
+}
+
+static bool has_skipped_draws(const struct fault_timelines *timelines)
+{
+    for (size_t i = 0; i < timelines->nodes.count; i++) {
+        const struct fault_timeline *line = timelines->nodes.items[i];
+        const bool draws = timelines->is_random || line->setup.work->kind != DISTRIBUTION_CONSTANT;
+        if (line->skipped > 0 && draws) return true;
+    }
+    return false;
+}
+
+struct forecast forecast_make(const struct forecast_setup *setup, uint16_t left_out,
+                              uint32_t sample)
+{
+    const struct job *job = setup->plan->job;
+    struct agenda agenda = {timelines_make(setup->plan, left_out, sample, FORECAST_EFFORT), job,
+                            setup->trainers, setup->shards};
     agenda_begin(&agenda);
     const enum outcome outcome =
-        job_has_ring(plan->job) ? ring_forecast_run(&agenda) : ps_forecast_run(&agenda);
-    question->effort_left -= EFFORT_EACH - agenda.all.effort_left;
-    *took_chances = agenda.all.took_chances && outcome != OUTCOME_OPEN;
+        job_has_ring(job) ? ring_forecast_run(&agenda) : ps_forecast_run(&agenda);
+    const struct forecast forecast = {outcome, agenda.timelines.is_random,
+                                      has_skipped_draws(&agenda.timelines),
+                                      FORECAST_EFFORT - agenda.timelines.effort_left};
     agenda_free(&agenda);
-    return outcome;
-}
-
-enum outcome forecast_outcome(const struct plan *plan, uint16_t left_out)
-{
-    struct question question;
-    bool took_chances = false;
-    return pose(&question, plan) ? sample(&question, left_out, 0, &took_chances) : OUTCOME_OPEN;
-}
-
-/* Of SAMPLES. */
-static int count_completions(struct question *question, uint16_t left_out)
-{
-    int completions = 0;
-    for (uint32_t number = 0; number < SAMPLES && question->effort_left >= 0; number++) {
-        bool took_chances = false;
-        completions += sample(question, left_out, number, &took_chances) == OUTCOME_COMPLETED;
-        if (number == 0 && !took_chances) return completions * SAMPLES;
-    }
-    return completions;
-}
-
-uint16_t forecast_cause(const struct plan *plan, const uint64_t *fired, uint16_t suspect)
-{
-    const uint16_t count = (uint16_t)plan->scenario->faults.count;
-    bool has_rival = false;
-    for (uint16_t fault = 1; fault <= count; fault++)
-        has_rival |= fault != suspect && fired[fault - 1] > 0;
-    struct question question;
-    if (!has_rival || !pose(&question, plan)) return suspect;
-
-    int to_beat = suspect > 0 ? count_completions(&question, suspect) : 0;
-    if (to_beat + MARGIN > SAMPLES) return suspect;
-    /* A forecast that misses the failure itself would clear the way for any fault. */
-    const int with_all = count_completions(&question, 0);
-    to_beat = MAX(to_beat, with_all) + MARGIN - 1;
-    uint16_t cause = suspect;
-    for (uint16_t fault = 1; fault <= count && to_beat < SAMPLES; fault++) {
-        if (fault == suspect || fired[fault - 1] == 0) continue;
-        const int completions = count_completions(&question, fault);
-        if (completions > to_beat) cause = fault;
-        to_beat = MAX(to_beat, completions);
-    }
-    return cause;
+    return forecast;
 }

@@ -1,12 +1,29 @@
-/* forecast.h: whether a job would complete without one of its faults. It is a coarse model, which
- * takes the scenario alone, and its cost has a bound whatever the job's size and length. */
+/* forecast.h: whether a job would complete without one of its faults. It is a coarse model of the
+ * protocol that takes the scenario alone: a few nodes stand for all, a call's end is worked out
+ * instead of its messages being sent, and steps in which nothing new happens are skipped. */
 #pragma once
 
-#include "sim/plan/plan.h"
+#include "sim/forecast/stand_ins.h"
 
-/* `left_out` is a fault's number, or 0. OUTCOME_OPEN if there is no telling. */
-enum outcome forecast_outcome(const struct plan *plan, uint16_t left_out);
+/* The lookups that a forecast may take, whatever the job's size and length. */
+enum { FORECAST_EFFORT = 500 * 1000 };
 
-/* Of the faults that have `fired` in a run that failed, one without which the job would complete.
- * It is `suspect`, which may be 0, unless another is clearly likelier. */
-uint16_t forecast_cause(const struct plan *plan, const uint64_t *fired, uint16_t suspect);
+struct forecast_setup {
+    const struct plan *plan;
+    struct stand_ins trainers;
+    struct stand_ins shards;
+};
+
+struct forecast {
+    enum outcome outcome;   /* OUTCOME_OPEN if there is no telling. */
+    bool is_random;         /* Another sample may turn out otherwise. */
+    bool has_skipped_draws; /* It has not met all the slow steps that a run would. */
+    int64_t effort;
+};
+
+/* False for a job whose rules a forecast does not know. */
+bool forecast_setup_init(struct forecast_setup *setup, const struct plan *plan);
+
+/* `left_out` is a fault's number, or 0. Each `sample` has other luck with single messages. */
+struct forecast forecast_make(const struct forecast_setup *setup, uint16_t left_out,
+                              uint32_t sample);

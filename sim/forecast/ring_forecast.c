@@ -1,6 +1,7 @@
 #include "sim/forecast/ring_forecast.h"
 
 #include "src/base/duration.h"
+#include "src/base/fatal.h"
 
 static void begin_step(struct ring_member *self);
 static void join(struct ring_member *self, enum reason_to_join reason);
@@ -97,7 +98,7 @@ static void take_chunk(const struct open_call *chunk)
     struct ring_member *self = chunk->callee;
     if (self->state == MEMBER_HAS_STOPPED) return;
     agenda_answer(self->ring->agenda, chunk->id, (struct call_answer){0});
-    VECTOR_PUSH(self->inbox, (struct chunk_label){chunk->generation, chunk->step, chunk->part});
+    VECTOR_PUSH(self->inbox, (struct chunk_label){chunk->epoch, chunk->step, chunk->hop});
     if (self->is_reducing) circulate(self);
 }
 
@@ -127,6 +128,7 @@ static int64_t carrying_ns(const struct ring_member *self, const struct ring_mem
 static void send_chunk(struct ring_member *self)
 {
     struct agenda *agenda = self->ring->agenda;
+    ASSERT(self->members >> self->place & 1 && self->members != 1U << self->place);
     uint32_t right = self->place;
     do right = (right + 1) % agenda->trainers.count;
     while (!(self->members >> right & 1));
@@ -134,9 +136,10 @@ static void send_chunk(struct ring_member *self)
     const struct call_route route = {self->life.line, neighbour->life.line, MESSAGE_CHUNK,
                                      &agenda->job->rpc};
     const int64_t sent_ns = time_add(agenda->now_ns, carrying_ns(self, neighbour));
-    agenda_call(agenda,
-                (struct open_call){route, self, neighbour, take_chunk, chunk_answered,
-                                   self->version + 1, self->hop, self->epoch, .sent_ns = sent_ns});
+    agenda_call(agenda, (struct open_call){route, .caller = self, .callee = neighbour,
+                                           .on_arrival = take_chunk, .on_end = chunk_answered,
+                                           .sent_ns = sent_ns, .step = self->version + 1,
+                                           .epoch = self->epoch, .hop = self->hop});
     self->timeout.at_ns = time_add(agenda->now_ns, agenda->job->barrier.timeout_ns);
 }
 
@@ -236,7 +239,7 @@ static void joined(const struct open_call *call)
     struct agenda *agenda = self->ring->agenda;
     const struct rendezvous_forecast *rendezvous = &self->ring->rendezvous;
     if (call->status != STATUS_OK) {
-        give_up(self, call->status == STATUS_FAILED);
+        give_up(self, false);
         return;
     }
     if (call->answered_step != rendezvous->epoch) {
@@ -250,15 +253,15 @@ static void joined(const struct open_call *call)
     self->is_recalled = rendezvous->has_recalled;
     const struct open_call *source = &rendezvous->joins[rendezvous->source];
     if (source->step == self->version &&
-        (self->version == 0 || source->generation == self->held_epoch)) {
+        (self->version == 0 || source->epoch == self->held_epoch)) {
         take_place(self);
         return;
     }
     self->state = MEMBER_COPIES;
     const struct call_route route = {self->life.line, source->route.from, MESSAGE_PULL,
                                      &agenda->job->rpc};
-    agenda_call(agenda,
-                (struct open_call){route, self, source->caller, NULL, copied, source->step});
+    agenda_call(agenda, (struct open_call){route, .caller = self, .callee = source->caller,
+                                           .on_end = copied, .step = source->step});
 }
 
 static void join(struct ring_member *self, enum reason_to_join reason)
@@ -267,10 +270,12 @@ static void join(struct ring_member *self, enum reason_to_join reason)
     if (reason != JOINS_AT_THE_END) agenda_cancel_calls(agenda, self->life.line);
     stop_reducing(self);
     self->state = MEMBER_JOINS;
-    const struct call_route route = {self->life.line, self->ring->rendezvous.life.line,
-                                     MESSAGE_JOIN, &agenda->job->rpc};
-    agenda_call(agenda, (struct open_call){route, self, NULL, rendezvous_forecast_arrive, joined,
-                                           self->version, reason, self->held_epoch});
+    const struct call_route route = {self->life.line, self->ring->rendezvous.line, MESSAGE_JOIN,
+                                     &agenda->job->rpc};
+    agenda_call(agenda,
+                (struct open_call){route, .caller = self, .on_arrival = rendezvous_forecast_arrive,
+                                   .on_end = joined, .step = self->version,
+                                   .epoch = self->held_epoch, .reason = reason});
 }
 
 void ring_member_recall(const struct open_call *command)
@@ -278,7 +283,7 @@ void ring_member_recall(const struct open_call *command)
     struct ring_member *self = command->callee;
     agenda_answer(self->ring->agenda, command->id, (struct call_answer){0});
     const bool is_in_ring = self->state == MEMBER_COPIES || self->state == MEMBER_WORKS;
-    if (is_in_ring && command->generation >= self->epoch) break_up(self, JOINS_TO_GO_ON);
+    if (is_in_ring && command->epoch >= self->epoch) break_up(self, JOINS_TO_GO_ON);
 }
 
 /* ---- Lives ---- */
@@ -323,7 +328,7 @@ static void add_member(struct ring_forecast *ring, uint32_t place)
     static const struct life_handlers HANDLERS = {start, crash, leave};
     struct agenda *agenda = ring->agenda;
     const struct stand_in stand_in = agenda->trainers.items[place];
-    struct timeline *line = timeline_of(&agenda->all, stand_in.node);
+    struct fault_timeline *line = timeline_of(&agenda->timelines, stand_in.node);
     struct ring_member *self = &ring->members[place];
     *self = (struct ring_member){ring,
                                  place,
@@ -340,7 +345,7 @@ enum outcome ring_forecast_run(struct agenda *agenda)
 {
     struct ring_forecast *self = NEW(struct ring_forecast);
     self->agenda = agenda;
-    self->latency_ns = (double)distribution_mean(&agenda->all.plan->scenario->latency, 0);
+    self->latency_ns = (double)distribution_mean(&agenda->timelines.plan->scenario->latency, 0);
     if (agenda->job->is_elastic) rendezvous_forecast_add(self);
     for (uint32_t t = 0; t < agenda->trainers.count; t++) add_member(self, t);
     const enum outcome outcome = agenda_run(agenda);

@@ -4,6 +4,8 @@
 
 #include "sim/forecast/step_work.h"
 
+_Static_assert(STAND_INS_MAX <= 32, "a set of places fits a word");
+
 enum reason_to_join { JOINS_TO_GO_ON, JOINS_AFTER_TIMEOUT, JOINS_AT_THE_END };
 
 struct chunk_label {
@@ -35,7 +37,7 @@ struct ring_member {
 
 /* Sets have a bit for each place. */
 struct rendezvous_forecast {
-    struct life life;
+    struct fault_timeline *line; /* The manager's. */
     struct alarm closes;
     bool is_open;
     bool has_recalled;

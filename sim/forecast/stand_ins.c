@@ -8,7 +8,7 @@ enum { ALIKE_MAX = 8 };
 struct node_kind {
     uint64_t traits;
     uint32_t count;
-    uint32_t places[ALIKE_MAX]; /* Of its stand-ins, among all. */
+    uint32_t nodes[ALIKE_MAX]; /* The first. */
 };
 
 static uint64_t with_trait(uint64_t traits, uint64_t trait)
@@ -44,24 +44,53 @@ static uint64_t traits_of(const struct plan *plan, uint32_t node)
     return with_trait(traits, plan->job->steps[node - cluster->servers]);
 }
 
+static int compare_nodes(const void *a, const void *b)
+{
+    const struct stand_in *first = a;
+    const struct stand_in *second = b;
+    return (first->node > second->node) - (first->node < second->node);
+}
+
+/* NULL if it is one kind too many. */
+static struct node_kind *kind_of(struct node_kind *kinds, const struct plan *plan, uint32_t node)
+{
+    const uint64_t traits = traits_of(plan, node);
+    for (struct node_kind *kind = kinds; kind < kinds + STAND_INS_MAX; kind++) {
+        if (kind->count == 0) kind->traits = traits;
+        if (kind->traits == traits) return kind;
+    }
+    return NULL;
+}
+
+/* The most of each kind for which there is room. */
+static uint32_t most_alike(const struct node_kind *kinds)
+{
+    for (uint32_t alike = ALIKE_MAX; alike > 1; alike--) {
+        uint32_t places = 0;
+        for (uint32_t k = 0; k < STAND_INS_MAX; k++) places += MIN(alike, kinds[k].count);
+        if (places <= STAND_INS_MAX) return alike;
+    }
+    return 1;
+}
+
 bool stand_ins_choose(const struct plan *plan, enum role role, struct stand_ins *chosen)
 {
-    const struct cluster *cluster = &plan->job->cluster;
-    struct node_kind kinds[STAND_INS_MAX + 1] = {0};
-    chosen->count = 0;
-    for (uint32_t index = 0; index < cluster_count(cluster, role); index++) {
-        const uint32_t node = cluster_node(cluster, role, index);
-        const uint64_t traits = traits_of(plan, node);
-        struct node_kind *kind = kinds;
-        while (kind->count > 0 && kind->traits != traits) kind++;
-        kind->traits = traits;
-        if (kind->count < ALIKE_MAX) {
-            if (chosen->count == STAND_INS_MAX) return false;
-            kind->places[kind->count] = chosen->count;
-            chosen->items[chosen->count++] = (struct stand_in){.node = node};
-        }
-        chosen->items[kind->places[kind->count++ % ALIKE_MAX]].weight++;
+    const uint32_t first = cluster_node(&plan->job->cluster, role, 0);
+    const uint32_t end = first + cluster_count(&plan->job->cluster, role);
+    struct node_kind kinds[STAND_INS_MAX] = {0};
+    for (uint32_t node = first; node < end; node++) {
+        struct node_kind *kind = kind_of(kinds, plan, node);
+        if (!kind) return false;
+        if (kind->count < ALIKE_MAX) kind->nodes[kind->count] = node;
+        kind->count++;
     }
+    const uint32_t alike = most_alike(kinds);
+    chosen->count = 0;
+    for (const struct node_kind *kind = kinds; kind < kinds + STAND_INS_MAX; kind++)
+        for (uint32_t i = 0; i < MIN(alike, kind->count); i++)
+            chosen->items[chosen->count++] =
+                (struct stand_in){kind->nodes[i], (kind->count - i + alike - 1) / alike};
+    qsort(chosen->items, chosen->count, sizeof *chosen->items, compare_nodes);
     return true;
 }
 

@@ -13,10 +13,10 @@ static void run_micro_batch(const struct open_call *call)
 {
     struct step_work *self = call->caller;
     struct agenda *agenda = self->agenda;
-    struct timeline *heter = call->route.to;
+    struct fault_timeline *heter = call->route.to;
     const int64_t begins_ns = MAX(agenda->now_ns, heter->idle_ns);
-    timeline_reach_step(&agenda->all, heter, call->step, begins_ns);
-    const double work_ns = (double)timeline_draw(&agenda->all, heter, DURATION_COMPUTE);
+    timeline_reach_step(&agenda->timelines, heter, call->step, begins_ns);
+    const double work_ns = (double)timeline_draw(&agenda->timelines, heter, DURATION_COMPUTE);
     heter->idle_ns = timeline_work_ends_ns(
         heter, begins_ns,
         timeline_stretch(heter, begins_ns, work_ns * self->threads * self->heter_share));
@@ -40,8 +40,9 @@ static void share_done(void *context)
         return;
     }
     const struct call_route route = {self->line, self->heter.line, MESSAGE_HETER, &job->heter.rpc};
-    agenda_call(self->agenda, (struct open_call){route, self, NULL, run_micro_batch, heter_answered,
-                                                 self->line->step});
+    agenda_call(self->agenda,
+                (struct open_call){route, .caller = self, .on_arrival = run_micro_batch,
+                                   .on_end = heter_answered, .step = self->line->step});
     if (++self->sent < job->heter.micro_batches)
         self->alarm.at_ns = timeline_work_ends_ns(self->line, self->agenda->now_ns, self->share_ns);
 }
@@ -67,7 +68,7 @@ void step_work_add(struct step_work *self)
     if (agenda->job->cluster.heters == 0) return;
     const uint32_t heter = heter_of(&agenda->job->cluster, self->line->node);
     self->heter_share = share_of_heter(agenda, heter);
-    self->heter = (struct life){timeline_of(&agenda->all, heter), &NONE};
+    self->heter = (struct life){timeline_of(&agenda->timelines, heter), &NONE};
     for (size_t i = 0; i < agenda->lives.count; i++)
         if (agenda->lives.items[i]->line == self->heter.line) return;
     agenda_add_life(agenda, &self->heter);
@@ -75,9 +76,8 @@ void step_work_add(struct step_work *self)
 
 void step_work_begin(struct step_work *self, uint32_t step, uint32_t count)
 {
-    struct timelines *all = &self->agenda->all;
-    /* What the trainer has just sent is out before the step's faults strike. */
-    const int64_t begins_ns = self->agenda->now_ns + 1;
+    struct fault_timelines *all = &self->agenda->timelines;
+    const int64_t begins_ns = agenda_just_after(self->agenda);
     const struct job *job = self->agenda->job;
     self->agenda->period.steps++;
     self->agenda->period.weighted_steps += (int64_t)count * self->weight;

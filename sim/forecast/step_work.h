@@ -5,7 +5,7 @@
 
 struct step_work {
     struct agenda *agenda;
-    struct timeline *line;
+    struct fault_timeline *line;
     uint32_t weight;
     void *context;
     void (*then)(void *context, bool has_failed); /* It has if the heter never answered. */

@@ -1,10 +1,10 @@
-#include "sim/forecast/forecast.h"
+#include "sim/forecast/likeliest_cause.h"
 #include "sim/result/ps/ps_result.h"
 #include "sim/run/workload_run.h"
 
 static uint16_t find_cause(const void *plan, const uint64_t *fired, uint16_t suspect)
 {
-    return forecast_cause(plan, fired, suspect);
+    return likeliest_cause(plan, fired, suspect);
 }
 
 static void begin(struct workload_run *run)

@@ -47,35 +47,47 @@ static const char *const FAULTS[] = {
     "kind = slow\nfactor = 2000\nfor = 30ms",
 };
 
-struct tally {
+struct outcome_counts {
     uint32_t completed;
     uint32_t failed;
 };
 
-static void compare(struct tally *tally, const char *text)
+static enum outcome forecast_of(char *text, uint16_t left_out)
 {
     struct planned planned = planned_make(text, NULL);
     CU_ASSERT_PTR_NOT_NULL_FATAL(planned.plan);
+    struct forecast_setup setup;
+    const enum outcome outcome = forecast_setup_init(&setup, planned.plan)
+                                     ? forecast_make(&setup, left_out, 0).outcome
+                                     : OUTCOME_OPEN;
+    planned_free(&planned);
+    free(text);
+    return outcome;
+}
+
+static void compare(struct outcome_counts *counts, const char *text)
+{
     struct result *result = result_of(text, NULL, NULL);
+    CU_ASSERT_PTR_NOT_NULL_FATAL(result);
     const bool has_completed = result->outcome == OUTCOME_COMPLETED;
-    const enum outcome forecast = forecast_outcome(planned.plan, 0);
+    const enum outcome forecast = forecast_of(text_copy(text), 0);
     const bool agrees =
         forecast != OUTCOME_OPEN && has_completed == (forecast == OUTCOME_COMPLETED);
     if (!agrees) printf("\nforecast: %s\n%s\n", OUTCOME_NAMES[forecast], text);
     CU_ASSERT(agrees);
-    tally->completed += has_completed;
-    tally->failed += !has_completed;
+    counts->completed += has_completed;
+    counts->failed += !has_completed;
     result_destroy(result);
-    planned_free(&planned);
 }
 
-static void compare_under_each_fault(struct tally *tally, const char *job, const char *where)
+static void compare_under_each_fault(struct outcome_counts *counts, const char *job,
+                                     const char *where)
 {
     for (size_t f = 0; f < COUNT_OF(FAULTS); f++) {
         char *text = text_format("%s[train]\nsteps = 30\n[cluster]\ntrainers = 4\n%s\n"
                                  "[fault f]\n%s\n%s\n",
                                  LIMITS, job, FAULTS[f], where);
-        compare(tally, text);
+        compare(counts, text);
         free(text);
     }
 }
@@ -85,27 +97,17 @@ TEST(a_forecast_ends_as_the_run_does)
     static const char *const places[] = {
         "node = trainer:1\nat = step 7", "node = trainer:*\nat = 55ms",
         "node = server:0\nat = step 7", "node = server:1\nat = 55ms"};
-    struct tally tally = {0};
+    struct outcome_counts counts = {0};
     for (size_t p = 0; p < COUNT_OF(places); p++) {
         for (size_t j = 0; j < COUNT_OF(JOBS_WITH_SERVERS); j++) {
             char *job = text_format("servers = 2\n%s", JOBS_WITH_SERVERS[j]);
-            compare_under_each_fault(&tally, job, places[p]);
+            compare_under_each_fault(&counts, job, places[p]);
             free(job);
         }
         for (size_t j = 0; j < COUNT_OF(RINGS) && strstr(places[p], "trainer"); j++)
-            compare_under_each_fault(&tally, RINGS[j], places[p]);
+            compare_under_each_fault(&counts, RINGS[j], places[p]);
     }
-    CU_ASSERT(tally.completed > 200 && tally.failed > 200);
-}
-
-static enum outcome forecast_of(char *text, uint16_t left_out)
-{
-    struct planned planned = planned_make(text, NULL);
-    CU_ASSERT_PTR_NOT_NULL_FATAL(planned.plan);
-    const enum outcome outcome = forecast_outcome(planned.plan, left_out);
-    planned_free(&planned);
-    free(text);
-    return outcome;
+    CU_ASSERT(counts.completed > 200 && counts.failed > 200);
 }
 
 /* Ten million steps of a second are far more than a forecast could go through. */
@@ -153,6 +155,14 @@ TEST(a_quorum_of_many_counts_those_that_the_stand_ins_stand_for)
                               "quorum = 9000\n[fault f]\nkind = crash\nat = step 3\nnode = ";
     CU_ASSERT_EQUAL(forecast_of(text_format("%strainer:0-999", job), 0), OUTCOME_COMPLETED);
     CU_ASSERT_EQUAL(forecast_of(text_format("%strainer:0-1000", job), 0), OUTCOME_ABORTED);
+}
+
+TEST(a_call_of_too_many_attempts_is_not_taken_to_fail)
+{
+    static const char job[] = "[rpc]\ndeadline = 10ms\nretries = 10000\n[fault f]\nkind = "
+                              "partition\nnode = trainer:0\nat = step 3\nfor = ";
+    CU_ASSERT_EQUAL(forecast_of(text_format("%s1s", job), 0), OUTCOME_COMPLETED);
+    CU_ASSERT_EQUAL(forecast_of(text_format("%s20s", job), 0), OUTCOME_OPEN);
 }
 
 TEST(there_is_no_forecast_of_rules_that_it_does_not_know)

@@ -2,6 +2,7 @@
 
 #include "sim/observe/ps/lost_trainers.h"
 #include "src/base/duration.h"
+#include "src/base/fatal.h"
 
 static struct finding finding_of_message(const struct ps_waits *waits, struct message_fault hit,
                                          enum bearing bearing)
@@ -168,6 +169,7 @@ static struct finding forecast_finding(const struct failing_job *failure, uint16
     const struct ps_waits *waits = failure->waits;
     const struct strike *first = &waits->activities->first_strikes[fault - 1];
     const struct fault_cost *cost = &waits->ledger->faults[fault - 1];
+    ASSERT(first->spell.fault == fault || first->message.fault == fault);
     struct finding cause = cost->worst;
     if (first->spell.state == STATE_CUT_OFF || cost->worst_ns == 0 ||
         finding_fault(&cause) != fault)
@@ -191,6 +193,7 @@ void underlying_cause_set(struct ps_waits *waits, const struct incident *inciden
     const struct failing_job failure = failing_job_make(waits, incident, root_of(waits, suspects));
     waits->graph.cause = observed_cause(&failure);
     if (!forecaster->find_cause) return;
+    /* A cause that is set changes which chain leads, and where that ends. */
     const struct finding suspect =
         finding_fault(&waits->graph.cause) > 0 ? root_of(waits, suspects) : failure.root;
     const uint16_t fault =

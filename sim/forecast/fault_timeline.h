@@ -1,12 +1,12 @@
-/* timeline.h: what a forecast knows of each node: the windows of time in which faults act on it.
- * A fault that is set for a time has its windows from the start. One that is set for a step gets
- * them when the forecast says that the node is there. */
+/* fault_timeline.h: what a forecast knows of each node: the windows of time in which faults act on
+ * it. A fault that is set for a time has its windows from the start. One that is set for a step
+ * gets them when the forecast says that the node is there. */
 #pragma once
 
 #include "sim/plan/fault_schedule.h"
 #include "sim/plan/plan.h"
 
-struct message_hit {
+struct counted_hit {
     uint64_t message;
     int64_t at_ns;
     uint32_t call; /* That it belongs to, or 0. */
@@ -17,7 +17,7 @@ struct window_source {
     struct fault_schedule schedule;
     uint32_t next_step;              /* At which it begins, or 0. */
     int64_t next_ns;                 /* The same by time, or NEVER. */
-    VECTOR(struct message_hit) hits; /* If it has a `count`. */
+    VECTOR(struct counted_hit) hits; /* If it has a `count`. */
 };
 
 struct fault_window {
@@ -28,7 +28,7 @@ struct fault_window {
     uint32_t last_step; /* If a step ends it; otherwise 0. */
 };
 
-struct timeline {
+struct fault_timeline {
     uint32_t node;
     uint32_t index; /* Within its role. */
     struct node_setup setup;
@@ -37,78 +37,78 @@ struct timeline {
     VECTOR(struct fault_window) windows; /* By their start. */
     uint32_t last_step;                  /* A trainer's; 0 once it has left. */
     uint32_t step;                       /* As its stand-in counts, */
-    uint32_t skipped; /* and how many more the job has done; see steady_state.h. */
-    uint32_t was_at_step;
+    uint32_t skipped;     /* and how many more the job has done; see steady_state.h. */
+    uint32_t was_at_step; /* When the period of steady_state.c began. */
     int64_t idle_ns;      /* When it has done the work that it has taken on. */
     int64_t link_idle_ns; /* The same for its transfers. */
 };
 
 /* The timelines of one forecast. */
-struct timelines {
+struct fault_timelines {
     const struct plan *plan;
     uint16_t left_out; /* A fault's number, or 0. */
     uint64_t seed;     /* Of what happens to single messages. */
-    VECTOR(struct timeline *) nodes;
+    VECTOR(struct fault_timeline *) nodes;
     uint32_t revision;   /* Goes up when a window opens or closes. */
     uint32_t call;       /* Whose messages are being looked up, or 0. */
     int64_t horizon_ns;  /* From here on, windows are missing. */
     int64_t effort_left; /* Lookups, before the forecast gives up. */
-    bool took_chances;   /* Another sample may turn out otherwise. */
+    bool is_random;      /* Another sample may turn out otherwise. */
 };
 
 /* Each `sample` has other luck with single messages. */
-struct timelines timelines_make(const struct plan *plan, uint16_t left_out, uint32_t sample,
-                                int64_t effort);
+struct fault_timelines timelines_make(const struct plan *plan, uint16_t left_out, uint32_t sample,
+                                      int64_t effort);
 
 /* Opens the windows of the faults that recur at the horizon, and so moves that on. */
-void timelines_extend(struct timelines *all);
+void timelines_extend(struct fault_timelines *all);
 
 /* Makes it on first use. */
-struct timeline *timeline_of(struct timelines *all, uint32_t node);
-void timelines_free(struct timelines *all);
+struct fault_timeline *timeline_of(struct fault_timelines *all, uint32_t node);
+void timelines_free(struct fault_timelines *all);
 
 /* The node begins a step; or, in that step, sends or receives a message of that type. */
-void timeline_reach_step(struct timelines *all, struct timeline *line, uint32_t step,
+void timeline_reach_step(struct fault_timelines *all, struct fault_timeline *line, uint32_t step,
                          int64_t at_ns);
-void timeline_reach_message(struct timelines *all, struct timeline *line, unsigned type,
+void timeline_reach_message(struct fault_timelines *all, struct fault_timeline *line, unsigned type,
                             int64_t at_ns);
 
 /* How many more steps it takes until a window opens or closes, or it has none left. */
-int64_t timeline_steady_steps(const struct timeline *line);
+int64_t timeline_steady_steps(const struct fault_timeline *line);
 
-/* For how long after `from_ns` the node's faults stay as they are then. A fault that hits messages
- * by chance never does. */
-int64_t timeline_steady_until(const struct timeline *line, int64_t from_ns);
-int64_t timelines_steady_until(const struct timelines *all, int64_t from_ns);
+/* For how long after `from_ns` the node's faults stay as they are then. */
+int64_t timeline_steady_until(const struct fault_timeline *line, int64_t from_ns);
+int64_t timelines_steady_until(const struct fault_timelines *all, int64_t from_ns);
 
 /* The start of the first window of that kind at or after `from_ns`, or NEVER. */
-int64_t timeline_next(const struct timeline *line, enum fault_kind kind, int64_t from_ns);
+int64_t timeline_next(const struct fault_timeline *line, enum fault_kind kind, int64_t from_ns);
 
 /* When the node has restarted; `at_ns` if it is not down then. */
-int64_t timeline_up_ns(const struct timeline *line, int64_t at_ns);
+int64_t timeline_up_ns(const struct fault_timeline *line, int64_t at_ns);
 
 /* Whether a pause for good begins just then. */
-bool timeline_is_frozen(const struct timeline *line, int64_t at_ns);
+bool timeline_is_frozen(const struct fault_timeline *line, int64_t at_ns);
 
 /* When it has started and no pause holds it; `at_ns` if that is so then. */
-int64_t timeline_awake_ns(const struct timeline *line, int64_t at_ns);
+int64_t timeline_awake_ns(const struct fault_timeline *line, int64_t at_ns);
 
 /* Whether it is up all the way from `from_ns` to `until_ns`. */
-bool timeline_survives(const struct timeline *line, int64_t from_ns, int64_t until_ns);
+bool timeline_survives(const struct fault_timeline *line, int64_t from_ns, int64_t until_ns);
 
 /* The node's next draw, which is the run's own. */
-int64_t timeline_draw(const struct timelines *all, struct timeline *line, enum duration_kind kind);
+int64_t timeline_draw(const struct fault_timelines *all, struct fault_timeline *line,
+                      enum duration_kind kind);
 
 /* How long work takes that begins at `at_ns`, with what slows the node then. */
-int64_t timeline_stretch(const struct timeline *line, int64_t at_ns, double work_ns);
+int64_t timeline_stretch(const struct fault_timeline *line, int64_t at_ns, double work_ns);
 
 /* When work ends that is handed to it at `from_ns`, with its pauses, if it survives. */
-int64_t timeline_work_ends_ns(const struct timeline *line, int64_t from_ns, int64_t work_ns);
+int64_t timeline_work_ends_ns(const struct fault_timeline *line, int64_t from_ns, int64_t work_ns);
 
-int64_t timeline_crossing_ns(const struct timeline *line, double bytes);
+int64_t timeline_crossing_ns(const struct fault_timeline *line, double bytes);
 
 /* Queues bytes at the node's link, and says when they will have crossed it. */
-int64_t timeline_queue_bytes(struct timeline *line, double bytes, int64_t now_ns);
+int64_t timeline_queue_bytes(struct fault_timeline *line, double bytes, int64_t now_ns);
 
 #define FOR_EACH_WINDOW(window, line)                                                         \
     for (const struct fault_window *window = (line)->windows.items;                           \
@@ -116,7 +116,7 @@ int64_t timeline_queue_bytes(struct timeline *line, double bytes, int64_t now_ns
          window++)
 
 /* As its stand-in counts. */
-static inline uint32_t timeline_last_step(const struct timeline *line)
+static inline uint32_t timeline_last_step(const struct fault_timeline *line)
 {
     return line->last_step - MIN(line->last_step, line->skipped);
 }

@@ -1,11 +1,16 @@
-#include "sim/forecast/timeline.h"
+#include "sim/forecast/fault_timeline.h"
 
 #include "src/base/duration.h"
 
+/* Any other, such as a duplicate, is taken to do no harm. */
+static const uint32_t KNOWN_KINDS = 1U << FAULT_CRASH | 1U << FAULT_PAUSE | 1U << FAULT_SLOW |
+                                    1U << FAULT_LEAVE | 1U << FAULT_DELAY | 1U << FAULT_DROP |
+                                    1U << FAULT_PARTITION | 1U << FAULT_RESET;
+
 /* ---- Opening windows ---- */
 
-static struct fault_window window_from(const struct timeline *line, struct window_source *source,
-                                       uint32_t step, int64_t at_ns)
+static struct fault_window window_from(const struct fault_timeline *line,
+                                       struct window_source *source, uint32_t step, int64_t at_ns)
 {
     const struct fault_schedule *schedule = &source->schedule;
     const struct fault *fault = schedule->fault;
@@ -23,7 +28,7 @@ static struct fault_window window_from(const struct timeline *line, struct windo
     return window;
 }
 
-static void add_window(struct timeline *line, struct fault_window window)
+static void add_window(struct fault_timeline *line, struct fault_window window)
 {
     size_t at = line->windows.count;
     VECTOR_PUSH(line->windows, window);
@@ -32,8 +37,8 @@ static void add_window(struct timeline *line, struct fault_window window)
     line->windows.items[at] = window;
 }
 
-static void begin(struct timelines *all, struct timeline *line, struct window_source *source,
-                  int64_t at_ns)
+static void begin(struct fault_timelines *all, struct fault_timeline *line,
+                  struct window_source *source, int64_t at_ns)
 {
     const uint32_t every_steps = source->schedule.fault->every.steps;
     const uint32_t step = line->step + line->skipped;
@@ -47,28 +52,30 @@ static void begin(struct timelines *all, struct timeline *line, struct window_so
     all->revision++;
 }
 
-void timelines_extend(struct timelines *all)
+void timelines_extend(struct fault_timelines *all)
 {
     const int64_t horizon_ns = all->horizon_ns;
     all->horizon_ns = NEVER;
     for (size_t n = 0; n < all->nodes.count; n++) {
-        struct timeline *line = all->nodes.items[n];
+        struct fault_timeline *line = all->nodes.items[n];
         for (size_t i = 0; i < line->sources.count; i++) {
             struct window_source *source = &line->sources.items[i];
             if (source->next_ns <= horizon_ns) begin(all, line, source, source->next_ns);
             all->horizon_ns = MIN(all->horizon_ns, source->next_ns);
         }
-        all->effort_left -= 1 + (int64_t)(line->sources.count + line->windows.count);
+        all->effort_left -= 1 + (int64_t)(line->sources.count + line->windows.count) / 4;
     }
 }
 
-static void add_sources(struct timelines *all, struct timeline *line)
+static void add_sources(struct fault_timelines *all, struct fault_timeline *line)
 {
     const struct scenario *scenario = all->plan->scenario;
     all->effort_left -= (int64_t)scenario->faults.count;
     for (size_t i = 0; i < scenario->faults.count; i++) {
         const struct fault *fault = &scenario->faults.items[i];
-        if (i + 1 == all->left_out || !node_set_has(&fault->nodes, line->node)) continue;
+        if (i + 1 == all->left_out || !(KNOWN_KINDS >> fault->kind & 1) ||
+            !node_set_has(&fault->nodes, line->node))
+            continue;
         VECTOR_PUSH(line->sources,
                     (struct window_source){fault_schedule_make(scenario, fault, line->node),
                                            fault->at.step, NEVER});
@@ -81,24 +88,25 @@ static void add_sources(struct timelines *all, struct timeline *line)
     }
 }
 
-struct timelines timelines_make(const struct plan *plan, uint16_t left_out, uint32_t sample,
-                                int64_t effort)
+struct fault_timelines timelines_make(const struct plan *plan, uint16_t left_out, uint32_t sample,
+                                      int64_t effort)
 {
-    return (struct timelines){plan,
-                              left_out,
-                              plan->scenario->seed + sample,
-                              .revision = 1,
-                              .horizon_ns = NEVER,
-                              .effort_left = effort};
+    return (struct fault_timelines){plan,
+                                    left_out,
+                                    plan->scenario->seed + sample,
+                                    .revision = 1,
+                                    .horizon_ns = NEVER,
+                                    .effort_left = effort};
 }
 
-struct timeline *timeline_of(struct timelines *all, uint32_t node)
+struct fault_timeline *timeline_of(struct fault_timelines *all, uint32_t node)
 {
     for (size_t i = 0; i < all->nodes.count; i++)
         if (all->nodes.items[i]->node == node) return all->nodes.items[i];
     const struct cluster *cluster = &all->plan->job->cluster;
-    struct timeline *line = NEW(struct timeline);
-    *line = (struct timeline){node, cluster_index(cluster, node), plan_node_setup(all->plan, node)};
+    struct fault_timeline *line = NEW(struct fault_timeline);
+    *line = (struct fault_timeline){node, cluster_index(cluster, node),
+                                    plan_node_setup(all->plan, node)};
     for (enum duration_kind kind = 0; kind < DURATION_KINDS; kind++)
         line->draws[kind] = random_stream(all->plan->scenario->seed, RANDOM_DURATION,
                                           cluster_random_owner(cluster, node), kind);
@@ -109,10 +117,10 @@ struct timeline *timeline_of(struct timelines *all, uint32_t node)
     return line;
 }
 
-void timelines_free(struct timelines *all)
+void timelines_free(struct fault_timelines *all)
 {
     for (size_t n = 0; n < all->nodes.count; n++) {
-        struct timeline *line = all->nodes.items[n];
+        struct fault_timeline *line = all->nodes.items[n];
         for (size_t i = 0; i < line->sources.count; i++) free(line->sources.items[i].hits.items);
         free(line->sources.items);
         free(line->windows.items);
@@ -121,15 +129,18 @@ void timelines_free(struct timelines *all)
     free(all->nodes.items);
 }
 
-static bool is_due(const struct timeline *line, const struct window_source *source, int64_t at_ns)
+static bool is_due(const struct fault_timeline *line, const struct window_source *source,
+                   int64_t at_ns)
 {
     return source->next_step > 0 && line->step + line->skipped >= source->next_step &&
            at_ns != NEVER;
 }
 
-void timeline_reach_step(struct timelines *all, struct timeline *line, uint32_t step, int64_t at_ns)
+void timeline_reach_step(struct fault_timelines *all, struct fault_timeline *line, uint32_t step,
+                         int64_t at_ns)
 {
     line->step = step;
+    all->effort_left -= (int64_t)line->windows.count / 4;
     for (size_t i = 0; i < line->windows.count; i++) {
         struct fault_window *window = &line->windows.items[i];
         if (window->last_step == 0 || step + line->skipped <= window->last_step) continue;
@@ -144,7 +155,7 @@ void timeline_reach_step(struct timelines *all, struct timeline *line, uint32_t 
     }
 }
 
-void timeline_reach_message(struct timelines *all, struct timeline *line, unsigned type,
+void timeline_reach_message(struct fault_timelines *all, struct fault_timeline *line, unsigned type,
                             int64_t at_ns)
 {
     for (size_t i = 0; i < line->sources.count; i++) {
@@ -157,7 +168,7 @@ void timeline_reach_message(struct timelines *all, struct timeline *line, unsign
 
 /* ---- What is to come ---- */
 
-int64_t timeline_steady_steps(const struct timeline *line)
+int64_t timeline_steady_steps(const struct fault_timeline *line)
 {
     const uint32_t present = line->step + line->skipped;
     uint32_t step = line->last_step > 0 ? line->last_step : UINT32_MAX;
@@ -169,23 +180,17 @@ int64_t timeline_steady_steps(const struct timeline *line)
     return (int64_t)step - present;
 }
 
-int64_t timeline_steady_until(const struct timeline *line, int64_t from_ns)
+int64_t timeline_steady_until(const struct fault_timeline *line, int64_t from_ns)
 {
     int64_t until_ns = line->setup.start_ns > from_ns ? line->setup.start_ns : NEVER;
     FOR_EACH_WINDOW (window, line) {
-        const struct fault *fault = window->source->schedule.fault;
-        if (window->until_ns <= from_ns) continue;
-        if (window->from_ns > from_ns)
-            until_ns = MIN(until_ns, window->from_ns);
-        else if (fault_acts_on_messages(fault) && fault->probability < 1)
-            return from_ns;
-        else
-            until_ns = MIN(until_ns, window->until_ns);
+        const int64_t edge_ns = window->from_ns > from_ns ? window->from_ns : window->until_ns;
+        if (edge_ns > from_ns) until_ns = MIN(until_ns, edge_ns);
     }
     return until_ns;
 }
 
-int64_t timelines_steady_until(const struct timelines *all, int64_t from_ns)
+int64_t timelines_steady_until(const struct fault_timelines *all, int64_t from_ns)
 {
     int64_t until_ns = all->horizon_ns;
     for (size_t i = 0; i < all->nodes.count; i++) {
@@ -195,7 +200,7 @@ int64_t timelines_steady_until(const struct timelines *all, int64_t from_ns)
     return until_ns;
 }
 
-int64_t timeline_next(const struct timeline *line, enum fault_kind kind, int64_t from_ns)
+int64_t timeline_next(const struct fault_timeline *line, enum fault_kind kind, int64_t from_ns)
 {
     int64_t next_ns = NEVER;
     FOR_EACH_WINDOW (window, line)
@@ -207,7 +212,7 @@ int64_t timeline_next(const struct timeline *line, enum fault_kind kind, int64_t
 /* ---- A node at one time ---- */
 
 /* A crash of a node that is down starts its wait again, unless that was for good. */
-int64_t timeline_up_ns(const struct timeline *line, int64_t at_ns)
+int64_t timeline_up_ns(const struct fault_timeline *line, int64_t at_ns)
 {
     int64_t up_ns = 0;
     FOR_EACH_WINDOW (window, line) {
@@ -219,7 +224,7 @@ int64_t timeline_up_ns(const struct timeline *line, int64_t at_ns)
     return MAX(at_ns, up_ns);
 }
 
-bool timeline_is_frozen(const struct timeline *line, int64_t at_ns)
+bool timeline_is_frozen(const struct fault_timeline *line, int64_t at_ns)
 {
     FOR_EACH_WINDOW (window, line)
         if (window->kind == FAULT_CRASH && window->from_ns == at_ns)
@@ -227,14 +232,14 @@ bool timeline_is_frozen(const struct timeline *line, int64_t at_ns)
     return false;
 }
 
-bool timeline_survives(const struct timeline *line, int64_t from_ns, int64_t until_ns)
+bool timeline_survives(const struct fault_timeline *line, int64_t from_ns, int64_t until_ns)
 {
     const int64_t crashes_ns = timeline_next(line, FAULT_CRASH, from_ns);
     return timeline_up_ns(line, from_ns) == from_ns &&
            (crashes_ns == NEVER || crashes_ns > until_ns);
 }
 
-int64_t timeline_awake_ns(const struct timeline *line, int64_t at_ns)
+int64_t timeline_awake_ns(const struct fault_timeline *line, int64_t at_ns)
 {
     at_ns = MAX(at_ns, line->setup.start_ns);
     for (int64_t before_ns = -1; before_ns != at_ns;) {
@@ -247,14 +252,15 @@ int64_t timeline_awake_ns(const struct timeline *line, int64_t at_ns)
     return at_ns;
 }
 
-int64_t timeline_draw(const struct timelines *all, struct timeline *line, enum duration_kind kind)
+int64_t timeline_draw(const struct fault_timelines *all, struct fault_timeline *line,
+                      enum duration_kind kind)
 {
     const bool is_own = kind == DURATION_COMPUTE || kind == DURATION_UPDATE;
     return distribution_draw(is_own ? line->setup.work : &all->plan->scenario->durations[kind],
                              &line->draws[kind], line->index);
 }
 
-int64_t timeline_stretch(const struct timeline *line, int64_t at_ns, double work_ns)
+int64_t timeline_stretch(const struct fault_timeline *line, int64_t at_ns, double work_ns)
 {
     FOR_EACH_WINDOW (window, line)
         if (window->kind == FAULT_SLOW && window_holds(window, at_ns))
@@ -262,7 +268,7 @@ int64_t timeline_stretch(const struct timeline *line, int64_t at_ns, double work
     return time_from_double(work_ns);
 }
 
-int64_t timeline_work_ends_ns(const struct timeline *line, int64_t from_ns, int64_t work_ns)
+int64_t timeline_work_ends_ns(const struct fault_timeline *line, int64_t from_ns, int64_t work_ns)
 {
     for (;;) {
         from_ns = timeline_awake_ns(line, from_ns);
@@ -274,13 +280,13 @@ int64_t timeline_work_ends_ns(const struct timeline *line, int64_t from_ns, int6
     }
 }
 
-int64_t timeline_crossing_ns(const struct timeline *line, double bytes)
+int64_t timeline_crossing_ns(const struct fault_timeline *line, double bytes)
 {
     const double bandwidth = line->setup.bandwidth;
     return bandwidth > 0 ? time_from_double(bytes / bandwidth * SECOND) : 0;
 }
 
-int64_t timeline_queue_bytes(struct timeline *line, double bytes, int64_t now_ns)
+int64_t timeline_queue_bytes(struct fault_timeline *line, double bytes, int64_t now_ns)
 {
     line->link_idle_ns =
         time_add(MAX(now_ns, line->link_idle_ns), timeline_crossing_ns(line, bytes));
