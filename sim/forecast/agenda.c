@@ -5,7 +5,10 @@
 
 void agenda_begin(struct agenda *self)
 {
+    self->lacks_nodes = stand_ins_are_fewer(&self->trainers) || stand_ins_are_fewer(&self->shards);
+    self->timelines.is_estimated = self->lacks_nodes;
     self->reduced = *self->job;
+    self->saved_total_steps = self->job->total_steps;
     self->reduced.cluster = (struct cluster){.servers = self->shards.count,
                                              .trainers = self->trainers.count,
                                              .managers = self->job->is_elastic};

@@ -47,6 +47,7 @@ struct steady_period {
     int64_t began_ns;
     uint32_t steps;
     int64_t weighted_steps;
+    uint32_t saves;
 };
 
 struct agenda {
@@ -59,6 +60,8 @@ struct agenda {
     int64_t progress_ns;
     enum outcome outcome;
     struct steady_period period;
+    int64_t saved_ns; /* When the last checkpoint was, or the rollback to it. */
+    uint32_t saved_total_steps;
     uint32_t steps_done; /* Of the job's `total_steps`, less those skipped. */
 
     VECTOR(struct life *) lives;
@@ -69,6 +72,7 @@ struct agenda {
 
     /* The job of the stand-ins alone, to which the rules of a run's end apply. */
     struct job reduced;
+    bool lacks_nodes; /* Then every step is stretched, and otherwise only those that are skipped. */
     struct completion *completion;
 };
 

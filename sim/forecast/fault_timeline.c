@@ -67,6 +67,49 @@ void timelines_extend(struct fault_timelines *all)
     }
 }
 
+static void add_source(struct fault_timelines *all, struct fault_timeline *line,
+                       const struct fault *fault, uint32_t node)
+{
+    const struct fault_schedule schedule = fault_schedule_make(all->plan->scenario, fault, node);
+    VECTOR_PUSH(line->sources, (struct window_source){schedule, fault->at.step, NEVER});
+}
+
+/* Whether it strikes one of its nodes at other times than the next. */
+static bool tells_nodes_apart(const struct fault *fault)
+{
+    const bool has_own_intervals =
+        fault->every.recurs && fault->every.interval.kind != DISTRIBUTION_CONSTANT;
+    return fault->history || fault->picked < fault->nodes.count || has_own_intervals ||
+           (fault->probability < 1 && !fault_acts_on_messages(fault));
+}
+
+/* A job that waits for every trainer feels all that happens to any. So the strikes of those without
+ * a timeline are dealt to their stand-ins, in each sample anew. */
+static void add_sources_of_others(struct fault_timelines *all, struct fault_timeline *line,
+                                  const struct fault *fault)
+{
+    const struct job *job = all->plan->job;
+    if (!job_waits_for_trainers(job) || job_has_quorum(job) || !tells_nodes_apart(fault)) return;
+    uint32_t takers = 0;
+    uint32_t place = UINT32_MAX;
+    for (uint32_t t = 0; t < all->trainers->count; t++) {
+        const struct stand_in taker = all->trainers->items[t];
+        if (taker.weight == 1 || !node_set_has(&fault->nodes, taker.node)) continue;
+        if (taker.node == line->node) place = takers;
+        takers++;
+    }
+    if (place == UINT32_MAX) return;
+    all->effort_left -= fault->nodes.count;
+    FOR_EACH_NODE (node, &fault->nodes) {
+        if (all->effort_left < 0) return;
+        struct random deal = random_stream(all->seed, RANDOM_FAULT, node, 0);
+        if (random_bits(&deal) % takers == place &&
+            cluster_role(&job->cluster, node) == ROLE_TRAINER &&
+            !stand_ins_has(all->trainers, node))
+            add_source(all, line, fault, node);
+    }
+}
+
 static void add_sources(struct fault_timelines *all, struct fault_timeline *line)
 {
     const struct scenario *scenario = all->plan->scenario;
@@ -76,10 +119,10 @@ static void add_sources(struct fault_timelines *all, struct fault_timeline *line
         if (i + 1 == all->left_out || !(KNOWN_KINDS >> fault->kind & 1) ||
             !node_set_has(&fault->nodes, line->node))
             continue;
-        VECTOR_PUSH(line->sources,
-                    (struct window_source){fault_schedule_make(scenario, fault, line->node),
-                                           fault->at.step, NEVER});
+        add_source(all, line, fault, line->node);
+        add_sources_of_others(all, line, fault);
     }
+    /* Only now, since the windows point at them. */
     for (size_t i = 0; i < line->sources.count; i++) {
         struct window_source *source = &line->sources.items[i];
         const int64_t first_ns = fault_schedule_first_ns(&source->schedule);
@@ -88,12 +131,15 @@ static void add_sources(struct fault_timelines *all, struct fault_timeline *line
     }
 }
 
-struct fault_timelines timelines_make(const struct plan *plan, uint16_t left_out, uint32_t sample,
-                                      int64_t effort)
+struct fault_timelines timelines_make(const struct plan *plan, const struct stand_ins *trainers,
+                                      uint16_t left_out, uint32_t sample, int64_t effort)
 {
-    return (struct fault_timelines){plan,
-                                    left_out,
-                                    plan->scenario->seed + sample,
+    static const double STRETCHES[] = {1, 1.06, 0.94, 1.04, 0.96, 1.02, 0.98};
+    return (struct fault_timelines){.plan = plan,
+                                    .trainers = trainers,
+                                    .left_out = left_out,
+                                    .seed = plan->scenario->seed + sample,
+                                    .stretch = STRETCHES[sample % COUNT_OF(STRETCHES)],
                                     .revision = 1,
                                     .horizon_ns = NEVER,
                                     .effort_left = effort};
@@ -139,8 +185,9 @@ static bool is_due(const struct fault_timeline *line, const struct window_source
 void timeline_reach_step(struct fault_timelines *all, struct fault_timeline *line, uint32_t step,
                          int64_t at_ns)
 {
+    if (step != line->step) line->step_ns = at_ns;
     line->step = step;
-    all->effort_left -= (int64_t)line->windows.count / 4;
+    all->effort_left -= (int64_t)(line->sources.count + line->windows.count) / 4;
     for (size_t i = 0; i < line->windows.count; i++) {
         struct fault_window *window = &line->windows.items[i];
         if (window->last_step == 0 || step + line->skipped <= window->last_step) continue;
@@ -158,6 +205,7 @@ void timeline_reach_step(struct fault_timelines *all, struct fault_timeline *lin
 void timeline_reach_message(struct fault_timelines *all, struct fault_timeline *line, unsigned type,
                             int64_t at_ns)
 {
+    all->effort_left -= (int64_t)line->sources.count / 16;
     for (size_t i = 0; i < line->sources.count; i++) {
         struct window_source *source = &line->sources.items[i];
         const struct moment *at = &source->schedule.fault->at;
@@ -284,11 +332,4 @@ int64_t timeline_crossing_ns(const struct fault_timeline *line, double bytes)
 {
     const double bandwidth = line->setup.bandwidth;
     return bandwidth > 0 ? time_from_double(bytes / bandwidth * SECOND) : 0;
-}
-
-int64_t timeline_queue_bytes(struct fault_timeline *line, double bytes, int64_t now_ns)
-{
-    line->link_idle_ns =
-        time_add(MAX(now_ns, line->link_idle_ns), timeline_crossing_ns(line, bytes));
-    return line->link_idle_ns;
 }

@@ -3,8 +3,8 @@
  * gets them when the forecast says that the node is there. */
 #pragma once
 
+#include "sim/forecast/stand_ins.h"
 #include "sim/plan/fault_schedule.h"
-#include "sim/plan/plan.h"
 
 struct counted_hit {
     uint64_t message;
@@ -37,28 +37,33 @@ struct fault_timeline {
     VECTOR(struct fault_window) windows; /* By their start. */
     uint32_t last_step;                  /* A trainer's; 0 once it has left. */
     uint32_t step;                       /* As its stand-in counts, */
-    uint32_t skipped;     /* and how many more the job has done; see steady_state.h. */
-    uint32_t was_at_step; /* When the period of steady_state.c began. */
-    int64_t idle_ns;      /* When it has done the work that it has taken on. */
-    int64_t link_idle_ns; /* The same for its transfers. */
+    uint32_t skipped;       /* and how many more the job has done; see steady_state.h. */
+    uint32_t saved_skipped; /* At the last checkpoint. */
+    int64_t step_ns;        /* When it began `step`. */
+    uint32_t was_at_step;   /* These two as they were when the period of steady_state.c began. */
+    int64_t was_at_ns;
+    int64_t idle_ns; /* When it has done the work that it has taken on. */
 };
 
 /* The timelines of one forecast. */
 struct fault_timelines {
     const struct plan *plan;
+    const struct stand_ins *trainers;
     uint16_t left_out; /* A fault's number, or 0. */
     uint64_t seed;     /* Of what happens to single messages. */
+    double stretch;    /* Of the times that it can only estimate. */
     VECTOR(struct fault_timeline *) nodes;
     uint32_t revision;   /* Goes up when a window opens or closes. */
     uint32_t call;       /* Whose messages are being looked up, or 0. */
     int64_t horizon_ns;  /* From here on, windows are missing. */
     int64_t effort_left; /* Lookups, before the forecast gives up. */
-    bool is_random;      /* Another sample may turn out otherwise. */
+    bool is_random;      /* It has drawn the fate of a message. */
+    bool is_estimated;   /* It has stretched a time. */
 };
 
-/* Each `sample` has other luck with single messages. */
-struct fault_timelines timelines_make(const struct plan *plan, uint16_t left_out, uint32_t sample,
-                                      int64_t effort);
+/* Each `sample` has other luck with single messages, and another stretch. */
+struct fault_timelines timelines_make(const struct plan *plan, const struct stand_ins *trainers,
+                                      uint16_t left_out, uint32_t sample, int64_t effort);
 
 /* Opens the windows of the faults that recur at the horizon, and so moves that on. */
 void timelines_extend(struct fault_timelines *all);
@@ -106,9 +111,6 @@ int64_t timeline_stretch(const struct fault_timeline *line, int64_t at_ns, doubl
 int64_t timeline_work_ends_ns(const struct fault_timeline *line, int64_t from_ns, int64_t work_ns);
 
 int64_t timeline_crossing_ns(const struct fault_timeline *line, double bytes);
-
-/* Queues bytes at the node's link, and says when they will have crossed it. */
-int64_t timeline_queue_bytes(struct fault_timeline *line, double bytes, int64_t now_ns);
 
 #define FOR_EACH_WINDOW(window, line)                                                         \
     for (const struct fault_window *window = (line)->windows.items;                           \

@@ -21,27 +21,18 @@ bool forecast_setup_init(struct forecast_setup *setup, const struct plan *plan)
            stand_ins_choose(plan, ROLE_SERVER, &setup->shards);
 }
 
-static bool has_skipped_draws(const struct fault_timelines *timelines)
-{
-    for (size_t i = 0; i < timelines->nodes.count; i++) {
-        const struct fault_timeline *line = timelines->nodes.items[i];
-        const bool draws = timelines->is_random || line->setup.work->kind != DISTRIBUTION_CONSTANT;
-        if (line->skipped > 0 && draws) return true;
-    }
-    return false;
-}
-
 struct forecast forecast_make(const struct forecast_setup *setup, uint16_t left_out,
                               uint32_t sample)
 {
     const struct job *job = setup->plan->job;
-    struct agenda agenda = {timelines_make(setup->plan, left_out, sample, FORECAST_EFFORT), job,
-                            setup->trainers, setup->shards};
+    struct agenda agenda = {
+        timelines_make(setup->plan, &setup->trainers, left_out, sample, FORECAST_EFFORT), job,
+        setup->trainers, setup->shards};
     agenda_begin(&agenda);
     const enum outcome outcome =
         job_has_ring(job) ? ring_forecast_run(&agenda) : ps_forecast_run(&agenda);
-    const struct forecast forecast = {outcome, agenda.timelines.is_random,
-                                      has_skipped_draws(&agenda.timelines),
+    const struct forecast forecast = {outcome, agenda.now_ns, agenda.timelines.is_random,
+                                      agenda.timelines.is_estimated,
                                       FORECAST_EFFORT - agenda.timelines.effort_left};
     agenda_free(&agenda);
     return forecast;

@@ -15,15 +15,18 @@ struct forecast_setup {
 };
 
 struct forecast {
-    enum outcome outcome;   /* OUTCOME_OPEN if there is no telling. */
-    bool is_random;         /* Another sample may turn out otherwise. */
-    bool has_skipped_draws; /* It has not met all the slow steps that a run would. */
+    enum outcome outcome; /* OUTCOME_OPEN if there is no telling. */
+    int64_t time_ns;      /* Of the last thing that happened. */
+    /* With either, another sample may turn out otherwise. */
+    bool is_random;    /* Chance has decided the fate of messages. */
+    bool is_estimated; /* It has left out nodes or steps, and so has not had the run's own draws. */
     int64_t effort;
 };
 
 /* False for a job whose rules a forecast does not know. */
 bool forecast_setup_init(struct forecast_setup *setup, const struct plan *plan);
 
-/* `left_out` is a fault's number, or 0. Each `sample` has other luck with single messages. */
+/* `left_out` is a fault's number, or 0. Each `sample` has other luck with single messages, and
+ * estimates a little more or less. */
 struct forecast forecast_make(const struct forecast_setup *setup, uint16_t left_out,
                               uint32_t sample);

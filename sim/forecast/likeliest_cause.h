@@ -3,6 +3,15 @@
 
 #include "sim/plan/plan.h"
 
-/* One that has `fired`, without which the job would complete. It is `suspect`, which may be 0,
- * unless another is clearly likelier. */
-uint16_t likeliest_cause(const struct plan *plan, const uint64_t *fired, uint16_t suspect);
+struct failed_run {
+    const uint64_t *fired; /* Per fault. */
+    int64_t time_ns;
+    uint16_t suspect; /* The fault that its waits lead to, or 0. */
+};
+
+struct likeliest_cause {
+    uint16_t fault;       /* The suspect, unless another that has fired is clearly likelier. */
+    int64_t completes_ns; /* Without that other. */
+};
+
+struct likeliest_cause likeliest_cause_find(const struct plan *plan, struct failed_run run);

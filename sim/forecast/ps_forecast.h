@@ -57,6 +57,7 @@ struct shard_forecast {
     uint32_t place;
     struct fault_timeline *line; /* Its primary's. */
     uint64_t row_bytes;          /* Of a pretended table, in one push. */
+    int64_t link_idle_ns[2]; /* When it will have carried the pushes, and the answers to pulls. */
     bool is_serving;
     uint32_t generation;
     uint32_t version;
@@ -102,7 +103,6 @@ struct rollback_forecast {
     struct checkpoint_forecast durable;
     struct checkpoint_forecast being_saved;
     uint32_t unsaved; /* Shards. */
-    int64_t saved_ns;
     uint32_t generation;
     uint32_t awaited; /* Shards that have yet to list their checkpoints, or to load one. */
 };

@@ -11,8 +11,9 @@ bool rollback_forecast_checkpoint_is_due(const struct ps_forecast *forecast, uin
     const struct agenda *agenda = forecast->agenda;
     const struct period every = agenda->job->checkpoint_every;
     if (forecast->rollback.unsaved > 0 && !job_has_barrier(agenda->job)) return false;
-    if (every.steps > 0) return version % every.steps < updates;
-    return agenda->now_ns - forecast->rollback.saved_ns >= every.ns;
+    if (every.steps > 0)
+        return (version + forecast->shards[0].line->skipped) % every.steps < updates;
+    return agenda->now_ns - agenda->saved_ns >= every.ns;
 }
 
 void rollback_forecast_begin_checkpoint(struct ps_forecast *forecast, uint32_t version)
@@ -26,7 +27,7 @@ void rollback_forecast_saved(struct shard_forecast *shard)
     struct ps_forecast *forecast = shard->forecast;
     struct rollback_forecast *self = &forecast->rollback;
     if (shard->place == COORDINATOR) {
-        self->saved_ns = forecast->agenda->now_ns;
+        steady_state_note_save(forecast->agenda);
         self->being_saved.steps_done = shard->steps_done;
         for (uint32_t t = 0; t < forecast->agenda->trainers.count; t++)
             self->being_saved.progress[t] = forecast->coordinator.members[t].progress;
@@ -61,10 +62,9 @@ static void count_loaded_shard(struct ps_forecast *forecast)
                                        .on_arrival = trainer_forecast_recall,
                                        .on_end = trainer_told, .generation = self->generation});
     }
-    const struct period every = agenda->job->checkpoint_every;
-    if (every.steps == 0 && every.ns == NEVER) steady_state_undo(agenda);
+    steady_state_roll_back(agenda);
     self->unsaved = self->being_saved.version = 0;
-    self->saved_ns = agenda->now_ns;
+
     shard_forecast_begin_serving(&forecast->shards[0]);
 }
 

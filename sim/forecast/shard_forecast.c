@@ -34,9 +34,10 @@ static int64_t carry(struct shard_forecast *self, const struct open_call *reques
     const double bytes = bytes_of(self, DURATION_UPDATE);
     const int64_t own_ns =
         timeline_crossing_ns(request->route.from, bytes * agenda->job->cluster.servers);
-    const int64_t shared_ns =
-        timeline_queue_bytes(self->line, bytes * trainer->work.weight, agenda->now_ns);
-    return MAX(shared_ns, time_add(agenda->now_ns, own_ns));
+    const int64_t shared_ns = timeline_crossing_ns(self->line, bytes * trainer->work.weight);
+    int64_t *idle_ns = &self->link_idle_ns[request->route.kind == MESSAGE_PULL];
+    *idle_ns = time_add(MAX(*idle_ns, agenda->now_ns), shared_ns);
+    return MAX(*idle_ns, time_add(agenda->now_ns, own_ns));
 }
 
 /* ---- Commands ---- */

@@ -3,7 +3,7 @@
 #include <xxhash.h>
 
 /* More than one, since a fault may pick some of them, and they may wait for each other. */
-enum { ALIKE_MAX = 8 };
+enum { ALIKE_MAX = 8, ALIKE_FEW = 3 };
 
 struct node_kind {
     uint64_t traits;
@@ -63,9 +63,12 @@ static struct node_kind *kind_of(struct node_kind *kinds, const struct plan *pla
 }
 
 /* The most of each kind for which there is room. */
-static uint32_t most_alike(const struct node_kind *kinds)
+static uint32_t most_alike(const struct node_kind *kinds, const struct job *job, enum role role)
 {
-    for (uint32_t alike = ALIKE_MAX; alike > 1; alike--) {
+    /* These multiply the calls of a step. */
+    const bool is_costly =
+        role == ROLE_SERVER || (job_has_ring(job) && job->cluster.trainers > ALIKE_MAX);
+    for (uint32_t alike = is_costly ? ALIKE_FEW : ALIKE_MAX; alike > 1; alike--) {
         uint32_t places = 0;
         for (uint32_t k = 0; k < STAND_INS_MAX; k++) places += MIN(alike, kinds[k].count);
         if (places <= STAND_INS_MAX) return alike;
@@ -84,7 +87,7 @@ bool stand_ins_choose(const struct plan *plan, enum role role, struct stand_ins 
         if (kind->count < ALIKE_MAX) kind->nodes[kind->count] = node;
         kind->count++;
     }
-    const uint32_t alike = most_alike(kinds);
+    const uint32_t alike = most_alike(kinds, plan->job, role);
     chosen->count = 0;
     for (const struct node_kind *kind = kinds; kind < kinds + STAND_INS_MAX; kind++)
         for (uint32_t i = 0; i < MIN(alike, kind->count); i++)
@@ -108,4 +111,18 @@ uint32_t stand_ins_count_within(const struct stand_ins *chosen, uint32_t nodes)
         count += with_lighter <= nodes;
     }
     return count;
+}
+
+bool stand_ins_has(const struct stand_ins *chosen, uint32_t node)
+{
+    for (uint32_t i = 0; i < chosen->count; i++)
+        if (chosen->items[i].node == node) return true;
+    return false;
+}
+
+bool stand_ins_are_fewer(const struct stand_ins *chosen)
+{
+    for (uint32_t i = 0; i < chosen->count; i++)
+        if (chosen->items[i].weight > 1) return true;
+    return false;
 }

@@ -19,6 +19,11 @@ struct stand_ins {
 /* Of the trainers or the servers. False if there are too many kinds of them. */
 bool stand_ins_choose(const struct plan *plan, enum role role, struct stand_ins *chosen);
 
+bool stand_ins_has(const struct stand_ins *chosen, uint32_t node);
+
+/* Whether any stands for more than itself. */
+bool stand_ins_are_fewer(const struct stand_ins *chosen);
+
 /* How many of them may be missing if `nodes` of those that they stand for may. */
 uint32_t stand_ins_count_within(const struct stand_ins *chosen, uint32_t nodes);
 

@@ -7,5 +7,7 @@
 /* Call it between two items of the agenda. */
 void steady_state_skip(struct agenda *agenda);
 
-/* For a job that starts again from its first step. */
-void steady_state_undo(struct agenda *agenda);
+void steady_state_note_save(struct agenda *agenda);
+
+/* The steps that were skipped since the last save are to be done again. */
+void steady_state_roll_back(struct agenda *agenda);

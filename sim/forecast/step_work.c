@@ -65,6 +65,7 @@ void step_work_add(struct step_work *self)
     struct agenda *agenda = self->agenda;
     self->alarm = (struct alarm){self->line, share_done, self, ALARM_WORK};
     agenda_add_alarm(agenda, &self->alarm);
+
     if (agenda->job->cluster.heters == 0) return;
     const uint32_t heter = heter_of(&agenda->job->cluster, self->line->node);
     self->heter_share = share_of_heter(agenda, heter);
@@ -72,6 +73,16 @@ void step_work_add(struct step_work *self)
     for (size_t i = 0; i < agenda->lives.count; i++)
         if (agenda->lives.items[i]->line == self->heter.line) return;
     agenda_add_life(agenda, &self->heter);
+}
+
+/* Of the trainers that it stands for. A step that waits for all takes as long as the slowest. */
+static uint32_t count_awaited(const struct step_work *self)
+{
+    enum { DRAWS_MAX = 64 };
+    const struct job *job = self->agenda->job;
+    const bool awaits_all = job_has_ring(job) || (job_has_barrier(job) && !job_has_quorum(job));
+    const bool is_even = self->line->setup.work->kind == DISTRIBUTION_CONSTANT;
+    return awaits_all && !is_even ? MIN(self->weight, DRAWS_MAX) : 1;
 }
 
 void step_work_begin(struct step_work *self, uint32_t step, uint32_t count)
@@ -86,11 +97,14 @@ void step_work_begin(struct step_work *self, uint32_t step, uint32_t count)
     self->is_under_way = true;
     timeline_reach_step(all, self->line, step, begins_ns);
     int64_t longest_ns = 0;
-    for (uint32_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < count * count_awaited(self); i++) {
         const int64_t work_ns = timeline_draw(all, self->line, DURATION_COMPUTE);
         longest_ns = MAX(longest_ns, work_ns);
     }
-    self->share_ns = timeline_stretch(self->line, begins_ns, (double)longest_ns) /
+
+    all->effort_left -= count * count_awaited(self) / 2;
+    const double work_ns = (double)longest_ns * (self->agenda->lacks_nodes ? all->stretch : 1);
+    self->share_ns = timeline_stretch(self->line, begins_ns, work_ns) /
                      (job->cluster.heters > 0 ? job->heter.micro_batches : 1);
     self->alarm.at_ns = timeline_work_ends_ns(self->line, begins_ns, self->share_ns);
 }

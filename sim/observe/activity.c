@@ -194,7 +194,8 @@ static void note_parked(struct activities *activities, const struct observation 
 static void note_strike(struct activities *activities, uint16_t fault, struct strike strike)
 {
     struct strike *first = &activities->first_strikes[fault - 1];
-    if (first->spell.fault == 0 && first->message.fault == 0) *first = strike;
+    const bool is_first = first->spell.fault == 0 && first->message.fault == 0;
+    if (is_first || (first->is_in_vain && !strike.is_in_vain)) *first = strike;
 }
 
 static struct spell spell_begun(const struct fault *fault, const struct observation *began)
@@ -221,8 +222,10 @@ static void note_fault(struct activities *activities, const struct observation *
 {
     const struct fault *fault = description_fault(activities->description, began->fault);
     if (!fault_acts_on_messages(fault) || fault_cuts_off(fault))
-        note_strike(activities, began->fault,
-                    (struct strike){began->node, spell_begun(fault, began)});
+        note_strike(
+            activities, began->fault,
+            (struct strike){began->node, spell_begun(fault, began),
+                            .is_in_vain = activity_is_down(&activities->nodes[began->node])});
     if (fault->kind == FAULT_LEAVE && activities_history(activities, began->node)->left_by == 0) {
         history_of(activities, began->node)->left_by = began->fault;
         history_of(activities, began->node)->left_ns = began->time_ns;

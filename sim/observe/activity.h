@@ -68,6 +68,7 @@ struct strike {
     uint32_t node;
     struct spell spell;
     struct message_fault message;
+    bool is_in_vain; /* The node was down already. */
 };
 
 struct activities {
@@ -78,7 +79,7 @@ struct activities {
     bool any_was_slowed;
     struct activity *nodes;
     struct message_faults message_faults;
-    struct strike *first_strikes; /* Per fault. */
+    struct strike *first_strikes; /* Per fault: the first that was not in vain, if any was not. */
     struct id_map rarity_numbers;
     VECTOR(struct history) history;
 };

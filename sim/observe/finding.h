@@ -20,7 +20,7 @@ enum node_state {
 enum bearing {
     BEARING_AWAITED,
     BEARING_FATAL,      /* By a forecast, the job would have completed without its fault, */
-    BEARING_PROLONGED,  /* or have been over before a silence was noticed. */
+    BEARING_PROLONGED,  /* or even have been over before the root could end it. */
     BEARING_EARLIER,    /* Its fault used up most of the wait. */
     BEARING_MISCOUNTED, /* Its fault had the barrier count a request twice. */
     BEARINGS,

@@ -126,6 +126,13 @@ static bool is_culprit(const struct result *result, uint32_t node)
     return false;
 }
 
+/* A cause that the waits do not lead to may be long past. */
+static bool is_past(const struct result *result, const struct diagnosis_link *link)
+{
+    return link->bearing != NO_WORD &&
+           (link->until_ns == NEVER || link->until_ns < result->incident->time_ns);
+}
+
 static void add_message(struct text *text, const struct result *result,
                         const struct diagnosis_link *link)
 {
@@ -135,9 +142,9 @@ static void add_message(struct text *text, const struct result *result,
     else if (link->bearing == BEARING_MISCOUNTED)
         text_add(text, " arrived twice: the");
     else
-        text_add(text, "%s: the",
-                 link->state == STATE_CUT_OFF && is_culprit(result, link->node) ? " is cut off"
-                                                                                : " is held up");
+        text_add(text, " %s %s: the", is_past(result, link) ? "was" : "is",
+                 link->state == STATE_CUT_OFF && is_culprit(result, link->node) ? "cut off"
+                                                                                : "held up");
     text_add(text, " %s message", link->message);
     if (link->message_step > 0) text_add(text, " of step %" PRId64, link->message_step);
     text_add(text, " from %s to %s was %s at %s", NAME(link->message_from), NAME(link->message_to),
@@ -214,6 +221,10 @@ static void add_state(struct text *text, const struct result *result,
                  link->fault ? " left at %s, in step %" PRId64
                              : " finished at %s, after step %" PRId64,
                  since.text, link->step);
+    else if (link->work == DURATION_COMPUTE && is_past(result, link))
+        text_add(text, " began step %" PRId64 " at %s", link->step, since.text);
+    else if (link->work != NO_WORD && is_past(result, link))
+        text_add(text, " began its %s at %s", WORK_NAMES[link->work], since.text);
     else if (link->work == DURATION_COMPUTE)
         text_add(text, " has been computing step %" PRId64 " since %s", link->step, since.text);
     else if (link->work != NO_WORD)
@@ -286,8 +297,9 @@ static void add_chain(struct text *text, const struct result *result)
                      incident->links_skipped == 1 ? "node waits" : "nodes each wait");
         text_add(text, i + 1 < count ? "  because  " : "  cause    ");
         add_link(text, result, &links[i]);
+        const bool ends_waits = i + 1 == count || links[i + 1].bearing != NO_WORD;
+        if (ends_waits && incident->kind != INCIDENT_LOST_TIME) add_lateness(text, &links[i]);
     }
-    if (incident->kind != INCIDENT_LOST_TIME) add_lateness(text, &links[count - 1]);
     if (incident->holds) text_add(text, "  lost     the parameters it held: %s\n", incident->holds);
     if (incident->kind != INCIDENT_LOST_TIME && incident->alike &&
         strcmp(incident->alike, NAME(links[first].node)) != 0)

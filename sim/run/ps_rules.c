@@ -2,9 +2,13 @@
 #include "sim/result/ps/ps_result.h"
 #include "sim/run/workload_run.h"
 
-static uint16_t find_cause(const void *plan, const uint64_t *fired, uint16_t suspect)
+static uint16_t find_cause(const struct forecaster *self, int64_t failed_ns, uint16_t suspect,
+                           int64_t *completes_ns)
 {
-    return likeliest_cause(plan, fired, suspect);
+    const struct likeliest_cause cause =
+        likeliest_cause_find(self->context, (struct failed_run){self->fired, failed_ns, suspect});
+    *completes_ns = cause.completes_ns;
+    return cause.fault;
 }
 
 static void begin(struct workload_run *run)

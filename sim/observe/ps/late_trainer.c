@@ -42,7 +42,10 @@ static void weigh_links(const struct ps_waits *waits, struct finding *finding)
 {
     if (!waits->barrier || !barrier_audit_has_waiters(waits->barrier) || finding->has_given_up)
         return;
-    const int64_t wait_ns = waits->now_ns - waits->barrier->clock_started_ns;
+    /* A timeout has started the clock again. */
+    const int64_t wait_ns = waits->barrier->timed_out_ns == waits->now_ns
+                                ? waits->job->barrier.timeout_ns
+                                : waits->now_ns - waits->barrier->clock_started_ns;
     const struct activity *activity = &waits->activities->nodes[finding->node];
     const int64_t behind_ns =
         per_step_ns(activity, CATEGORY_TRANSFERRING) - waits->least_transfers_ns;

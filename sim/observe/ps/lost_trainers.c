@@ -38,7 +38,9 @@ static struct finding reason_for_loss(const struct ps_waits *waits, const struct
     if (trainer->fault == 0 && gave_up_for) return *gave_up_for;
     if (trainer->fault > 0 || trainer->waits_for == NO_NODE) return *trainer;
     const struct finding peer = ps_waits_describe(waits, trainer->waits_for);
-    return peer.fault == 0 && finding_fault(trainer) > 0 ? *trainer : peer;
+    const bool was_hindered =
+        trainer->restarted_by > 0 || trainer->held_up_ns > waits->job->rpc.deadline_ns / 2;
+    return peer.fault == 0 && was_hindered ? *trainer : peer;
 }
 
 static bool strikes_every_trainer(const struct failing_job *failure, uint16_t number)

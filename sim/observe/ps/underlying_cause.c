@@ -151,22 +151,9 @@ static struct finding observed_cause(const struct failing_job *failure)
     return cause;
 }
 
-/* A job completes in spite of a trainer that is silent for good only by ending first. */
-static bool has_only_prolonged(const struct failing_job *failure, const struct finding *cause)
-{
-    const struct activity *silent = &failure->waits->activities->nodes[failure->root.node];
-    const bool is_down = cause->message_fault.fault == 0 && cause->state != STATE_COMPUTING &&
-                         cause->state != STATE_FINISHED;
-    const bool is_silent_too =
-        is_down && cause->until_ns - cause->since_ns > failure->job->heartbeat.timeout_ns;
-    return failure->is_by_silence && !is_silent_too &&
-           (activity_is_gone(silent) || silent->has_finished);
-}
-
 /* The node that the fault has cut off; or else the worst that it has done, or the first. */
-static struct finding forecast_finding(const struct failing_job *failure, uint16_t fault)
+static struct finding strike_of(const struct ps_waits *waits, uint16_t fault)
 {
-    const struct ps_waits *waits = failure->waits;
     const struct strike *first = &waits->activities->first_strikes[fault - 1];
     const struct fault_cost *cost = &waits->ledger->faults[fault - 1];
     ASSERT(first->spell.fault == fault || first->message.fault == fault);
@@ -175,8 +162,22 @@ static struct finding forecast_finding(const struct failing_job *failure, uint16
         finding_fault(&cause) != fault)
         cause = first->message.fault > 0 ? finding_of_message(waits, first->message, BEARING_FATAL)
                                          : absence_in(waits, first->node, first->spell);
-    cause.bearing = has_only_prolonged(failure, &cause) ? BEARING_PROLONGED : BEARING_FATAL;
+
     return cause;
+}
+
+/* The job had to be over by then to escape its root: before that struck, or before its silence was
+ * noticed. 0 if the cause would have ended it in the same way. */
+static int64_t doomed_ns(const struct failing_job *failure, const struct finding *cause)
+{
+    const struct finding *root = &failure->root;
+    if (!failure->is_by_silence)
+        return root->fault > 0 && root->message_fault.fault == 0 ? root->since_ns : 0;
+    const bool is_away = cause->message_fault.fault == 0 && cause->state != STATE_COMPUTING &&
+                         cause->state != STATE_FINISHED;
+    const bool is_silent_too =
+        is_away && cause->until_ns - cause->since_ns > failure->job->heartbeat.timeout_ns;
+    return is_silent_too ? 0 : failure->incident->time_ns;
 }
 
 static struct finding root_of(const struct ps_waits *waits, const struct node_set *suspects)
@@ -196,7 +197,11 @@ void underlying_cause_set(struct ps_waits *waits, const struct incident *inciden
     /* A cause that is set changes which chain leads, and where that ends. */
     const struct finding suspect =
         finding_fault(&waits->graph.cause) > 0 ? root_of(waits, suspects) : failure.root;
-    const uint16_t fault =
-        forecaster->find_cause(forecaster->context, forecaster->fired, finding_fault(&suspect));
-    if (fault != finding_fault(&suspect)) waits->graph.cause = forecast_finding(&failure, fault);
+    int64_t completes_ns = NEVER;
+    const uint16_t fault = forecaster->find_cause(forecaster, incident->time_ns,
+                                                  finding_fault(&suspect), &completes_ns);
+    if (fault == finding_fault(&suspect)) return;
+    waits->graph.cause = strike_of(waits, fault);
+    const bool has_only_prolonged = completes_ns < doomed_ns(&failure, &waits->graph.cause);
+    waits->graph.cause.bearing = has_only_prolonged ? BEARING_PROLONGED : BEARING_FATAL;
 }
