@@ -129,7 +129,9 @@ OUT_OF_LINE static void note(struct world *world, struct machine *machine,
         world->vitality = VITALITY_PROGRESS;
         world->liveness.progress_ns = world->now_ns;
     }
-    if (machine->step > machine->furthest_step) {
+    /* The other shards go on applying the pushes that server:0 turns away. */
+    const uint32_t shard = cluster_shard(&world->workload->cluster, machine->id);
+    if (machine->step > machine->furthest_step && (shard == 0 || shard == NO_NODE)) {
         machine->furthest_step = machine->step;
         world->liveness.advance_ns = world->now_ns;
     }

@@ -102,6 +102,13 @@ def psim_run(settings: dict[str, Any], ranks: int = 0, counts: str = "trainer_st
     return probe
 
 
+def psim_timed(verb: str, settings: dict[str, Any]) -> Probe:
+    def probe(bench: Bench) -> Sample:
+        _, elapsed, peak = bench.run(psim_command(bench, verb, settings))
+        return Sample(1 / elapsed, elapsed, peak)
+    return probe
+
+
 def in_release(measured: Probe) -> Probe:
     def probe(bench: Bench) -> Sample:
         bench.release = bench.release or bench.build_release()

@@ -158,6 +158,20 @@ def cost_rows() -> list[Row]:
             probes.psim_runs("explore", "--runs", 2000, SMALL_JOB, 0), (per_run,), pairs=3)]
 
 
+def cause_rows() -> list[Row]:
+    """A slowing runs the job into two crashes, so that the forecast has to weigh all three."""
+    faults = {"fault a.kind": "slow", "fault a.node": "trainer:3", "fault a.at": "100s",
+              "fault a.factor": 4, "fault b.kind": "crash", "fault b.node": "server:0",
+              "fault b.at": "1000s", "fault c.kind": "crash", "fault c.node": "trainer:7",
+              "fault c.at": "1100s", "train.compute": "lognormal(1s, 0.1)",
+              "expect.outcome": "aborted"}
+    jobs = {trainers: timing(trainers, 500) | faults for trainers in (16, 4000)}
+    return [Row(f"cause-{trainers}", f"`psim run` of {trainers:,} trainers that three faults end",
+                probes.psim_timed("run", job), (seconds(),), "`psim why`",
+                probes.psim_timed("why", job), 3)
+            for trainers, job in jobs.items()]
+
+
 def script_rows() -> list[Row]:
     """The scripts need a current PyTorch: see --torch-python."""
     return [
@@ -222,4 +236,4 @@ def growth_rows() -> list[Row]:
 
 
 ROWS = (simulation_rows() + rank_rows() + ring_rows() + wall_rows() + core_rows() + cost_rows() +
-        script_rows() + diagnosis_rows() + growth_rows())
+        cause_rows() + script_rows() + diagnosis_rows() + growth_rows())

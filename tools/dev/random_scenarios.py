@@ -1,5 +1,6 @@
 """Random scenarios: jobs that faults may end, and jobs that one resource may hold up."""
 import random
+import re
 from typing import TypeVar
 
 Scenario = dict[str, dict[str, object]]
@@ -18,7 +19,7 @@ def text_of(scenario: Scenario) -> str:
 class Draw:
     """One scenario. `means` has, for each key with a distribution of compute times, its mean."""
 
-    def __init__(self, seed: int, number: int) -> None:
+    def __init__(self, seed: int, number: int, is_large: bool = False) -> None:
         self.random = random.Random(f"{seed}/{number}")
         self.scenario: Scenario = {"run": {"seed": self.between(1, 10**9)}}
         self.means: dict[str, str] = {}
@@ -36,6 +37,8 @@ class Draw:
         faults = self.pick(0, 0, 0, 1) if self.is_about_speed else self.between(1, 4)
         for index in range(faults):
             self.add_fault(f"fault f{index}")
+        if is_large:
+            self.enlarge(2 if self.mode == "allreduce" else 4, 10)
 
     def between(self, low: int, high: int) -> int:
         # random() is the one draw that Python keeps the same from version to version.
@@ -199,3 +202,13 @@ class Draw:
             keys["at"] = f"{keys['at']} {self.pick('before', 'after')} push"
         if kind in ("delay", "drop", "partition") and self.chance(0.1):
             keys["peer"] = self.node("server" if self.counts["server"] else "trainer")
+
+    def enlarge(self, wider: int, longer: int) -> None:
+        """More trainers and steps than a forecast follows, with the faults as far into the job."""
+        factors = {"trainers": wider, "heters": wider, "quorum": wider, "steps": longer,
+                   "total_steps": wider * longer}
+        for keys in self.scenario.values():
+            for key in factors.keys() & keys.keys():
+                keys[key] = int(str(keys[key])) * factors[key]
+            if "at" in keys:
+                keys["at"] = re.sub(r"\d+", lambda at: str(int(at[0]) * longer), str(keys["at"]))
