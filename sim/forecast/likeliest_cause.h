@@ -6,7 +6,9 @@
 struct failed_run {
     const uint64_t *fired; /* Per fault. */
     int64_t time_ns;
-    uint16_t suspect; /* The fault that its waits lead to, or 0. */
+    uint16_t suspect;     /* The fault that its waits lead to, or 0. */
+    bool is_by_slow_work; /* They lead to work that no fault has slowed: a draw that an estimate
+                             lacks. */
 };
 
 struct likeliest_cause {

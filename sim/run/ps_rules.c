@@ -2,11 +2,14 @@
 #include "sim/result/ps/ps_result.h"
 #include "sim/run/workload_run.h"
 
-static uint16_t find_cause(const struct forecaster *self, int64_t failed_ns, uint16_t suspect,
-                           int64_t *completes_ns)
+static uint16_t find_cause(const struct forecaster *self, int64_t failed_ns,
+                           const struct finding *root, int64_t *completes_ns)
 {
-    const struct likeliest_cause cause =
-        likeliest_cause_find(self->context, (struct failed_run){self->fired, failed_ns, suspect});
+    const uint16_t suspect = finding_fault(root);
+    const struct failed_run run = {self->fired, failed_ns, suspect,
+                                   .is_by_slow_work =
+                                       suspect == 0 && root->state == STATE_COMPUTING};
+    const struct likeliest_cause cause = likeliest_cause_find(self->context, run);
     *completes_ns = cause.completes_ns;
     return cause.fault;
 }

@@ -198,8 +198,8 @@ void underlying_cause_set(struct ps_waits *waits, const struct incident *inciden
     const struct finding suspect =
         finding_fault(&waits->graph.cause) > 0 ? root_of(waits, suspects) : failure.root;
     int64_t completes_ns = NEVER;
-    const uint16_t fault = forecaster->find_cause(forecaster, incident->time_ns,
-                                                  finding_fault(&suspect), &completes_ns);
+    const uint16_t fault =
+        forecaster->find_cause(forecaster, incident->time_ns, &suspect, &completes_ns);
     if (fault == finding_fault(&suspect)) return;
     waits->graph.cause = strike_of(waits, fault);
     const bool has_only_prolonged = completes_ns < doomed_ns(&failure, &waits->graph.cause);

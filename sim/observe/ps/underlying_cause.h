@@ -7,10 +7,10 @@
 
 /* Observations cannot show what the faults would have gone on to do. A simulation's plan can. */
 struct forecaster {
-    /* One that has fired, and when the job would complete without it; or else `suspect`. May be
+    /* One that has fired, and when the job would complete without it; or else the root's. May be
      * NULL. */
-    uint16_t (*find_cause)(const struct forecaster *self, int64_t failed_ns, uint16_t suspect,
-                           int64_t *completes_ns);
+    uint16_t (*find_cause)(const struct forecaster *self, int64_t failed_ns,
+                           const struct finding *root, int64_t *completes_ns);
     const void *context;
     const uint64_t *fired; /* Per fault. */
 };
