@@ -69,7 +69,9 @@ static size_t account_of_requests(const struct cost_ledger *ledger, bool links_a
 {
     if (servers_trouble(ledger)) return fault_account(servers_trouble(ledger));
     if (ledger->now_ns < ledger->servers_start_ns) return ACCOUNT_LATE_START;
-    if (ledger->counts[OCCUPATION_SAVING] > 0) return ACCOUNT_CHECKPOINTS;
+    /* Without a barrier, one server's save may hide behind another's updates. */
+    const uint32_t hiding = job_has_barrier(ledger->job) ? 0 : ledger->counts[OCCUPATION_UPDATING];
+    if (ledger->counts[OCCUPATION_SAVING] > hiding) return ACCOUNT_CHECKPOINTS;
     if (ledger->counts[OCCUPATION_UPDATING] > 0)
         return links_are_busy ? ACCOUNT_LINK_OR_SERVER : ACCOUNT_SERVER;
     return links_are_busy ? ACCOUNT_BANDWIDTH : ACCOUNT_LATENCY;

@@ -78,13 +78,16 @@ static void settle_requests(const struct cost_ledger *ledger, const struct loads
         accounts[ACCOUNT_LINK_OR_SERVER].lost_ns;
     accounts[ACCOUNT_LINK_OR_SERVER] = (struct cost){.node = NO_NODE};
 
-    static const enum account busy[] = {ACCOUNT_BANDWIDTH, ACCOUNT_SERVER, ACCOUNT_HETER};
+    static const enum account busy[] = {ACCOUNT_BANDWIDTH, ACCOUNT_SERVER, ACCOUNT_HETER,
+                                        ACCOUNT_CHECKPOINTS};
+    /* Behind a barrier, no request is under way during a save. */
+    const size_t count = COUNT_OF(busy) - job_has_barrier(ledger->job);
     double busy_ns = 0;
-    for (size_t i = 0; i < COUNT_OF(busy); i++) busy_ns += accounts[busy[i]].gain;
+    for (size_t i = 0; i < count; i++) busy_ns += accounts[busy[i]].gain;
     const double hidden_ns =
         all_round_trips(ledger) * (double)ledger->round_trip_ns - accounts[ACCOUNT_LATENCY].gain;
     const double share = busy_ns > 0 && hidden_ns > 0 ? MIN(1, hidden_ns / busy_ns) : 0;
-    for (size_t i = 0; i < COUNT_OF(busy); i++) {
+    for (size_t i = 0; i < count; i++) {
         struct cost *cost = &accounts[busy[i]];
         accounts[ACCOUNT_LATENCY].gain += share * cost->gain;
         accounts[ACCOUNT_LATENCY].lost_ns += share * cost->lost_ns;
@@ -109,6 +112,7 @@ static void settle_tail(const struct cost_ledger *ledger, const struct loads *lo
     const double usual_ns = loads->stragglers.usual_ns;
     const uint32_t steps = cost_ledger_steps(ledger, node);
     const double slower_ns = (double)last->spent_ns[CATEGORY_COMPUTING] - usual_ns * steps;
+    const int64_t *carried_ns = activities_history(ledger->activities, node)->link_busy_ns;
     /* A crash takes the steps since its last exchange, and it makes them again. */
     const bool has_crashed = activities_history(ledger->activities, node)->crashed_by > 0;
     const double redone_ns =
@@ -121,7 +125,7 @@ static void settle_tail(const struct cost_ledger *ledger, const struct loads *lo
          trouble ? (double)trouble->lost_ns + redone_ns : 0},
         {ACCOUNT_LATE_START, (double)description_start_ns(ledger->activities->description, node)},
         {ACCOUNT_UNEVEN, slower_ns},
-        {ACCOUNT_BANDWIDTH, loads->link.node == node ? loads->link.share * run_ns : 0},
+        {ACCOUNT_BANDWIDTH, (double)(carried_ns[0] + carried_ns[1])},
         {ACCOUNT_HETER, loads->heter.share * run_ns},
     };
     for (size_t i = 0; i < COUNT_OF(reasons); i++) {
@@ -144,8 +148,9 @@ static void cap_gains(const struct loads *loads, struct cost *accounts)
                   {ACCOUNT_HETER, loads->heter.share},
                   {ACCOUNT_SERVER, loads->server.share - accounts[ACCOUNT_CHECKPOINTS].gain},
                   {ACCOUNT_UNEVEN, loads->trainer.share}};
-    static const enum account resources[] = {ACCOUNT_UNEVEN, ACCOUNT_SERVER, ACCOUNT_HETER,
-                                             ACCOUNT_BANDWIDTH, ACCOUNT_LATENCY};
+    static const enum account resources[] = {ACCOUNT_UNEVEN,  ACCOUNT_SERVER,
+                                             ACCOUNT_HETER,   ACCOUNT_BANDWIDTH,
+                                             ACCOUNT_LATENCY, ACCOUNT_CHECKPOINTS};
     for (size_t i = 0; i < COUNT_OF(resources); i++)
         for (size_t k = 0; k < COUNT_OF(floors); k++)
             if (floors[k].account != resources[i])
@@ -240,6 +245,17 @@ static void settle_late_starts(const struct cost_ledger *ledger, struct cost *ac
     }
 }
 
+/* All sleep as long in Paddle's flush. Who waits for a sleeper does so for its longer step. */
+static void settle_flush(const struct cost_ledger *ledger, struct cost *accounts)
+{
+    const double unseen_ns = step_spread_ns(&ledger->spread) - accounts[ACCOUNT_UNEVEN].lost_ns;
+    const double ns = MAX(0, MIN(unseen_ns, accounts[ACCOUNT_FLUSH].lost_ns));
+    accounts[ACCOUNT_FLUSH].lost_ns -= ns;
+    accounts[ACCOUNT_FLUSH].gain -= ns;
+    accounts[ACCOUNT_UNEVEN].lost_ns += ns;
+    accounts[ACCOUNT_UNEVEN].gain += ns;
+}
+
 /* A trainer counts as computing while any of its threads is. The others wait for that one. */
 static void settle_threads(const struct cost_ledger *ledger, struct cost *accounts)
 {
@@ -253,15 +269,19 @@ static void settle_threads(const struct cost_ledger *ledger, struct cost *accoun
 }
 
 /* Their own longer steps are on the path too. */
-static void settle_stragglers(const struct stragglers *stragglers, uint32_t trainers,
+static void settle_stragglers(const struct stragglers *stragglers, const struct job *job,
                               struct cost *accounts)
 {
     struct cost *uneven = &accounts[ACCOUNT_UNEVEN];
     if (!stragglers->are_the_reason) return;
-    const double excess_ns = MIN(stragglers->excess_ns, uneven->gain * stragglers->count);
+    /* Nobody waits for them where the steps are the job's, but the others have to do more. */
+    const bool shifts_work = job->total_steps > 0 && !job_waits_for_trainers(job);
+    const double excess_ns = shifts_work
+                                 ? stragglers->excess_ns
+                                 : MIN(stragglers->excess_ns, uneven->gain * stragglers->count);
     uneven->gain += excess_ns;
     accounts[ACCOUNT_COMPUTE].gain -= excess_ns;
-    if (2 * excess_ns / stragglers->count * trainers <= uneven->gain) return;
+    if (2 * excess_ns / stragglers->count * job->cluster.trainers <= uneven->gain) return;
     uneven->node = stragglers->slowest;
     uneven->alike = stragglers->count - 1;
 }
@@ -303,6 +323,7 @@ struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns, double d
         settle_slowing(ledger, fault, accounts);
     on_path_ns -= settle_leavers(ledger, end_ns, accounts);
     settle_late_starts(ledger, accounts);
+    settle_flush(ledger, accounts);
     settle_threads(ledger, accounts);
     accounts[ACCOUNT_DISCARDED].lost_ns =
         MIN(accounts[ACCOUNT_COMPUTE].lost_ns, discarded_ns / job_threads(ledger->job));
@@ -312,7 +333,7 @@ struct costs costs_of(const struct cost_ledger *ledger, int64_t end_ns, double d
         (last && last->was_evicted))
         settle_tail(ledger, &loads, run_ns, accounts);
 
-    settle_stragglers(&loads.stragglers, cluster->trainers, accounts);
+    settle_stragglers(&loads.stragglers, ledger->job, accounts);
     for (size_t a = 0; a < ACCOUNTS + description->fault_count; a++)
         accounts[a].gain = MIN(1, accounts[a].gain / MAX(1, on_path_ns));
     cap_gains(&loads, accounts);
