@@ -78,6 +78,8 @@ void timeline_reach_step(struct fault_timelines *all, struct fault_timeline *lin
 void timeline_reach_message(struct fault_timelines *all, struct fault_timeline *line, unsigned type,
                             int64_t at_ns);
 
+/* ---- timeline_queries.c ---- */
+
 /* How many more steps it takes until a window opens or closes, or it has none left. */
 int64_t timeline_steady_steps(const struct fault_timeline *line);
 
@@ -112,10 +114,10 @@ int64_t timeline_work_ends_ns(const struct fault_timeline *line, int64_t from_ns
 
 int64_t timeline_crossing_ns(const struct fault_timeline *line, double bytes);
 
-#define FOR_EACH_WINDOW(window, line)                                                         \
-    for (const struct fault_window *window = (line)->windows.items;                           \
-         (line)->windows.count > 0 && window < (line)->windows.items + (line)->windows.count; \
-         window++)
+#define FOR_EACH_WINDOW(window, line)                                                           \
+    for (const struct fault_window *(window) = (line)->windows.items;                           \
+         (line)->windows.count > 0 && (window) < (line)->windows.items + (line)->windows.count; \
+         (window)++)
 
 /* As its stand-in counts. */
 static inline uint32_t timeline_last_step(const struct fault_timeline *line)

@@ -63,8 +63,9 @@ static int64_t count_periods_in(const struct agenda *agenda, const struct fault_
 static int64_t period_length_ns(const struct agenda *agenda)
 {
     const double length_ns = (double)(agenda->now_ns - agenda->period.began_ns);
-    return MAX(1,
-               time_from_double(length_ns * (agenda->lacks_nodes ? 1 : agenda->timelines.stretch)));
+    const int64_t stretched_ns =
+        time_from_double(length_ns * (agenda->lacks_nodes ? 1 : agenda->timelines.stretch));
+    return MAX(1, stretched_ns);
 }
 
 /* Saves are part of the rhythm only if the period has several. Otherwise each is gone through. */

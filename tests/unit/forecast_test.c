@@ -68,8 +68,8 @@ static enum outcome forecast_of(char *text, uint16_t left_out)
 static void compare(struct outcome_counts *counts, const char *text)
 {
     struct result *result = result_of(text, NULL, NULL);
-    CU_ASSERT_PTR_NOT_NULL_FATAL(result);
-    const bool has_completed = result->outcome == OUTCOME_COMPLETED;
+    CU_ASSERT_PTR_NOT_NULL(result);
+    const bool has_completed = result && result->outcome == OUTCOME_COMPLETED;
     const enum outcome forecast = forecast_of(text_copy(text), 0);
     const bool agrees =
         forecast != OUTCOME_OPEN && has_completed == (forecast == OUTCOME_COMPLETED);
