@@ -19,6 +19,7 @@ struct async_state {
     uint32_t *queued; /* Per trainer: how many of the pushes are its. */
     bool has_gate;
     struct ssp_gate gate;
+    uint32_t *admitted; /* With a gate, per trainer: the last step that it has let begin, or 0. */
 
     uint32_t checkpoint;     /* The newest that was asked for. */
     bool must_save;          /* It has yet to be written. */
@@ -208,10 +209,14 @@ static void command(struct server *server, const struct message *request)
 static bool may_pull(struct server *server, uint32_t trainer, const struct message *pull,
                      bool *wait_has_limit)
 {
-    (void)trainer;
     struct async_state *async = server->strategy;
     *wait_has_limit = true;
-    return !async->has_gate || ssp_gate_admits(&async->gate, server, pull);
+    /* One that was held pulls again. The trainer that was evicted for it may be back by then, and
+     * would hold it up for ever. */
+    if (!async->has_gate || async->admitted[trainer] == pull->step + 1) return true;
+    if (!ssp_gate_admits(&async->gate, server, pull)) return false;
+    async->admitted[trainer] = pull->step + 1;
+    return true;
 }
 
 /* What a trainer pushed in an earlier life is applied first, or the job could end without it. */
@@ -224,7 +229,9 @@ static bool locate(struct server *server, uint32_t trainer, struct message *join
 static void membership_changed(struct server *server, uint32_t trainer, bool was_member)
 {
     struct async_state *async = server->strategy;
-    if (async->has_gate) ssp_gate_membership_changed(&async->gate, server, trainer, was_member);
+    if (!async->has_gate) return;
+    async->admitted[trainer] = 0;
+    ssp_gate_membership_changed(&async->gate, server, trainer, was_member);
 }
 
 static void wake(struct server *server)
@@ -249,6 +256,7 @@ static void create(struct server *server)
     async->pushes = fifo_make(sizeof(struct message), SIZE_MAX);
     async->lanes = NEW_ARRAY(struct push_channel, job->cluster.trainers * lanes_per_trainer(job));
     async->queued = NEW_ARRAY(uint32_t, job->cluster.trainers);
+    if (job_has_bound(job)) async->admitted = NEW_ARRAY(uint32_t, job->cluster.trainers);
     for (size_t i = 0; job->mode->trainers_optimize && i < server->shard->rows.count; i++)
         row_log_add(&server->changed_rows, server->shard->rows.items[i].id, server->version);
 }
@@ -280,6 +288,7 @@ static void destroy(struct server *server)
     server->changed_rows = (struct row_log){0};
     free(async->lanes);
     free(async->queued);
+    free(async->admitted);
     free(async);
 }
 
