@@ -79,7 +79,6 @@ static void crash(struct agenda *self, struct life *life)
 {
     life->is_up = false;
     life->crashed_ns = crashes_ns(life);
-    life->is_frozen = timeline_is_frozen(life->line, life->crashed_ns);
     life->line->step = 0;
     life->line->idle_ns = 0;
     for (size_t i = 0; i < self->alarms.count; i++)

@@ -20,7 +20,6 @@ struct life {
     void *context;
     bool is_up;
     bool has_left;
-    bool is_frozen; /* What took it down last is a pause for good. */
     uint32_t starts;
     int64_t crashed_ns; /* Last; -1 if it never has. */
     int64_t next_ns;

@@ -4,6 +4,7 @@
 
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
+#include "src/ps/protocol/barrier_terms.h"
 
 static const struct psim_barrier_type *barrier_type(const struct ps_forecast *forecast)
 {
@@ -132,11 +133,6 @@ static struct ps_forecast *from_api(struct psim_server *api)
     return OWNER(api, struct ps_forecast, coordinator.api);
 }
 
-static enum psim_phase phase_of(const struct open_call *request)
-{
-    return request->route.kind == MESSAGE_SEND_BARRIER ? PSIM_SEND : PSIM_FETCH;
-}
-
 static int64_t api_now(struct psim_server *api)
 {
     return from_api(api)->agenda->now_ns;
@@ -172,13 +168,12 @@ static void api_open(struct psim_server *api, enum psim_phase phase)
 static void api_answer(struct psim_server *api, struct psim_arrival arrival,
                        enum psim_verdict verdict)
 {
-    static const enum status STATUSES[] = {
-        [PSIM_PASS] = STATUS_OK, [PSIM_LATE] = STATUS_LATE, [PSIM_INVALID] = STATUS_INVALID};
     struct ps_forecast *forecast = from_api(api);
     const struct open_call *latest = &forecast->coordinator.members[arrival.trainer].latest;
     if (message_is_barrier(latest->route.kind) && latest->step == arrival.step &&
-        phase_of(latest) == arrival.phase)
-        agenda_answer(forecast->agenda, latest->id, (struct call_answer){STATUSES[verdict]});
+        barrier_phase_of(latest->route.kind) == arrival.phase)
+        agenda_answer(forecast->agenda, latest->id,
+                      (struct call_answer){barrier_status_of(verdict)});
 }
 
 static void api_set_timer(struct psim_server *api, int64_t at_ns)
@@ -206,12 +201,7 @@ static void create_barrier(struct ps_forecast *forecast)
     ASSERT(!forecast->coordinator.barrier);
     const struct job *reduced = &forecast->agenda->reduced;
     forecast->coordinator.api =
-        (struct psim_server){.config = {.trainers = reduced->cluster.trainers,
-                                        .first_step = forecast->shards[0].version + 1,
-                                        .quorum = reduced->barrier.quorum,
-                                        .retries = reduced->barrier.retries,
-                                        .on_timeout = reduced->barrier.on_timeout,
-                                        .timeout_ns = reduced->barrier.timeout_ns},
+        (struct psim_server){.config = barrier_config_of(reduced, forecast->shards[0].version + 1),
                              .now_ns = api_now,
                              .open = api_open,
                              .answer = api_answer,
@@ -256,7 +246,7 @@ bool coordinator_forecast_serve(struct ps_forecast *forecast, const struct open_
         if (kind == MESSAGE_SEND_BARRIER) member->arrived_for = request->step;
         barrier_type(forecast)->arrive(
             forecast->coordinator.barrier,
-            (struct psim_arrival){place, request->step, phase_of(request)});
+            (struct psim_arrival){place, request->step, barrier_phase_of(request->route.kind)});
     } else {
         return false;
     }

@@ -173,7 +173,8 @@ void failover_forecast_note_start(struct copy_forecast *copy)
 void failover_forecast_note_crash(struct copy_forecast *copy)
 {
     struct agenda *agenda = copy->shard->forecast->agenda;
-    if (copy->reported_ns != NEVER || copy->life.is_frozen) return;
+    if (copy->reported_ns != NEVER || timeline_is_frozen(copy->life.line, copy->life.crashed_ns))
+        return;
     const int64_t sent_ns = MAX(0, agenda->now_ns - 1);
     if (message_arrives_ns(&agenda->timelines, route_to_manager(copy), sent_ns) != NEVER)
         copy->shard->review.at_ns = copy->reported_ns = agenda->now_ns;

@@ -2,6 +2,7 @@
 
 #include "src/base/duration.h"
 #include "src/base/fatal.h"
+#include "src/ps/protocol/barrier_terms.h"
 
 /* More timers and openings than this at one instant mean that the barrier is going in circles. */
 enum { SPINS_MAX = 1000 };
@@ -73,11 +74,6 @@ static bool waits_at_barrier(const struct peer *peer)
     return peer->is_parked && message_is_barrier(peer->latest.kind);
 }
 
-static enum psim_phase phase_of(const struct message *request)
-{
-    return request->kind == MESSAGE_SEND_BARRIER ? PSIM_SEND : PSIM_FETCH;
-}
-
 static int64_t api_now(struct psim_server *api)
 {
     return host_of(from_api(api))->now_ns;
@@ -119,13 +115,11 @@ static void api_open(struct psim_server *api, enum psim_phase phase)
 
 static void deliver(struct coordinator *coordinator, struct answer answer)
 {
-    static const enum status statuses[] = {
-        [PSIM_PASS] = STATUS_OK, [PSIM_LATE] = STATUS_LATE, [PSIM_INVALID] = STATUS_INVALID};
     struct peer *peer = &coordinator->server->peers[answer.arrival.trainer];
     if (!waits_at_barrier(peer) || peer->latest.step != answer.arrival.step ||
-        phase_of(&peer->latest) != answer.arrival.phase)
+        barrier_phase_of(peer->latest.kind) != answer.arrival.phase)
         return;
-    host_reply(host_of(coordinator), &peer->latest, statuses[answer.verdict]);
+    host_reply(host_of(coordinator), &peer->latest, barrier_status_of(answer.verdict));
     server_unpark(coordinator->server, peer);
 }
 
@@ -173,7 +167,8 @@ void coordinator_dump_state(struct coordinator *coordinator)
         const struct peer *peer = &coordinator->server->peers[t];
         if (waits_at_barrier(peer))
             OBSERVE(host_of(coordinator), OBS_PARKED, .peer = peer->latest.from,
-                    .step = peer->latest.step, .point = (uint8_t)phase_of(&peer->latest));
+                    .step = peer->latest.step,
+                    .point = (uint8_t)barrier_phase_of(peer->latest.kind));
     }
 }
 
@@ -226,12 +221,7 @@ struct coordinator *coordinator_create(struct server *server, step_decided *on_d
     const struct job *job = server->node.job;
     struct coordinator *coordinator = NEW(struct coordinator);
     *coordinator = (struct coordinator){
-        .api = {.config = {.trainers = job->cluster.trainers,
-                           .first_step = server->version + 1,
-                           .quorum = job->barrier.quorum,
-                           .retries = job->barrier.retries,
-                           .on_timeout = job->barrier.on_timeout,
-                           .timeout_ns = job->barrier.timeout_ns},
+        .api = {.config = barrier_config_of(job, server->version + 1),
                 .now_ns = api_now,
                 .open = api_open,
                 .answer = api_answer,
@@ -269,7 +259,7 @@ void coordinator_arrive(struct coordinator *coordinator, uint32_t trainer,
 {
     struct server *server = coordinator->server;
     struct peer *peer = &server->peers[trainer];
-    const struct psim_arrival arrival = {trainer, request->step, phase_of(request)};
+    const struct psim_arrival arrival = {trainer, request->step, barrier_phase_of(request->kind)};
     const bool is_latest = server_park(server, peer, request);
     if (arrival.phase == PSIM_SEND && arrival.step == step_of(coordinator, PSIM_SEND))
         coordinator->arrived_for[trainer] = arrival.step;
